@@ -1,0 +1,35 @@
+"""Probes: named calls into real Hermes code, whose result has one shape on every release.
+
+A probe is a function with `@probe` above it. Its parameters are the step's `args`, and the
+first line of its docstring is what `hermes-sim list probes` shows. It never patches Hermes.
+"""
+
+import importlib
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Value = dict[str, Any]
+Function = TypeVar("Function", bound=Callable[..., Value])
+
+
+class Absent(Exception):
+    """This Hermes lacks the entry point."""
+
+
+def probe(function: Function) -> Function:
+    """Marks a probe. The harness finds the mark in the source."""
+    return function
+
+
+def entry(module: str, name: str) -> Any:
+    """An entry point of Hermes. A missing dependency is a crash, not an absent feature."""
+    try:
+        found = getattr(sys.modules.get(module) or importlib.import_module(module), name, None)
+    except ModuleNotFoundError as error:
+        if not f"{module}.".startswith(f"{error.name}."):
+            raise
+        found = None
+    if found is None:
+        raise Absent(f"{module}.{name}")
+    return found

@@ -1,0 +1,49 @@
+use super::print;
+use super::selection::{Selection, open};
+use crate::error::Result;
+use crate::hermes::Choice;
+use crate::outcome::Verdict;
+use crate::report::diff;
+use crate::run::{self, Options};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The Hermes that you have: a release, or the path of a virtualenv or checkout
+    from: String,
+    /// The Hermes that you would move to
+    to: String,
+    #[command(flatten)]
+    selection: Selection,
+    /// Also show each difference in output and files
+    #[arg(long)]
+    output: bool,
+    #[arg(long, value_enum, default_value = "human")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Human,
+    Json,
+}
+
+pub fn main(args: &Args) -> Result<u8> {
+    let (_, runs) = args.selection.runs()?;
+    let versions = open(&[Choice::parse(&args.from)?, Choice::parse(&args.to)?])?;
+    let work: Vec<_> =
+        runs.iter().flat_map(|run| versions.iter().map(move |hermes| (run, hermes))).collect();
+    let options = Options { no_snapshots: true, ..Options::default() };
+    let results = run::in_parallel(
+        &work,
+        args.selection.jobs(),
+        |(run, _)| run.cost(),
+        |(run, hermes)| run.execute(hermes, options),
+    )?;
+    let results = results.concat();
+    print(&match args.format {
+        Format::Human => diff::human(&results, args.output),
+        Format::Json => diff::json(&results),
+    })?;
+    // A difference is what was asked for. Only a run that could not tell is a failure.
+    Ok(u8::from(results.iter().any(|result| result.verdict == Verdict::Error)))
+}

@@ -1,0 +1,69 @@
+use crate::error::{Error, Result};
+use crate::hermes::{self, tools};
+use crate::outcome::Release;
+use crate::text::indent;
+use crate::world::{Isolation, Plan, Stage, World};
+
+pub fn main() -> u8 {
+    let mut report = String::from("Namespaces\n");
+    let has_namespaces = try_world(Isolation::Namespaces, &Stage::OF_NAMESPACES, &mut report);
+    report += "Light isolation\n";
+    let has_light = try_world(Isolation::Light, &[Stage::TempFolder, Stage::Landlock], &mut report);
+    report += "Installing Hermes\n";
+    let installer = match tools::find("uv") {
+        Some(uv) => Ok(format!("uv at {}", uv.display())),
+        None => tools::python(true).map(|python| format!("venv and pip of {}", python.display())),
+    };
+    let checks = [
+        installer,
+        try_cache(),
+        tools::find("bash")
+            .map(|_| "bash".into())
+            .ok_or(Error::machine("found no bash\n  fix: install it")),
+    ];
+    for check in &checks {
+        report += &match check {
+            Ok(found) => format!("  ok    {found}\n"),
+            Err(error) => failed(error),
+        };
+    }
+    let can_run = (has_namespaces || has_light)
+        && (checks.iter().all(Result::is_ok) || hermes::is_installed(&Release::newest()));
+    report += match (can_run, has_namespaces) {
+        (true, true) => "\nReady. Worlds use namespaces.\n",
+        (true, false) => {
+            "\nReady. Worlds use light isolation; the fix above gives them namespaces.\n"
+        }
+        (false, _) => "\nNot ready. Apply a fix above, and run this again.\n",
+    };
+    if super::print(&report).is_ok() && can_run { 0 } else { 3 }
+}
+
+fn failed(cause: &dyn std::fmt::Display) -> String {
+    format!("  FAIL  {}", indent(&cause.to_string(), 6).trim_start())
+}
+
+fn try_world(isolation: Isolation, stages: &[Stage], report: &mut String) -> bool {
+    let refusal = World::start_with(&Plan::default(), isolation).err();
+    let stages = [&[Stage::Start], stages, &[Stage::Tap]].concat();
+    for stage in stages
+        .iter()
+        .take_while(|stage| refusal.as_ref().is_none_or(|refusal| refusal.stage != **stage))
+    {
+        *report += &format!("  ok    {}\n", stage.task());
+    }
+    refusal.inspect(|refusal| *report += &failed(refusal)).is_none()
+}
+
+/// Tries the nearest folder that exists, so that nothing is made.
+fn try_cache() -> Result<String> {
+    let cache = hermes::cache_folder()?;
+    let nearest = cache.ancestors().find(|folder| folder.exists()).unwrap_or(&cache);
+    match tempfile::tempfile_in(nearest) {
+        Ok(_) => Ok(format!("cache at {}", cache.display())),
+        Err(error) => Err(Error::machine(format!(
+            "cannot write in {}: {error}\n  fix: set HERMES_SIM_CACHE to a writable folder",
+            nearest.display()
+        ))),
+    }
+}

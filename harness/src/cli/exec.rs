@@ -1,0 +1,79 @@
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::time::{Duration, Instant};
+
+use super::selection::{Versions, open};
+use crate::error::{Error, Result};
+use crate::host;
+use crate::project::Project;
+use crate::run::{self, Run};
+use crate::step::Sandbox;
+use crate::world::{Exit, Streams, terminal};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    versions: Versions,
+    /// A fake host, by name or folder [default: the scenario's first, or linux]
+    #[arg(long)]
+    host: Option<String>,
+    /// Start from this scenario's tree, environment and stubs, without running its steps
+    #[arg(long, value_name = "NAME|FILE")]
+    scenario: Option<String>,
+    /// Which of its cases [default: the first]
+    #[arg(long, requires = "scenario", value_name = "NAME")]
+    case: Option<String>,
+    /// [default: a shell]
+    #[arg(trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+pub fn main(args: &Args) -> Result<u8> {
+    let project = Project::here()?;
+    let run = args.scenario.as_ref().map(|name| first_run(&project, name, args)).transpose()?;
+    let host = match (&args.host, &run) {
+        (None, Some(run)) => (*run.host).clone(),
+        (name, _) => project.hosts.load(name.as_deref().unwrap_or(host::DEFAULT))?,
+    };
+    let choices = args.versions.choices(&project)?;
+    if choices.len() > 1 {
+        return Err(Error::input("`exec` runs one Hermes; give --hermes once, and not `all`"));
+    }
+    let mut sandbox = Sandbox::start(&open(&choices)?[0], &host, run.as_ref().map(Run::outline))?;
+    if let Some(run) = &run {
+        sandbox
+            .set_up(&run.entry.scenario, run.case)
+            .map_err(|error| Error::input(format!("the set-up failed: {error}")))?;
+    }
+    let exit = execute(&sandbox, &args.command)
+        .map_err(|error| Error::machine(format!("the command was stopped: {error}")))?;
+    Ok(exit.code() as u8)
+}
+
+fn first_run(project: &std::sync::Arc<Project>, name: &str, args: &Args) -> Result<Run> {
+    let entries = project.select(&[name.into()])?;
+    let runs = run::expand(&entries, &[], args.case.as_slice())?;
+    let only = runs.into_iter().next().filter(|_| entries.len() == 1);
+    only.ok_or_else(|| {
+        Error::input(format!("`{name}` matches {} scenarios; name one", entries.len()))
+    })
+}
+
+fn execute(sandbox: &Sandbox, command: &[OsString]) -> io::Result<Exit> {
+    let mut launch =
+        if command.is_empty() { sandbox.launch(["bash"]) } else { sandbox.launch(command) };
+    if io::stdin().is_terminal() && io::stdout().is_terminal() && io::stderr().is_terminal() {
+        launch.env.retain(|(name, _)| name != "COLUMNS");
+        launch.env.extend(
+            [("TERM", "xterm-256color"), ("PS1", r"\u@\h:\w\$ ")]
+                .map(|(name, value)| (name.into(), value.into())),
+        );
+        return terminal::attach(&sandbox.world, launch);
+    }
+    let process = sandbox.world.spawn(launch, Streams::Inherit)?;
+    loop {
+        if let Some(exit) = process.wait(Instant::now() + Duration::from_secs(3600))? {
+            return Ok(exit);
+        }
+    }
+}

@@ -1,0 +1,78 @@
+use super::print;
+use crate::error::Result;
+use crate::hermes::{self, bridge};
+use crate::outcome::Release;
+use crate::project::Project;
+use crate::text::printable;
+use crate::{report, run};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(value_enum, default_value = "scenarios")]
+    what: What,
+    /// The built-in catalogue, even inside a project
+    #[arg(long)]
+    catalogue: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum What {
+    Scenarios,
+    Hosts,
+    Releases,
+    Probes,
+    /// Where `known` is not `holds`, as Markdown
+    Findings,
+}
+
+pub fn main(args: &Args) -> Result<u8> {
+    let project = if args.catalogue { Project::built_in()? } else { Project::here()? };
+    let rows: Vec<(String, String)> = match args.what {
+        What::Scenarios => project
+            .load_all()?
+            .iter()
+            .map(|entry| (entry.scenario.name.clone(), entry.scenario.title().into()))
+            .collect(),
+        What::Hosts => {
+            let describe =
+                |name: String| Ok((name.clone(), project.hosts.load(&name)?.description));
+            project.hosts.names()?.into_iter().map(describe).collect::<Result<_>>()?
+        }
+        What::Releases => {
+            Release::official().iter().map(|release| describe_release(release, &project)).collect()
+        }
+        What::Probes => bridge::probes().iter().map(describe_probe).collect(),
+        What::Findings => {
+            return print(&report::findings::render(&run::expand(&project.load_all()?, &[], &[])?))
+                .map(|()| 0);
+        }
+    };
+    let width = rows
+        .iter()
+        .map(|(name, _)| name.chars().count())
+        .filter(|width| *width <= 44)
+        .max()
+        .unwrap_or(0);
+    print(&printable(
+        &rows.iter().map(|(name, about)| format!("{name:width$}  {about}\n")).collect::<String>(),
+    ))?;
+    Ok(0)
+}
+
+fn describe_release(release: &Release, project: &Project) -> (String, String) {
+    let state = if hermes::is_installed(release) { "installed" } else { "installed on first use" };
+    let default =
+        if project.hermes == hermes::Choice::Release(release.clone()) { " (default)" } else { "" };
+    (release.to_string(), format!("{state}{default}"))
+}
+
+fn describe_probe(probe: &bridge::Probe) -> (String, String) {
+    let parameters = probe
+        .parameters
+        .iter()
+        .map(|(name, required)| if *required { name.clone() } else { format!("{name}?") });
+    (
+        format!("{}({})", probe.name, parameters.collect::<Vec<_>>().join(", ")),
+        probe.summary.clone(),
+    )
+}

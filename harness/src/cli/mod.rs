@@ -1,0 +1,80 @@
+//! The command line: one thin file for each subcommand.
+
+mod diff;
+mod doctor;
+mod exec;
+mod list;
+mod run;
+mod selection;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::error::Result;
+use crate::text::printable;
+
+const EXIT_CODES: &str = "Exit codes: 0 all ok; 1 something not ok; 2 bad usage or input; 3 this machine \
+    cannot run it; 125 under --strict, nothing is broken but a run could not tell.";
+
+/// Runs real, unmodified Hermes Agent on throwaway machines, and judges what it did.
+#[derive(Parser)]
+#[command(name = "hermes-sim", version, after_help = EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run scenarios, and compare them with what is known and with their snapshots
+    #[command(after_help = EXIT_CODES)]
+    Run(run::Args),
+    /// Run a command, or a shell, in a world
+    Exec(exec::Args),
+    /// Say what changes from one Hermes to another
+    Diff(diff::Args),
+    /// List scenarios, hosts, releases, probes or properties
+    List(list::Args),
+    /// Try what worlds need of this machine, and print the fix for what fails
+    Doctor,
+    /// Print the JSON Schema of scenario files, for editors
+    Schema,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+pub fn main() -> ExitCode {
+    ExitCode::from(dispatch(Cli::parse().command).unwrap_or_else(|error| {
+        eprintln!("error: {}", printable(&error.to_string()));
+        error.exit_code()
+    }))
+}
+
+fn dispatch(command: Command) -> Result<u8> {
+    match command {
+        Command::Run(args) => run::main(&args),
+        Command::Exec(args) => exec::main(&args),
+        Command::Diff(args) => diff::main(&args),
+        Command::List(args) => list::main(&args),
+        Command::Doctor => Ok(doctor::main()),
+        Command::Schema => print(&crate::scenario::json_schema()).map(|()| 0),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "hermes-sim", &mut script);
+            print(&String::from_utf8_lossy(&script)).map(|()| 0)
+        }
+    }
+}
+
+/// Drops colours where stdout is no terminal. A reader that has left, as `head` does, is no error.
+fn print(text: &str) -> Result<()> {
+    let mut stdout = anstream::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(crate::Error::machine(format!("cannot write the results: {error}")))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,161 @@
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::print;
+use super::selection::{Selection, Versions, open};
+use crate::error::{Error, Result};
+use crate::folder::write_whole;
+use crate::hermes::Hermes;
+use crate::outcome::Verdict;
+use crate::report;
+use crate::run::{self, Options, Problem, Run, RunResult, SnapshotState};
+use crate::text::plural;
+use crate::world::World;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    versions: Versions,
+    /// Only the I-th of N equal shares of the runs
+    #[arg(long, value_name = "I/N", value_parser = parse_shard)]
+    shard: Option<(usize, usize)>,
+    /// Write the snapshot of each run whose verdict is the known one
+    #[arg(long, conflicts_with_all = ["no_snapshots", "strict"])]
+    bless: bool,
+    /// Judge verdicts only
+    #[arg(long)]
+    no_snapshots: bool,
+    /// Ignore `known` and snapshots: only `holds` is ok
+    #[arg(long)]
+    strict: bool,
+    /// Count a skipped run as a failure
+    #[arg(long)]
+    no_skip: bool,
+    /// Show all that each step observed, not normalised
+    #[arg(long)]
+    raw: bool,
+    #[arg(long, value_enum, default_value = "human")]
+    format: Format,
+    /// Also write the results as one page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Human,
+    Json,
+    Junit,
+}
+
+fn parse_shard(text: &str) -> Result<(usize, usize), String> {
+    let parsed = text
+        .split_once('/')
+        .and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
+    parsed
+        .filter(|(index, count)| (1..=*count).contains(index))
+        .ok_or("write it like 2/5, with I from 1 to N".into())
+}
+
+pub fn main(args: &Args) -> Result<u8> {
+    let (project, runs) = args.selection.runs()?;
+    let choices = args.versions.choices(&runs[0].entry.project)?;
+    if args.bless && runs.iter().any(|run| !run.entry.is_lone && run.entry.project.root.is_none()) {
+        return Err(Error::input(
+            "the built-in catalogue's snapshots cannot be blessed; run this in a project or a checkout",
+        ));
+    }
+    let (index, count) = args.shard.unwrap_or((1, 1));
+    if index > runs.len() * choices.len() {
+        return Err(Error::input(format!(
+            "shard {index}/{count} is empty: there are only {}",
+            plural(runs.len() * choices.len(), "run")
+        )));
+    }
+    World::isolation().map_err(Error::machine)?;
+    let versions = open(&choices)?;
+    let all = runs.iter().flat_map(|run| versions.iter().map(move |hermes| (run, hermes)));
+    let work: Vec<_> = all.skip(index - 1).step_by(count).collect();
+
+    let options = Options {
+        strict: args.strict,
+        no_snapshots: args.no_snapshots,
+        no_skip: args.no_skip,
+        raw: args.raw,
+    };
+    let mut results = run::in_parallel(
+        &work,
+        args.selection.jobs(),
+        |(run, _)| run.cost(),
+        |(run, hermes)| run.execute(hermes, options),
+    )?;
+    if args.bless {
+        bless(&work, &mut results)?;
+    }
+    let results: Vec<_> = results.into_iter().flatten().collect();
+    let orphans =
+        if args.selection.is_everything() { run::orphans(&project, &runs)? } else { Vec::new() };
+    for orphan in &orphans {
+        eprintln!("warning: {orphan} belongs to no scenario, case and host; delete it");
+    }
+    print(&match args.format {
+        Format::Human => report::human::render(&results, args.raw),
+        Format::Json => report::json(&results, &orphans),
+        Format::Junit => report::junit::render(&results)?,
+    })?;
+    if let Some(path) = &args.html {
+        write_whole(
+            path,
+            report::html::render(
+                &results,
+                &versions.iter().map(Hermes::label).collect::<Vec<_>>(),
+            )?,
+        )?;
+    }
+    Ok(exit_code(&results, args.strict))
+}
+
+fn bless(work: &[(&Run, &Hermes)], results: &mut [Vec<RunResult>]) -> Result<()> {
+    let mut pending = BTreeMap::new();
+    let (mut blessed, mut refused) = (0, 0);
+    for ((run, hermes), rows) in work.iter().zip(results) {
+        let mut problems = rows.iter().flat_map(|row| &row.problems);
+        if !problems.clone().all(Problem::is_of_snapshot) {
+            refused += 1;
+        } else if problems.next().is_some() {
+            let series = run.series();
+            let key = (&run.entry.scenario.file, series.stem.clone());
+            pending
+                .entry(key)
+                .or_insert((series, BTreeMap::new()))
+                .1
+                .insert(hermes.release.clone(), rows[0].text.to_string());
+            for row in rows {
+                (row.snapshot, row.ok, row.problems) =
+                    (SnapshotState::Same, Some(true), Vec::new());
+            }
+            blessed += 1;
+        }
+    }
+    pending.values().try_for_each(|(series, texts)| series.bless(texts))?;
+    let refusal = if refused > 0 {
+        format!(", and refused {refused} whose verdict is not the known one")
+    } else {
+        String::new()
+    };
+    eprintln!("blessed {}{refusal}", plural(blessed, "run"));
+    Ok(())
+}
+
+fn exit_code(results: &[RunResult], strict: bool) -> u8 {
+    let any = |test: &dyn Fn(&RunResult) -> bool| results.iter().any(test);
+    match () {
+        () if any(&|result| result.problems.contains(&Problem::Skipped)) => 1,
+        () if !any(&|result| result.verdict != Verdict::Skipped) => 3,
+        () if strict && any(&|result| result.verdict == Verdict::Broken) => 1,
+        () if strict && any(&|result| result.verdict != Verdict::Holds) => 125,
+        () => u8::from(any(&|result| !result.problems.is_empty())),
+    }
+}

@@ -1,0 +1,114 @@
+//! The error that stops a command, and how a mistake in a file is shown.
+
+use std::fmt;
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why nothing could be run: bad input, or a machine that cannot make a world or install Hermes.
+#[derive(Clone)]
+pub struct Error {
+    message: String,
+    exit_code: u8,
+}
+
+impl Error {
+    pub(crate) fn input(message: impl fmt::Display) -> Self {
+        Self { message: message.to_string(), exit_code: 2 }
+    }
+
+    pub(crate) fn machine(message: impl fmt::Display) -> Self {
+        Self { message: message.to_string(), exit_code: 3 }
+    }
+
+    pub(crate) fn exit_code(&self) -> u8 {
+        self.exit_code
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+// A test that returns this error prints it with `Debug`, and the message is what helps.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Something wrong at one place in a file.
+#[derive(Clone, Debug)]
+pub struct Mistake {
+    pub span: Range<usize>,
+    pub message: String,
+    pub help: String,
+}
+
+impl Mistake {
+    pub fn new(span: Range<usize>, message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { span, message: message.into(), help: help.into() }
+    }
+
+    pub fn unknown<S: AsRef<str>>(
+        span: Range<usize>,
+        kind: &str,
+        name: &str,
+        known: impl IntoIterator<Item = S>,
+    ) -> Self {
+        Self::new(span, format!("unknown {kind} `{name}`"), suggest(name, known))
+    }
+
+    pub fn in_file(&self, path: &str, text: &str) -> Error {
+        let boundary = |offset: usize| (0..=offset).rfind(|&at| text.is_char_boundary(at));
+        let start = boundary(self.span.start.min(text.len())).unwrap_or(0);
+        let line_end = text[start..].find('\n').map_or(text.len(), |length| start + length);
+        let end = boundary(self.span.end.clamp(start, line_end)).unwrap_or(start);
+        let snippet =
+            Snippet::source(text).path(path).annotation(AnnotationKind::Primary.span(start..end));
+        let report = Level::ERROR
+            .primary_title(&self.message)
+            .element(snippet)
+            .element(Level::HELP.message(&self.help));
+        let rendered = Renderer::plain().render(&[report]);
+        Error::input(rendered.strip_prefix("error: ").unwrap_or(&rendered))
+    }
+}
+
+impl From<toml::de::Error> for Mistake {
+    fn from(error: toml::de::Error) -> Self {
+        let (span, message) = (error.span().unwrap_or_default(), error.message().trim());
+        // serde puts the names in backquotes: the one that it met, then those that it expected.
+        let mut quoted = message.split('`').skip(1).step_by(2);
+        match (message.split(" `").next(), quoted.next()) {
+            (Some("unknown field"), Some(name)) => Self::unknown(span, "key", name, quoted),
+            (Some("unknown variant"), Some(name)) => Self::unknown(span, "value", name, quoted),
+            (Some("missing field"), Some(name)) => {
+                Self::new(span, format!("`{name}` is missing"), format!("add `{name} = ...`"))
+            }
+            _ if message.starts_with("invalid type") || message.starts_with("invalid value") => {
+                Self::new(span, message, "write a value of the expected kind")
+            }
+            _ => Self::new(span, message, "this file must be valid TOML (https://toml.io)"),
+        }
+    }
+}
+
+/// The nearest of `known`, or else all of them.
+pub fn suggest<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> String {
+    let known: Vec<String> = known.into_iter().map(|known| known.as_ref().to_owned()).collect();
+    let name: String = name.chars().take(200).collect();
+    let likeness = |other: &&String| (strsim::jaro_winkler(&name, other) * 1000.0) as u32;
+    match known.iter().max_by_key(likeness) {
+        Some(nearest) if likeness(&nearest) > 780 => format!("did you mean `{nearest}`?"),
+        Some(_) if known.len() > 40 => "`hermes-sim list` shows what there is".into(),
+        Some(_) => format!("use one of: {}", known.join(", ")),
+        None => "there are none here; remove it".into(),
+    }
+}

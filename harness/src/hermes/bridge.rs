@@ -1,0 +1,100 @@
+//! The Python side of probes. The list of probes is read from its source, so a new probe is
+//! one Python function.
+
+use std::sync::LazyLock;
+
+use include_dir::{Dir, include_dir};
+use regex::Regex;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::outcome::Halt;
+use crate::text::unix_bytes;
+
+static SOURCES: Dir = include_dir!("$CARGO_MANIFEST_DIR/harness/bridge");
+
+pub const MAIN: &str = "bridge.py";
+
+#[derive(Debug)]
+pub struct Probe {
+    pub name: String,
+    module: String,
+    pub summary: String,
+    /// Each with whether it is required.
+    pub parameters: Vec<(String, bool)>,
+}
+
+/// The bridge's files, by path.
+pub fn files() -> impl Iterator<Item = (String, Vec<u8>)> {
+    let all = SOURCES.files().chain(SOURCES.dirs().flat_map(Dir::files));
+    let python =
+        all.filter(|file| file.path().extension().is_some_and(|extension| extension == "py"));
+    python.map(|file| (file.path().display().to_string(), unix_bytes(file.contents())))
+}
+
+pub fn probes() -> &'static [Probe] {
+    static PROBES: LazyLock<Vec<Probe>> = LazyLock::new(|| {
+        let pattern = |text| Regex::new(text).expect("a fixed pattern");
+        let definition =
+            pattern(r#"@probe\ndef ([a-z_0-9]+)\(([^)]*)\)[^\n]*\n *"""([^\n]*?)(?:"""|\n)"#);
+        let parameter = pattern(r"([a-z_0-9]+): (?:[^,=\[]|\[[^\]]*\])*(=?)");
+        let mut probes = Vec::new();
+        for (path, source) in files() {
+            for found in definition.captures_iter(&String::from_utf8_lossy(&source)) {
+                let parameters = parameter.captures_iter(&found[2]);
+                probes.push(Probe {
+                    name: found[1].into(),
+                    module: path.trim_end_matches(".py").replace('/', "."),
+                    summary: found[3].into(),
+                    parameters: parameters
+                        .map(|found| (found[1].into(), found[2].is_empty()))
+                        .collect(),
+                });
+            }
+        }
+        probes.sort_by(|a, b| a.name.cmp(&b.name));
+        probes
+    });
+    &PROBES
+}
+
+pub fn find(name: &str) -> Option<&'static Probe> {
+    probes().iter().find(|probe| probe.name == name)
+}
+
+/// The request that calls a probe.
+pub fn call(name: &str, args: &Value) -> Value {
+    let module = find(name).map_or("sim_probes", |probe| &probe.module);
+    json!({ "module": module, "probe": name, "args": args })
+}
+
+/// The request that runs a scenario's own Python.
+pub fn script(code: &str) -> Value {
+    json!({ "script": code })
+}
+
+/// The answer to one request.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Answer {
+    Value(Value),
+    Absent(String),
+    Crash(String),
+}
+
+impl Answer {
+    pub fn parse_lines(lines: &[u8]) -> impl Iterator<Item = Self> {
+        lines.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()).map(|line| {
+            serde_json::from_slice(line)
+                .unwrap_or_else(|error| Self::Crash(format!("its result is not JSON: {error}")))
+        })
+    }
+
+    pub fn into_value(self) -> Result<Value, Halt> {
+        match self {
+            Self::Value(value) => Ok(value),
+            Self::Absent(entry) => Err(Halt::Absent(format!("this Hermes has no {entry}"))),
+            Self::Crash(trace) => Err(Halt::Error(format!("the probe crashed:\n{trace}"))),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Stub commands: scripts on the world's PATH that record their arguments and give a canned answer.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::text::{shell_word, shell_words};
+use crate::world::{Layout, World};
+
+/// These always are stubs, and fail, so that the real ones are never reached.
+pub const ALWAYS: [&str; 4] = ["launchctl", "loginctl", "sudo", "systemctl"];
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct StubCommand {
+    #[serde(default)]
+    pub stdout: String,
+    #[serde(default)]
+    pub stderr: String,
+    #[serde(default)]
+    pub exit: u8,
+}
+
+fn log(layout: &Layout, name: &str) -> PathBuf {
+    layout.tools.join(format!("{name}.calls"))
+}
+
+impl StubCommand {
+    pub fn failing() -> Self {
+        Self { exit: 1, ..Self::default() }
+    }
+
+    /// Logs the number of arguments and then each, NUL-terminated, in one write.
+    pub fn script(&self, layout: &Layout, name: &str) -> String {
+        let log = shell_word(&log(layout, name).to_string_lossy());
+        let (stdout, stderr) = (shell_word(&self.stdout), shell_word(&self.stderr));
+        let record = format!("printf '%s\\0' $# \"$@\" >>{log}");
+        format!(
+            "#!/bin/sh\n{record}\nprintf %s {stdout}\nprintf %s {stderr} >&2\nexit {}\n",
+            self.exit
+        )
+    }
+}
+
+/// Each call so far, as its arguments would be typed.
+pub fn observation(world: &World, name: &str) -> Value {
+    let logged = world.read(&log(&world.layout, name)).unwrap_or_default();
+    let logged = String::from_utf8_lossy(&logged);
+    let mut fields = logged.split('\0');
+    let mut calls = Vec::new();
+    while let Some(count) = fields.next().and_then(|count| count.parse().ok()) {
+        calls.push(shell_words(fields.by_ref().take(count)));
+    }
+    json!({ "calls": calls })
+}

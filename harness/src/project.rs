@@ -1,0 +1,266 @@
+//! Where scenarios, hosts and snapshots are: a user's project, or the built-in catalogue.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use include_dir::{Dir, include_dir};
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::error::{Error, Mistake, Result, suggest};
+use crate::folder::Folder;
+use crate::hermes::Choice;
+use crate::host::{Hosts, check_format};
+use crate::scenario::{Scenario, Surroundings};
+
+static SCENARIOS: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
+static SNAPSHOTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/snapshots");
+
+pub const PROJECT_FILE: &str = "hermes-sim.toml";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ProjectFile {
+    format: Option<Spanned<u32>>,
+    hermes: Option<Spanned<String>>,
+}
+
+#[derive(Debug)]
+pub struct Project {
+    /// `None` for the built-in catalogue.
+    pub root: Option<PathBuf>,
+    scenarios: Folder,
+    pub snapshots: Folder,
+    pub hosts: Hosts,
+    host_names: Vec<String>,
+    /// The Hermes to run where the command names none.
+    pub hermes: Choice,
+}
+
+/// A scenario, and the project that its hosts come from.
+#[derive(Debug)]
+pub struct Entry {
+    pub scenario: Scenario,
+    pub project: Arc<Project>,
+    /// A lone file has no snapshots.
+    pub is_lone: bool,
+}
+
+impl Project {
+    pub fn built_in() -> Result<Arc<Self>> {
+        let (scenarios, snapshots) =
+            (Folder::BuiltIn("scenarios", &SCENARIOS), Folder::BuiltIn("snapshots", &SNAPSHOTS));
+        let hosts = Hosts::new(None);
+        Ok(Arc::new(Self {
+            root: None,
+            scenarios,
+            snapshots,
+            host_names: hosts.names()?,
+            hosts,
+            hermes: Choice::default(),
+        }))
+    }
+
+    pub fn at(root: &Path) -> Result<Arc<Self>> {
+        let folder = Folder::Disk(root.into());
+        let mut hermes = Choice::default();
+        if folder.has(PROJECT_FILE) {
+            let text = folder.read_text(PROJECT_FILE)?;
+            hermes = read_pin(&text, root)
+                .map_err(|mistake| mistake.in_file(&folder.describe(PROJECT_FILE), &text))?;
+        }
+        let hosts = Hosts::new(Some(root.join("fake-hosts")));
+        let [scenarios, snapshots] =
+            ["scenarios", "snapshots"].map(|name| Folder::Disk(root.join(name)));
+        Ok(Arc::new(Self {
+            root: Some(root.into()),
+            scenarios,
+            snapshots,
+            host_names: hosts.names()?,
+            hosts,
+            hermes,
+        }))
+    }
+
+    /// The project of the working directory, or else the catalogue.
+    pub fn here() -> Result<Arc<Self>> {
+        let here = std::env::current_dir()
+            .map_err(|error| Error::input(format!("cannot read the working directory: {error}")))?;
+        let root =
+            if here.join("scenarios").is_dir() { Some(here.as_path()) } else { root_above(&here) };
+        root.map_or_else(Self::built_in, Self::at)
+    }
+
+    pub fn scenario_names(&self) -> Result<Vec<String>> {
+        Ok(self.scenarios.files("")?.iter().filter_map(|file| scenario_name(file)).collect())
+    }
+
+    pub fn load(self: &Arc<Self>, name: &str) -> Result<Arc<Entry>> {
+        self.load_from(&self.scenarios, name.into(), &format!("{name}.toml"), false)
+    }
+
+    pub fn load_all(self: &Arc<Self>) -> Result<Vec<Arc<Entry>>> {
+        self.scenario_names()?.iter().map(|name| self.load(name)).collect()
+    }
+
+    fn load_from(
+        self: &Arc<Self>,
+        folder: &Folder,
+        name: String,
+        file: &str,
+        is_lone: bool,
+    ) -> Result<Arc<Entry>> {
+        let surroundings = folder.on_disk().and_then(|on_disk| {
+            let scenario_folder = on_disk.join(file).parent()?.to_owned();
+            let project = self
+                .root
+                .as_ref()
+                .filter(|root| on_disk.starts_with(root))
+                .unwrap_or(&scenario_folder);
+            Some(Surroundings { project: project.canonicalize().ok()?, scenario_folder })
+        });
+        let scenario = Scenario::parse(
+            name,
+            folder.describe(file),
+            folder.read_text(file)?,
+            surroundings,
+            &self.host_names,
+        )?;
+        Ok(Arc::new(Entry { scenario, project: Arc::clone(self), is_lone }))
+    }
+
+    /// By name, area, tag, source, file or folder. With no words, all of this project.
+    pub fn select(self: &Arc<Self>, words: &[String]) -> Result<Vec<Arc<Entry>>> {
+        if words.is_empty() {
+            return self.load_all();
+        }
+        let mut selected = BTreeMap::new();
+        for word in words {
+            selected.extend(
+                self.find(word)?.into_iter().map(|entry| {
+                    ((entry.scenario.name.clone(), entry.scenario.file.clone()), entry)
+                }),
+            );
+        }
+        Ok(selected.into_values().collect())
+    }
+
+    fn find(self: &Arc<Self>, word: &str) -> Result<Vec<Arc<Entry>>> {
+        let path = Path::new(word);
+        if path.exists()
+            && (word.ends_with(".toml")
+                || word.starts_with(['.', '/'])
+                || word.starts_with("scenarios"))
+        {
+            return self.load_path(path);
+        } else if word.ends_with(".toml") {
+            return Err(Error::input(format!("there is no file {word}")));
+        }
+        let own = self.matching(word)?;
+        if !own.is_empty() {
+            return Ok(own);
+        } else if path.exists() && self.load_path(path).is_ok() {
+            return self.load_path(path);
+        }
+        let catalogue = Self::built_in()?;
+        let found = if self.root.is_some() { catalogue.matching(word)? } else { Vec::new() };
+        match found.is_empty() {
+            true if path.exists() => self.load_path(path),
+            true => {
+                let hint =
+                    suggest(word, [self.scenario_names()?, catalogue.scenario_names()?].concat());
+                Err(Error::input(format!(
+                    "no scenario, area, tag, source or file matches `{word}`; {hint}"
+                )))
+            }
+            false => Ok(found),
+        }
+    }
+
+    fn matching(self: &Arc<Self>, word: &str) -> Result<Vec<Arc<Entry>>> {
+        if self.scenario_names()?.iter().any(|name| name == word) {
+            return Ok(vec![self.load(word)?]);
+        }
+        let word = word.trim_end_matches('/').trim_start_matches('#');
+        let matches = |entry: &Arc<Entry>| {
+            let scenario = &entry.scenario;
+            scenario.name.starts_with(&format!("{word}/"))
+                || scenario.cases.iter().any(|case| case.outline.tags.iter().any(|tag| tag == word))
+                || scenario
+                    .sources()
+                    .iter()
+                    .any(|source| *source == word || source.ends_with(&format!("/{word}")))
+        };
+        Ok(self.load_all()?.into_iter().filter(matches).collect())
+    }
+
+    /// A file in a project's `scenarios` folder belongs to that project, wherever we are.
+    pub fn load_path(self: &Arc<Self>, given: &Path) -> Result<Vec<Arc<Entry>>> {
+        let path = given
+            .canonicalize()
+            .map_err(|error| Error::input(format!("cannot open {}: {error}", given.display())))?;
+        if path.join("scenarios").is_dir() {
+            return Self::at(&path)?.load_all();
+        }
+        let project = root_above(&path).map_or_else(|| Ok(Arc::clone(self)), Self::at)?;
+        let (folder, files) = match (path.parent(), path.file_name()) {
+            (Some(parent), Some(name)) if !path.is_dir() => {
+                (parent, vec![name.to_string_lossy().into_owned()])
+            }
+            _ => (
+                &*path,
+                Folder::Disk(path.clone())
+                    .files("")?
+                    .into_iter()
+                    .filter(|file| scenario_name(file).is_some())
+                    .collect(),
+            ),
+        };
+        let load = |file: &String| {
+            let inside = project.scenarios.on_disk().and_then(|root| {
+                Some(folder.join(file).strip_prefix(root).ok()?.display().to_string())
+            });
+            match inside.as_deref().and_then(scenario_name) {
+                Some(name) => project.load(&name),
+                None => project.load_from(
+                    &Folder::Disk(folder.into()),
+                    file.trim_end_matches(".toml").into(),
+                    file,
+                    true,
+                ),
+            }
+        };
+        if files.is_empty() {
+            return Err(Error::input(format!("{} has no scenario files", given.display())));
+        }
+        files.iter().map(load).collect()
+    }
+}
+
+fn scenario_name(file: &str) -> Option<String> {
+    let last = file.rsplit('/').next()?;
+    let is_other = last.starts_with('.')
+        || [PROJECT_FILE, "host.toml", "Cargo.toml", "pyproject.toml"].contains(&last);
+    file.strip_suffix(".toml").filter(|_| !is_other).map(String::from)
+}
+
+/// The nearest folder that has a project file, or in whose `scenarios` folder the path is.
+fn root_above(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|folder| {
+        folder.join(PROJECT_FILE).is_file() || path.starts_with(folder.join("scenarios"))
+    })
+}
+
+fn read_pin(text: &str, root: &Path) -> Result<Choice, Mistake> {
+    let file: ProjectFile = toml::from_str(text)?;
+    check_format(file.format.as_ref())?;
+    let Some(pin) = file.hermes else { return Ok(Choice::default()) };
+    let named = if pin.get_ref().starts_with('.') {
+        root.join(pin.get_ref()).display().to_string()
+    } else {
+        pin.get_ref().clone()
+    };
+    Choice::parse(&named)
+        .map_err(|error| Mistake::new(pin.span(), "this names no Hermes", error.to_string()))
+}

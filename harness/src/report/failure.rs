@@ -1,0 +1,69 @@
+//! The words for a run that is not ok. Every reporter uses them.
+
+use crate::run::{Problem, RunResult};
+use crate::text::{indent, printable};
+
+pub fn headline(problem: &Problem, result: &RunResult) -> String {
+    let (verdict, known) = (result.verdict, result.known);
+    match problem {
+        Problem::Error => "error: the run could not be judged".into(),
+        Problem::NewFault => "new fault: this should hold, and is broken".into(),
+        Problem::Fixed => "fixed: this is known to be broken, and now holds; update `known`".into(),
+        Problem::Vanished => {
+            format!("vanished: the feature is absent, where the known verdict is {known}")
+        }
+        Problem::Arrived => format!(
+            "arrived: the feature is known to be absent, and the verdict is {verdict}; update `known`"
+        ),
+        Problem::NewChecks(checks) => {
+            format!("new fault beside a known one: {}", checks.join(", "))
+        }
+        Problem::FixedChecks(checks) => {
+            format!("partly fixed: {} now holds; update `known`", checks.join(", "))
+        }
+        Problem::DoesNotHold => format!("{verdict}, and under --strict only `holds` is ok"),
+        Problem::Skipped => "skipped, which --no-skip makes a failure".into(),
+        Problem::SnapshotDiffers(_) => "the snapshot differs".into(),
+        Problem::SnapshotMissing(file) => format!("there is no snapshot {file}"),
+    }
+}
+
+/// Ends with the command to run next.
+pub fn explain(result: &RunResult) -> String {
+    let mut text: String =
+        result.problems.iter().map(|problem| headline(problem, result) + "\n").collect();
+    let only_snapshot = result.problems.iter().all(Problem::is_of_snapshot);
+    if let Some(reason) = result.reason.as_ref().filter(|_| !only_snapshot) {
+        let line = result.line.map_or(String::new(), |line| format!(":{line}"));
+        text += &format!("{}{line}: {}\n", result.file, reason.trim_end());
+    }
+    for miss in result.misses.iter().filter(|_| !only_snapshot) {
+        text += &format!("{}:{}: step {}: {}\n", result.file, miss.line, miss.step, miss.check);
+        text += &format!("  expected: {}\n  seen:     {}\n", miss.expected, miss.seen);
+        if let Some(whole) = &miss.text {
+            text += &format!(
+                "  in:\n{}",
+                indent(if whole.is_empty() { "(no text)" } else { whole }, 4)
+            );
+        }
+    }
+    text += &result.output;
+    for problem in &result.problems {
+        match problem {
+            Problem::SnapshotDiffers(diff) => text += diff,
+            Problem::SnapshotMissing(_) => text += &indent(&result.text, 2),
+            // The timeline of a race and the points of a sweep are in the snapshot's text.
+            Problem::NewFault | Problem::DoesNotHold
+                if ["timeline:", "points:"].iter().any(|part| result.text.contains(part)) =>
+            {
+                text += &indent(&result.text, 2);
+            }
+            _ => {}
+        }
+    }
+    text += &format!("rerun: {}\n", result.rerun);
+    if only_snapshot {
+        text += &format!("if this is right: {} --bless\n", result.rerun);
+    }
+    printable(&text)
+}

@@ -1,0 +1,134 @@
+//! The page of Hermes's departures from its rules, made from the scenarios' `known`.
+
+use super::ranges;
+use crate::outcome::{Release, Verdict};
+use crate::run::Run;
+
+const INTRODUCTION: &str = include_str!("../../templates/findings-head.md");
+const NOT_COVERED: &str = include_str!("../../templates/findings-tail.md");
+
+/// One case or row on one host, with its known verdict on each release.
+fn variants(run: &Run) -> Vec<(Option<String>, [Verdict; 7])> {
+    let judged = run.outline().judged().into_iter();
+    judged
+        .map(|(row, known)| {
+            let verdicts =
+                Release::official().map(|release| known.verdict(&release, &run.host.name));
+            (run.reported_case(row.map(|row| row.name.as_str())), verdicts)
+        })
+        .collect()
+}
+
+fn plain(text: &str) -> String {
+    let escaped =
+        text.replace('|', "\\|").replace('<', "\\<").replace('*', "\\*").replace('~', "\\~");
+    escaped.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+pub fn render(runs: &[Run]) -> String {
+    let labels = Release::official().map(|release| release.to_string());
+    let scenarios: Vec<_> =
+        runs.chunk_by(|a, b| a.entry.scenario.name == b.entry.scenario.name).collect();
+    let mut page = format!(
+        "{INTRODUCTION}\n| Release | Scenarios with a broken case | With an absent case | Of |\n| --- | --- | --- | --- |\n"
+    );
+    for (index, label) in labels.iter().enumerate() {
+        let having = |verdict| {
+            scenarios
+                .iter()
+                .filter(|runs| {
+                    runs.iter().flat_map(variants).any(|(_, known)| known[index] == verdict)
+                })
+                .count()
+        };
+        page += &format!(
+            "| {label} | {} | {} | {} |\n",
+            having(Verdict::Broken),
+            having(Verdict::Absent),
+            scenarios.len()
+        );
+    }
+    let mut area = "";
+    for runs in &scenarios {
+        let scenario = &runs[0].entry.scenario;
+        let mut groups: Vec<([Verdict; 7], Vec<String>)> = Vec::new();
+        let has_hosts = runs.iter().any(|run| run.host.name != runs[0].host.name);
+        for run in *runs {
+            for (case, verdicts) in
+                variants(run).into_iter().filter(|(_, verdicts)| *verdicts != [Verdict::Holds; 7])
+            {
+                let name: Vec<_> =
+                    case.into_iter().chain(has_hosts.then(|| run.host.name.clone())).collect();
+                match groups.iter_mut().find(|group| group.0 == verdicts) {
+                    Some(group) => group.1.push(name.join(" on ")),
+                    None => groups.push((verdicts, vec![name.join(" on ")])),
+                }
+            }
+        }
+        let own_area = scenario.name.split('/').next().unwrap_or_default();
+        if !groups.is_empty() && std::mem::replace(&mut area, own_area) != own_area {
+            page += &format!(
+                "\n## {area}\n\n| Scenario | The rule | Cases | Verdict |\n| --- | --- | --- | --- |\n"
+            );
+        }
+        for (index, (verdicts, names)) in groups.iter().enumerate() {
+            let lead = match index {
+                0 => format!(
+                    "[{0}](../scenarios/{0}.toml) | {1}",
+                    scenario.name,
+                    plain(scenario.title())
+                ),
+                _ => "|".into(),
+            };
+            let verdicts: Vec<_> = labels.iter().map(String::as_str).zip(*verdicts).collect();
+            page +=
+                &format!("| {lead} | {} | {} |\n", names.join(", "), ranges::describe(&verdicts));
+        }
+    }
+    page + &sweeps(runs) + "\n" + NOT_COVERED
+}
+
+/// Sweeps find points rather than cases, and those are in their snapshots.
+fn sweeps(runs: &[Run]) -> String {
+    let mut rows = String::new();
+    for run in runs {
+        let Ok(Some((_, text))) = run.series().expected(&Release::newest()) else { continue };
+        let is_point = |line: &&str| {
+            line.starts_with("    ") && (line.ends_with(": holds") || line.contains(": broken ("))
+        };
+        let points: Vec<_> = text
+            .lines()
+            .skip_while(|line| *line != "  points:")
+            .skip(1)
+            .take_while(is_point)
+            .collect();
+        let broken: Vec<_> = points
+            .iter()
+            .filter_map(|line| line.trim().split_once(". ").filter(|_| line.contains(": broken (")))
+            .collect();
+        let name = |(number, rest): &(&str, &str)| {
+            format!("{number} (`{}`)", rest.split(": broken").next().unwrap_or_default())
+        };
+        let at = match &broken[..] {
+            [] => "none".into(),
+            [first, _, _, .., last] => {
+                format!("{} of them, from {} to {}", broken.len(), name(first), name(last))
+            }
+            few => few.iter().map(name).collect::<Vec<_>>().join(", "),
+        };
+        if !points.is_empty() {
+            rows += &format!(
+                "| {} | {} | {} | {at} |\n",
+                run.entry.scenario.name,
+                run.case_name().unwrap_or_default(),
+                points.len()
+            );
+        }
+    }
+    let head = "| Scenario | Case | Points | Where data is lost or half a profile is left |\n| --- | --- | --- | --- |";
+    if rows.is_empty() {
+        rows
+    } else {
+        format!("\n## Fault points on {}\n\n{head}\n{rows}", Release::newest())
+    }
+}

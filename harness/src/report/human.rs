@@ -1,0 +1,118 @@
+//! Results for a terminal.
+
+use anstyle::{AnsiColor, Style};
+
+use super::{by_variant, failure, ranges};
+use crate::outcome::Verdict;
+use crate::run::RunResult;
+use crate::text::{indent, plural, printable, shorten};
+
+fn paint(colour: AnsiColor, text: &str) -> String {
+    let style = colour.on_default();
+    format!("{style}{text}{style:#}")
+}
+
+fn one_line(text: &str) -> String {
+    printable(text).replace('\n', "\\n")
+}
+
+pub fn render(results: &[RunResult], raw: bool) -> String {
+    let groups = by_variant(results);
+    let mut text = String::new();
+    for scenario in groups.chunk_by(|a, b| a[0].file == b[0].file) {
+        let (first, bold) = (scenario[0][0], Style::new().bold());
+        text +=
+            &format!("{bold}{}{bold:#}: {}\n", one_line(&first.scenario), one_line(&first.title));
+        let width =
+            scenario.iter().map(|group| group[0].variant().chars().count()).max().unwrap_or(0);
+        for group in scenario {
+            text += &variant_lines(group, width, results.len() <= 3);
+            for result in group.iter().filter(|_| raw) {
+                text += &indent(&printable(&result.output), 8);
+            }
+        }
+    }
+    let mut explained = std::collections::HashSet::new();
+    for result in results.iter().filter(|result| !result.problems.is_empty()) {
+        // The rows of a table share a snapshot, and often one cause.
+        let explanation = failure::explain(result);
+        if explained.insert(explanation.clone()) {
+            let name = one_line(&format!(
+                "{} {}, Hermes {}",
+                result.scenario,
+                result.variant(),
+                result.hermes_label()
+            ));
+            text += &format!(
+                "\n{} {name}\n{}",
+                paint(AnsiColor::Red, "FAILED"),
+                indent(&explanation, 2)
+            );
+        }
+    }
+    text + "\n" + &summary(results)
+}
+
+fn variant_lines(group: &[&RunResult], width: usize, in_detail: bool) -> String {
+    let status = match () {
+        () if group.iter().any(|result| !result.problems.is_empty()) => {
+            paint(AnsiColor::Red, "FAIL")
+        }
+        () if group.iter().any(|result| result.ok.is_none()) => paint(AnsiColor::Yellow, "skip"),
+        () => paint(AnsiColor::Green, "ok  "),
+    };
+    let name = one_line(&group[0].variant());
+    let [result] = group else {
+        let verdicts: Vec<_> =
+            group.iter().map(|result| (result.hermes_label(), result.verdict)).collect();
+        return format!("  {status} {name:width$}  {}\n", one_line(&ranges::describe(&verdicts)));
+    };
+    let as_known =
+        if result.ok == Some(true) && result.verdict != Verdict::Holds { ", as known" } else { "" };
+    let mut text = format!("  {status} {name:width$}  {}{as_known}\n", result.verdict);
+    if result.problems.is_empty() {
+        let misses = result
+            .misses
+            .iter()
+            .map(|miss| format!("{}: expected {}, seen {}", miss.check, miss.expected, miss.seen));
+        for line in misses.chain(result.reason.clone()) {
+            text += &format!("         {}\n", shorten(&one_line(&line), 200));
+        }
+    }
+    // What a race or a sweep tried is part of its result.
+    let mut lines = result
+        .text
+        .lines()
+        .skip_while(|line| !line.starts_with("  orders: ") && !line.starts_with("  sweep: "));
+    text += &indent(lines.next().unwrap_or_default(), 7);
+    if in_detail && result.verdict == Verdict::Broken && result.problems.is_empty() {
+        let rest = lines.skip(1).take_while(|line| line.starts_with("    "));
+        text += &indent(&rest.collect::<Vec<_>>().join("\n"), 7);
+    }
+    text
+}
+
+fn summary(results: &[RunResult]) -> String {
+    let count = |counts: &dyn Fn(&RunResult) -> bool| {
+        results.iter().filter(|result| counts(result)).count()
+    };
+    let verdicts =
+        [Verdict::Holds, Verdict::Broken, Verdict::Absent, Verdict::Error, Verdict::Skipped];
+    let verdicts = verdicts.map(|verdict| (count(&|result| result.verdict == verdict), verdict));
+    let verdicts: Vec<_> = verdicts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, verdict)| format!("{count} {verdict}"))
+        .collect();
+    let mut on: Vec<_> = results.iter().map(RunResult::hermes_label).collect();
+    on.sort_unstable();
+    on.dedup();
+    format!(
+        "{} on Hermes {} ({}): {} ok, {} not ok\n",
+        plural(results.len(), "run"),
+        one_line(&on.join(", ")),
+        verdicts.join(", "),
+        count(&|result| result.ok == Some(true)),
+        count(&|result| !result.problems.is_empty()),
+    )
+}

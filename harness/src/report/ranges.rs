@@ -1,0 +1,28 @@
+//! Verdicts across releases in a few words: "broken 0.17-0.19, holds before".
+
+use crate::outcome::{Release, Verdict};
+
+/// Each Hermes, by its release or its path, with its verdict.
+pub fn describe(verdicts: &[(&str, Verdict)]) -> String {
+    let official = Release::official();
+    let position = |label: &str| official.iter().position(|release| release.to_string() == label);
+    let short = |label: &str| position(label).map_or(label.into(), |index| official[index].short());
+    let are_neighbours = |a: &str, b: &str| position(a).is_some_and(|a| Some(a + 1) == position(b));
+    let stretches: Vec<_> =
+        verdicts.chunk_by(|a, b| a.1 == b.1 && are_neighbours(a.0, b.0)).collect();
+    let range = |stretch: &[(&str, Verdict)]| match stretch {
+        [(first, verdict), .., (last, _)] => format!("{verdict} {}-{}", short(first), short(last)),
+        _ => format!("{} {}", stretch[0].1, short(stretch[0].0)),
+    };
+    let is_whole = verdicts.len() == official.len()
+        && verdicts.windows(2).all(|pair| are_neighbours(pair[0].0, pair[1].0));
+    match stretches[..] {
+        [earlier, later] if is_whole && later[0].1 != Verdict::Holds => {
+            format!("{}, {} before", range(later), earlier[0].1)
+        }
+        [earlier, later] if is_whole => {
+            format!("{}, holds from {}", range(earlier), short(later[0].0))
+        }
+        _ => stretches.into_iter().map(range).collect::<Vec<_>>().join(", "),
+    }
+}

@@ -1,0 +1,110 @@
+//! Whether a run is ok, and if not, why.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::outcome::{Judgement, Miss, Release, Verdict};
+use crate::scenario::Known;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SnapshotState {
+    Same,
+    Differs,
+    Missing,
+    Off,
+}
+
+/// Each way in which a run is not ok.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Problem {
+    Error,
+    NewFault,
+    Fixed,
+    Vanished,
+    Arrived,
+    NewChecks(Vec<String>),
+    FixedChecks(Vec<String>),
+    /// Under `--strict`.
+    DoesNotHold,
+    /// Under `--no-skip`.
+    Skipped,
+    SnapshotDiffers(String),
+    SnapshotMissing(String),
+}
+
+impl Problem {
+    pub fn is_of_snapshot(&self) -> bool {
+        matches!(self, Self::SnapshotDiffers(_) | Self::SnapshotMissing(_))
+    }
+
+    pub fn of_verdict(
+        judgement: &Judgement,
+        known: &Known,
+        release: &Release,
+        host: &str,
+    ) -> Vec<Self> {
+        use Verdict::{Absent, Broken, Error, Holds, Skipped};
+        match (judgement.verdict, known.verdict(release, host)) {
+            (Error, _) => vec![Self::Error],
+            (Skipped, _) | (Holds, Holds) | (Absent, Absent) => Vec::new(),
+            (Absent, _) => vec![Self::Vanished],
+            (_, Absent) => vec![Self::Arrived],
+            (Holds, _) => vec![Self::Fixed],
+            (Broken, Broken) => {
+                let (new, fixed) = known.surprises(release, host, &judgement.misses);
+                let problems = [
+                    (!new.is_empty()).then_some(Self::NewChecks(new)),
+                    (!fixed.is_empty()).then_some(Self::FixedChecks(fixed)),
+                ];
+                problems.into_iter().flatten().collect()
+            }
+            (Broken, _) => vec![Self::NewFault],
+        }
+    }
+}
+
+/// The result of one scenario, case, host and Hermes. Its JSON is part of the interface.
+#[derive(Clone, Debug, Serialize)]
+pub struct RunResult {
+    pub scenario: String,
+    pub case: Option<String>,
+    pub host: String,
+    pub hermes: String,
+    /// The path, for a Hermes that was given by one.
+    pub install: Option<String>,
+    pub verdict: Verdict,
+    pub known: Verdict,
+    pub snapshot: SnapshotState,
+    /// `None` for a skip.
+    pub ok: Option<bool>,
+    pub title: String,
+    pub sources: Vec<String>,
+    pub file: String,
+    pub line: Option<usize>,
+    pub reason: Option<String>,
+    pub misses: Vec<Miss>,
+    pub rerun: String,
+    #[serde(skip)]
+    pub problems: Vec<Problem>,
+    /// As a snapshot has it.
+    #[serde(skip)]
+    pub text: std::sync::Arc<str>,
+    /// What the step that went wrong printed, or under `--raw` every step.
+    #[serde(skip)]
+    pub output: String,
+    #[serde(skip)]
+    pub duration: Duration,
+}
+
+impl RunResult {
+    pub fn hermes_label(&self) -> &str {
+        self.install.as_deref().unwrap_or(&self.hermes)
+    }
+
+    /// The case and the host.
+    pub fn variant(&self) -> String {
+        self.case.as_ref().map_or(self.host.clone(), |case| format!("{case} on {}", self.host))
+    }
+}

@@ -1,0 +1,142 @@
+//! `known`: where a verdict other than `holds` is the expected one.
+
+use std::str::FromStr;
+
+use pep440_rs::VersionSpecifiers;
+use serde_json::Value;
+
+use super::format::{KnownEntry, KnownTable};
+use super::shapes::{At, PlainOr};
+use crate::error::Mistake;
+use crate::outcome::{Miss, Release, Verdict};
+
+#[derive(Clone, Debug, Default)]
+pub struct Known {
+    broken: Vec<Entry>,
+    absent: Vec<Entry>,
+}
+
+#[derive(Clone, Debug)]
+struct Entry {
+    releases: VersionSpecifiers,
+    hosts: Option<Vec<At<String>>>,
+    checks: Option<Vec<At<String>>>,
+}
+
+impl Entry {
+    fn applies(&self, release: &Release, host: &str) -> bool {
+        self.releases.contains(&release.0)
+            && self.hosts.as_ref().is_none_or(|hosts| hosts.iter().any(|name| name.value == host))
+    }
+}
+
+impl Known {
+    pub(super) fn read(table: Option<&KnownTable>) -> Result<Self, Mistake> {
+        let Some(table) = table else {
+            return Ok(Self::default());
+        };
+        Ok(Self {
+            broken: read_entries(table.broken.as_ref())?,
+            absent: read_entries(table.absent.as_ref())?,
+        })
+    }
+
+    /// A row's `broken` and `absent` each replace its case's.
+    pub(super) fn over(self, base: &Self) -> Self {
+        let or =
+            |own: Vec<Entry>, base: &Vec<Entry>| if own.is_empty() { base.clone() } else { own };
+        Self { broken: or(self.broken, &base.broken), absent: or(self.absent, &base.absent) }
+    }
+
+    pub fn verdict(&self, release: &Release, host: &str) -> Verdict {
+        let any = |entries: &[Entry]| entries.iter().any(|entry| entry.applies(release, host));
+        match () {
+            () if any(&self.absent) => Verdict::Absent,
+            () if any(&self.broken) => Verdict::Broken,
+            () => Verdict::Holds,
+        }
+    }
+
+    /// The misses that `checks` does not name, and the names that did not miss.
+    pub fn surprises(
+        &self,
+        release: &Release,
+        host: &str,
+        misses: &[Miss],
+    ) -> (Vec<String>, Vec<String>) {
+        let entries = self.broken.iter().filter(|entry| entry.applies(release, host));
+        let Some(named) = entries.map(|entry| entry.checks.clone()).collect::<Option<Vec<_>>>()
+        else {
+            return Default::default();
+        };
+        let named = named.concat();
+        let is = |name: &At<String>, miss: &Miss| names_check(name, &miss.step, &miss.check);
+        let new = misses.iter().filter(|miss| !named.iter().any(|name| is(name, miss)));
+        let fixed = named.iter().filter(|name| !misses.iter().any(|miss| is(name, miss)));
+        (
+            new.map(|miss| format!("{}: {}", miss.step, miss.check)).collect(),
+            fixed.map(|name| name.value.clone()).collect(),
+        )
+    }
+
+    pub(super) fn hosts(&self) -> impl Iterator<Item = &At<String>> {
+        self.broken.iter().chain(&self.absent).flat_map(|entry| entry.hosts.iter().flatten())
+    }
+
+    /// `expected` has the step's label and the name of each `expect` check.
+    pub(super) fn check_names(&self, expected: &[(String, String)]) -> Result<(), Mistake> {
+        for name in self.broken.iter().flat_map(|entry| entry.checks.iter().flatten()) {
+            let mut meant = expected.iter().filter(|(step, check)| names_check(name, step, check));
+            let Some((first, _)) = meant.next() else {
+                return Err(name.unknown("check", expected.iter().map(|(_, check)| check)));
+            };
+            if meant.any(|(step, _)| step != first) {
+                let help =
+                    format!("put its step's name or number first: \"{first}: {}\"", name.value);
+                return Err(name.mistake("more than one step has this check", help));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A name is `check` or `step: check`. Its quotes are optional, and so are its last keys.
+fn names_check(name: &str, step: &str, check: &str) -> bool {
+    let (name, check) = (name.replace('"', ""), check.replace('"', ""));
+    let name = name.strip_prefix(&format!("{step}: ")).unwrap_or(&name);
+    check.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
+fn read_entries(written: Option<&At<PlainOr<Vec<KnownEntry>>>>) -> Result<Vec<Entry>, Mistake> {
+    let Some(written) = written else {
+        return Ok(Vec::new());
+    };
+    match &written.value {
+        PlainOr::Plain(Value::String(text)) => {
+            let releases = specifiers(&At { value: text.clone(), span: written.span.clone() })?;
+            Ok(vec![Entry { releases, hosts: None, checks: None }])
+        }
+        PlainOr::Plain(_) => {
+            Err(written.mistake("this must name releases", "write \"*\" for all of them"))
+        }
+        PlainOr::Other(entries) => {
+            let read = |entry: &KnownEntry| {
+                let releases =
+                    entry.hermes.as_ref().map_or(Ok(VersionSpecifiers::empty()), specifiers)?;
+                Ok(Entry { releases, hosts: entry.hosts.clone(), checks: entry.checks.clone() })
+            };
+            entries.iter().map(read).collect()
+        }
+    }
+}
+
+fn specifiers(text: &At<String>) -> Result<VersionSpecifiers, Mistake> {
+    match VersionSpecifiers::from_str(text) {
+        _ if text.trim() == "*" => Ok(VersionSpecifiers::empty()),
+        Ok(specifiers) if !specifiers.is_empty() => Ok(specifiers),
+        _ => Err(text.mistake(
+            "this is not a version specifier",
+            "write \"*\", \"==0.19.0\" or \">=0.17,<0.19\"",
+        )),
+    }
+}

@@ -1,0 +1,109 @@
+//! A command on a real terminal, seen as a person would see it.
+
+use std::io::Write;
+use std::num::NonZeroU16;
+use std::time::Duration;
+
+use super::Sandbox;
+use super::running::{Manner, Recording, Running};
+use crate::outcome::{Halt, Observation};
+use crate::scenario::Command;
+use crate::world::{Exit, Streams};
+
+/// Tall and wide, so that a dialogue neither scrolls away nor wraps.
+const ROWS: NonZeroU16 = NonZeroU16::new(300).unwrap();
+const COLUMNS: NonZeroU16 = NonZeroU16::new(200).unwrap();
+const WHERE_IS_THE_CURSOR: &[u8] = b"\x1b[6n";
+
+pub struct Dialogue<'s> {
+    pub running: Running<'s>,
+    parser: vt100::Parser,
+    parsed: usize,
+    /// The screen at the end of each wait.
+    screens: Vec<String>,
+}
+
+impl Sandbox {
+    pub fn start_dialogue(
+        &self,
+        command: &Command,
+        timeout: Duration,
+        recording: Recording,
+    ) -> Result<Dialogue<'_>, Halt> {
+        let manner = Manner {
+            terminal: Some(Streams::Terminal { rows: ROWS.get(), columns: COLUMNS.get() }),
+            ..Manner::default()
+        };
+        let running = self.start_in_manner(command, timeout, recording, manner)?;
+        Ok(Dialogue {
+            running,
+            parser: vt100::Parser::new(ROWS, COLUMNS, 0),
+            parsed: 0,
+            screens: Vec::new(),
+        })
+    }
+}
+
+impl Dialogue<'_> {
+    pub fn send(&self, text: &str) -> Result<(), Halt> {
+        Ok(self.running.process.terminal()?.write_all(text.as_bytes())?)
+    }
+
+    /// Draws what has been printed since the last look, and gives the screen.
+    pub fn screen(&mut self) -> String {
+        let printed = self.running.process.seen().stdout.clone();
+        for end in self.parsed + 1..=printed.len() {
+            if printed[..end].ends_with(WHERE_IS_THE_CURSOR) {
+                self.parser.process(&printed[std::mem::replace(&mut self.parsed, end)..end]);
+                let (row, column) = self.parser.screen().cursor_position();
+                let _ = self.send(&format!("\x1b[{};{}R", row + 1, column + 1));
+            }
+        }
+        self.parser.process(&printed[std::mem::replace(&mut self.parsed, printed.len())..]);
+        self.parser.screen().contents()
+    }
+
+    fn wait_until(&mut self, awaited: &str, ready: impl Fn(&str) -> bool) -> Result<String, Halt> {
+        loop {
+            let had_ended = self.running.exit().is_some();
+            let screen = self.screen();
+            if ready(&screen) {
+                return Ok(screen);
+            }
+            self.running.pause(had_ended, awaited)?;
+        }
+    }
+
+    pub fn wait_for(&mut self, text: &str) -> Result<(), Halt> {
+        let screen =
+            self.wait_until(&format!("{text:?} on the screen"), |screen| screen.contains(text))?;
+        self.screens.push(screen);
+        Ok(())
+    }
+
+    /// Enter comes only after the echo, or a line editor would take the whole for a paste.
+    pub fn type_line(&mut self, text: &str) -> Result<(), Halt> {
+        let before = self.screen().matches(text).count();
+        self.send(text)?;
+        self.wait_until(&format!("the echo of {text:?}"), |screen| {
+            text.is_empty() || screen.matches(text).count() > before
+        })?;
+        self.send("\r")
+    }
+
+    pub fn wait_for_exit(&mut self) -> Result<Exit, Halt> {
+        while self.running.exit().is_none() {
+            self.screen();
+            self.running.pause(false, "its exit")?;
+        }
+        self.running.wait()
+    }
+
+    /// Puts the screens in place of the raw output.
+    pub fn add_screens(&mut self, mut fields: Observation) -> Observation {
+        fields.retain(|name, _| !name.starts_with("std"));
+        fields.insert("screen".into(), self.screen().into());
+        fields.insert("screens".into(), self.screens.clone().into());
+        fields
+    }
+}

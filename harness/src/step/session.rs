@@ -1,0 +1,57 @@
+//! A bridge process that stays, and answers one batch of requests after another.
+
+use std::time::Instant;
+
+use serde_json::Value;
+
+use super::Sandbox;
+use crate::hermes::bridge::Answer;
+use crate::outcome::Halt;
+use crate::scenario::DEFAULT_TIMEOUT;
+use crate::world::{Process, Streams};
+
+pub struct Session<'s> {
+    process: Process<'s>,
+}
+
+impl Sandbox {
+    pub fn start_session(&self) -> Result<Session<'_>, Halt> {
+        let process =
+            self.world.spawn(self.launch(self.bridge_argv()), Streams::Channel(Vec::new()))?;
+        Ok(Session { process })
+    }
+}
+
+impl Session<'_> {
+    /// Does not wait, so that the caller can work while Hermes does.
+    pub fn send(&self, request: &Value) -> Result<(), Halt> {
+        Ok(self.process.send(format!("{request}\n").as_bytes(), DEFAULT_TIMEOUT)?)
+    }
+
+    pub fn receive(&self) -> Result<Value, Halt> {
+        let line = self.process.wait_for(Instant::now() + DEFAULT_TIMEOUT, |seen| {
+            let Some(end) = seen.channel.iter().position(|&byte| byte == b'\n') else {
+                return seen.exit.map(|_| Err(String::from_utf8_lossy(&seen.stderr).into_owned()));
+            };
+            // A long session would reach the limit on output.
+            seen.stdout.clear();
+            seen.stderr.clear();
+            Some(Ok(seen.channel.drain(..=end).collect::<Vec<_>>()))
+        })?;
+        let line = line.ok_or(Halt::Error("the probe timed out".into()))?;
+        let line =
+            line.map_err(|stderr| Halt::Error(format!("the probe's process ended:\n{stderr}")))?;
+        Answer::parse_lines(&line).next().map_or(Ok(Value::Null), Answer::into_value)
+    }
+
+    pub fn ask(&self, request: &Value) -> Result<Value, Halt> {
+        self.send(request)?;
+        self.receive()
+    }
+}
+
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        let _ = self.process.signal(nix::sys::signal::Signal::SIGKILL);
+    }
+}

@@ -1,0 +1,235 @@
+//! File work, done from inside so that no link can lead it out of the world.
+
+use std::fs::{self, File, Metadata, OpenOptions, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use nix::sys::statvfs::statvfs;
+use sha2::{Digest, Sha256};
+
+use crate::world::plan::{DISK_BYTES, Isolation, Layout, MAX_FILES, Plan};
+use crate::world::wire::{Entry, FileInfo, FileOp, Kind};
+
+const MAX_READ_BYTES: u64 = 32 << 20;
+
+pub fn about(path: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}
+
+pub fn make_parents(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)
+}
+
+fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(mode & 0o7777))
+}
+
+/// Opens without waiting, since the path may be a FIFO.
+fn open_regular(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+    let file = options.custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
+}
+
+fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let open = || open_regular(path, File::options().write(true).create(true).truncate(true));
+    open().or_else(|_| make_parents(path).and_then(|()| open()))?.write_all(bytes)
+}
+
+/// Stores the host's files for the tap. With namespaces, those outside /proc are real files too.
+pub fn write_host(plan: &Plan, layout: &Layout, uid: u32, gid: u32) -> io::Result<()> {
+    for (name, bytes) in plan.files(&layout.home, uid, gid) {
+        let is_real = layout.isolation == Isolation::Namespaces && !name.starts_with("proc/");
+        let path = if is_real { layout.root.join(&name) } else { layout.host_files().join(&name) };
+        write(&path, &bytes).map_err(|error| about(Path::new(&name), &error))?;
+        if plan.unreadable.contains(&name) {
+            set_mode(&path, 0)?;
+        }
+    }
+    Ok(())
+}
+
+pub fn apply(layout: &Layout, operation: &FileOp) -> io::Result<()> {
+    let (path, result) = match operation {
+        FileOp::Dir(path) => (path, fs::create_dir_all(path)),
+        FileOp::File(path, bytes) => (path, write(path, bytes)),
+        FileOp::Link { path, target } => {
+            // A link may stand in for one of a profile's empty folders.
+            let _ = fs::remove_dir(path);
+            (path, make_parents(path).and_then(|()| symlink(target, path)))
+        }
+        FileOp::Mode(path, mode) => {
+            (path, own(layout, path).and_then(|path| set_mode(&path, *mode)))
+        }
+        FileOp::Remove(path) => {
+            if path.parent().is_some_and(|parent| own(layout, parent).is_ok()) {
+                remove(path);
+            }
+            (path, Ok(()))
+        }
+    };
+    result.map_err(|error| about(path, &error))
+}
+
+/// Landlock does not cover changes of mode, so we check where a path really leads.
+fn own(layout: &Layout, path: &Path) -> io::Result<PathBuf> {
+    let real = fs::canonicalize(path)?;
+    if layout.is_writable(&real) {
+        Ok(real)
+    } else {
+        Err(io::Error::other("it leads out of the world"))
+    }
+}
+
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let file = open_regular(path, File::options().read(true))?;
+    file.take(MAX_READ_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_READ_BYTES {
+        return Err(io::Error::other(format!("larger than {} MiB", MAX_READ_BYTES >> 20)));
+    }
+    Ok(bytes)
+}
+
+fn lossy(path: impl AsRef<Path>) -> String {
+    path.as_ref().to_string_lossy().into_owned()
+}
+
+/// `None` only if nothing is there: a folder that cannot be searched proves no absence.
+pub fn inspect(path: &Path) -> io::Result<Option<FileInfo>> {
+    match fs::symlink_metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => return Err(error),
+        Err(_) => return Ok(None),
+        Ok(_) => {}
+    }
+    let children = fs::read_dir(path).ok().map(|entries| {
+        let mut names: Vec<_> = entries.flatten().map(|entry| lossy(entry.file_name())).collect();
+        names.sort();
+        names
+    });
+    Ok(Some(FileInfo {
+        link: fs::read_link(path).ok().map(lossy),
+        real_path: fs::canonicalize(path).ok().map(lossy),
+        mode: fs::metadata(path).ok().map(|metadata| metadata.mode() & 0o7777),
+        children,
+    }))
+}
+
+/// Visits all below `root`, parents first, following no link and entering no other mount.
+/// What its owner has made unreadable is opened up for the visit.
+fn walk(root: &Path, mut visit: impl FnMut(&Path, &Metadata)) {
+    let Ok(top) = fs::symlink_metadata(root) else { return };
+    let mut opened_up = Vec::new();
+    let mut pending = vec![(root.to_owned(), top.clone())];
+    while let Some((path, metadata)) = pending.pop() {
+        let needed = if metadata.is_dir() { 0o500 } else { 0o400 };
+        if !metadata.is_symlink() && metadata.mode() & needed != needed {
+            let _ = set_mode(&path, metadata.mode() | needed);
+            opened_up.push((path.clone(), metadata.mode()));
+        }
+        if path != root {
+            visit(&path, &metadata);
+        }
+        if metadata.is_dir() {
+            let entries = fs::read_dir(&path).into_iter().flatten().flatten();
+            let entries = entries.filter_map(|entry| Some((entry.path(), entry.metadata().ok()?)));
+            // On overlayfs a file can have another device number than its folder.
+            pending
+                .extend(entries.filter(|(_, below)| !below.is_dir() || below.dev() == top.dev()));
+        }
+    }
+    for (path, mode) in opened_up.iter().rev() {
+        let _ = set_mode(path, *mode);
+    }
+}
+
+pub fn remove(path: &Path) {
+    if fs::remove_file(path).is_ok() || fs::remove_dir_all(path).is_ok() {
+        return;
+    }
+    let mut pending = vec![path.to_owned()];
+    while let Some(folder) = pending.pop() {
+        if fs::symlink_metadata(&folder).is_ok_and(|metadata| metadata.is_dir()) {
+            let _ = set_mode(&folder, 0o700);
+            pending.extend(fs::read_dir(&folder).into_iter().flatten().flatten().map(|e| e.path()));
+        }
+    }
+    let _ = fs::remove_dir_all(path);
+}
+
+fn digest(path: &Path, metadata: &Metadata) -> [u8; 16] {
+    let stamp = || format!("{} {} {}", metadata.ino(), metadata.mtime(), metadata.mtime_nsec());
+    let bytes = (metadata.len() <= MAX_READ_BYTES).then(|| read(path).ok()).flatten();
+    let mut short = [0; 16];
+    short.copy_from_slice(&Sha256::digest(bytes.unwrap_or_else(|| stamp().into()))[..16]);
+    short
+}
+
+pub fn list_home(layout: &Layout) -> io::Result<Vec<Entry>> {
+    if is_full(layout) {
+        let limit = format!("{} GiB or {MAX_FILES} files", DISK_BYTES >> 30);
+        return Err(io::Error::other(format!("it filled the world's disk ({limit})")));
+    }
+    let mut entries = Vec::new();
+    walk(&layout.home, |path, metadata| {
+        let kind = match metadata.file_type() {
+            kind if kind.is_dir() => Kind::Dir,
+            kind if kind.is_file() => {
+                Kind::File { size: metadata.len(), digest: digest(path, metadata) }
+            }
+            kind if kind.is_symlink() => Kind::Link(lossy(fs::read_link(path).unwrap_or_default())),
+            _ => Kind::Special,
+        };
+        let path = lossy(path.strip_prefix(&layout.home).unwrap_or(path));
+        entries.push(Entry { path, kind, mode: metadata.mode() & 0o7777 });
+    });
+    entries.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(entries)
+}
+
+pub fn is_full(layout: &Layout) -> bool {
+    if layout.isolation == Isolation::Namespaces {
+        return statvfs(&layout.home)
+            .is_ok_and(|disk| disk.blocks_free() == 0 || disk.files_free() == 0);
+    }
+    let (mut bytes, mut count) = (0, 0);
+    for folder in [&layout.home, &layout.tmp] {
+        walk(folder, |_, metadata| (bytes, count) = (bytes + metadata.blocks() * 512, count + 1));
+    }
+    bytes >= DISK_BYTES || count >= MAX_FILES
+}
+
+/// The operations that rebuild the home and temp folders as they are now.
+pub fn save(layout: &Layout) -> io::Result<Vec<FileOp>> {
+    let (mut contents, mut modes) = (Vec::new(), Vec::new());
+    for folder in [&layout.home, &layout.tmp] {
+        walk(folder, |path, metadata| {
+            let owned = path.to_owned();
+            if metadata.is_symlink() {
+                contents
+                    .push(fs::read_link(path).map(|target| FileOp::Link { path: owned, target }));
+                return;
+            } else if metadata.is_dir() {
+                contents.push(Ok(FileOp::Dir(owned)));
+            } else if metadata.is_file() {
+                contents.push(
+                    read(path).map(|bytes| FileOp::File(owned, bytes)).map_err(|e| about(path, &e)),
+                );
+            } else {
+                return;
+            }
+            modes.push(Ok(FileOp::Mode(path.to_owned(), metadata.mode())));
+        });
+    }
+    contents.into_iter().chain(modes.into_iter().rev()).collect()
+}
+
+pub fn restore(layout: &Layout, saved: &[FileOp]) -> io::Result<()> {
+    for folder in [&layout.home, &layout.tmp] {
+        set_mode(folder, 0o755)?;
+        for entry in fs::read_dir(folder)? {
+            remove(&entry?.path());
+        }
+    }
+    saved.iter().try_for_each(|operation| apply(layout, operation))
+}

@@ -1,0 +1,120 @@
+//! The two processes that make and serve a world. The keeper stays outside and cleans up after
+//! its child, the world's first process, which answers the harness and is the tap.
+
+mod files;
+mod launch;
+mod light;
+mod namespaces;
+mod serve;
+
+use std::ffi::OsStr;
+use std::os::fd::FromRawFd;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+
+use nix::errno::Errno;
+use nix::sys::prctl;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::Signal;
+use nix::sys::stat::{Mode, umask};
+use nix::sys::wait::waitpid;
+use nix::unistd::{ForkResult, fork};
+
+use super::plan::{DISK_BYTES, Isolation, Layout, Plan};
+use super::refusal::{AtStage, Refusal, Stage};
+use super::tap::{Tap, View};
+use super::wire;
+
+const MARKER: &str = "HERMES_SIM_WORLD_KEEPER";
+
+/// Runs before `main` in any program that links this crate, a user's test binary included.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = become_keeper_if_asked;
+
+/// The variable that turns a new copy of this program into a keeper.
+pub fn marker() -> &'static OsStr {
+    // Naming the constructor here keeps the linker from dropping it.
+    std::hint::black_box(&BEFORE_MAIN);
+    OsStr::new(MARKER)
+}
+
+extern "C" fn become_keeper_if_asked() {
+    if std::env::var_os(MARKER).is_none() {
+        return;
+    }
+    // SAFETY: the harness made stdin a socket for this process alone, and nothing in this new
+    // process owns the descriptors above 2 that the harness's own caller left open.
+    let socket = unsafe {
+        libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0);
+        UnixStream::from_raw_fd(0)
+    };
+    if let Ok(((plan, isolation, scratch), _)) = wire::receive::<(_, _, PathBuf)>(&socket)
+        && let Err(refusal) = keep(&socket, &plan, isolation, &scratch)
+    {
+        let _ = wire::send(&socket, &Err::<Layout, _>(refusal), &[]);
+    }
+    exit(0)
+}
+
+fn exit(code: i32) -> ! {
+    // SAFETY: ends the process at once; the exit handlers of a program that never began must not run.
+    unsafe { libc::_exit(code) }
+}
+
+fn keep(
+    socket: &UnixStream,
+    plan: &Plan,
+    isolation: Isolation,
+    scratch: &Path,
+) -> Result<(), Refusal> {
+    umask(Mode::from_bits_truncate(0o022));
+    let layout = match isolation {
+        Isolation::Namespaces => namespaces::unshare_all()?,
+        Isolation::Light => light::make_folder(scratch)?,
+    };
+    // SAFETY: this process has one thread.
+    match unsafe { fork() }.at(Stage::Start)? {
+        ForkResult::Child => {
+            let tap = enter(plan, &layout)?;
+            if wire::send(socket, &Ok::<_, Refusal>(&layout), &[]).is_ok() {
+                serve::until_closed(socket, &layout, tap);
+            }
+        }
+        ForkResult::Parent { child } => {
+            let _ = wire::uninterrupted(|| waitpid(child, None));
+            if isolation == Isolation::Light {
+                files::remove(&layout.root);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn enter(plan: &Plan, layout: &Layout) -> Result<Tap, Refusal> {
+    prctl::set_pdeathsig(Signal::SIGKILL).at(Stage::Start)?;
+    prctl::set_name(c"init").at(Stage::Start)?;
+    let shares = plan.shares();
+    match layout.isolation {
+        Isolation::Namespaces => namespaces::build(plan, &shares, layout)?,
+        Isolation::Light => light::confine(plan, &shares, layout)?,
+    }
+    give_up_rights().at(Stage::Start)?;
+    let tap = Tap::new(View::new(plan, shares, layout.clone()));
+    launch::try_tracing().at(Stage::Tap)?;
+    Ok(tap)
+}
+
+/// Without capabilities, mode 000 denies even where the caller is root.
+fn give_up_rights() -> nix::Result<()> {
+    const CAPABILITY_VERSION_3: u32 = 0x2008_0522;
+    let (header, none) = ([CAPABILITY_VERSION_3, 0], [0u32; 6]);
+    prctl::set_no_new_privs()?;
+    // SAFETY: capset reads a header and two sets of three words, which outlive the call.
+    Errno::result(unsafe { libc::syscall(libc::SYS_capset, &header, &none) })?;
+    setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
+    let largest_file = getrlimit(Resource::RLIMIT_FSIZE)?.1.min(DISK_BYTES);
+    setrlimit(Resource::RLIMIT_FSIZE, largest_file, largest_file)?;
+    // The world's processes share our user id; this keeps them out of our memory.
+    prctl::set_dumpable(false)
+}

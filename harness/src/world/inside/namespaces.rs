@@ -1,0 +1,171 @@
+//! Full isolation: new namespaces around a tmpfs root.
+
+use std::fs;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use nix::NixPath;
+use nix::errno::Errno;
+use nix::mount::{MntFlags, MsFlags, mount, umount2};
+use nix::sched::{CloneFlags, unshare};
+use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
+use nix::unistd::{chdir, getgid, getuid, pivot_root, sethostname, setsid};
+
+use super::files;
+use crate::world::plan::{
+    DISK_BYTES, HOSTNAME, Isolation, Layout, MAX_FILES, Plan, Shares, USER_ID,
+};
+use crate::world::refusal::{AtStage, Refusal, Stage};
+
+/// Where the real root is while the new one is built.
+const OLD: &str = "/.old";
+const DEVICES: [&str; 6] = ["null", "zero", "full", "random", "urandom", "tty"];
+/// When the caller is root, `sim` owns these, and could change the real kernel through them.
+const KERNEL_CONTROLS: [&str; 6] = ["sys", "sysrq-trigger", "irq", "bus", "fs", "acpi"];
+const NONE: Option<&str> = None;
+
+pub fn unshare_all() -> Result<Layout, Refusal> {
+    let (uid, gid) = (getuid(), getgid());
+    let namespaces = CloneFlags::CLONE_NEWUSER
+        | CloneFlags::CLONE_NEWNS
+        | CloneFlags::CLONE_NEWPID
+        | CloneFlags::CLONE_NEWNET
+        | CloneFlags::CLONE_NEWUTS
+        | CloneFlags::CLONE_NEWIPC;
+    unshare(namespaces).at(Stage::Unshare)?;
+    fs::write("/proc/self/setgroups", "deny").at(Stage::IdMap)?;
+    fs::write("/proc/self/uid_map", format!("{USER_ID} {uid} 1")).at(Stage::IdMap)?;
+    fs::write("/proc/self/gid_map", format!("{USER_ID} {gid} 1")).at(Stage::IdMap)?;
+    Ok(Layout::new(Isolation::Namespaces, Path::new("/")))
+}
+
+pub fn build(plan: &Plan, shares: &Shares, layout: &Layout) -> Result<(), Refusal> {
+    setsid().at(Stage::Start)?;
+    mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_PRIVATE, NONE).at(Stage::Tmpfs)?;
+    let options = format!("mode=755,size={DISK_BYTES},nr_inodes={MAX_FILES}");
+    mount_new("tmpfs", "/tmp", MsFlags::MS_NODEV, &options).at(Stage::Tmpfs)?;
+    fs::create_dir("/tmp/.old").at(Stage::Tmpfs)?;
+    pivot_root("/tmp", "/tmp/.old").at(Stage::PivotRoot)?;
+    chdir("/").at(Stage::PivotRoot)?;
+
+    make_writable_folders(layout).at(Stage::Bind)?;
+    files::write_host(plan, layout, USER_ID, USER_ID).at(Stage::HostFiles)?;
+    share(shares).at(Stage::Bind)?;
+    make_dev().at(Stage::Bind)?;
+    make_proc(layout).at(Stage::Procfs)?;
+
+    umount2(OLD, MntFlags::MNT_DETACH).at(Stage::PivotRoot)?;
+    fs::remove_dir(OLD).at(Stage::PivotRoot)?;
+    read_only(Path::new("/"), 0).at(Stage::Bind)?;
+    sethostname(HOSTNAME).at(Stage::Loopback)?;
+    bring_up_loopback().at(Stage::Loopback)
+}
+
+fn mount_new(kind: &str, target: &str, flags: MsFlags, options: &str) -> io::Result<()> {
+    fs::create_dir_all(target)?;
+    Ok(mount(Some(kind), target, Some(kind), flags | MsFlags::MS_NOSUID, Some(options))?)
+}
+
+fn bind(source: &Path, target: &Path) -> io::Result<()> {
+    if source.is_dir() {
+        fs::create_dir_all(target)?;
+    } else if !target.exists() {
+        files::make_parents(target)?;
+        fs::write(target, "")?;
+    }
+    Ok(mount(Some(source), target, NONE, MsFlags::MS_BIND | MsFlags::MS_REC, NONE)?)
+}
+
+fn bind_read_only(source: &Path, target: &Path) -> io::Result<()> {
+    bind(source, target)
+        .and_then(|()| read_only(target, libc::AT_RECURSIVE))
+        .map_err(|error| files::about(target, &error))
+}
+
+fn read_only(path: &Path, flags: i32) -> io::Result<()> {
+    let attributes = [libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NOSUID, 0, 0, 0];
+    let result = path.with_nix_path(|path| {
+        let (path, size) = (path.as_ptr(), size_of_val(&attributes));
+        // SAFETY: the path is NUL-terminated, and `attributes` has the layout of a mount_attr.
+        unsafe {
+            libc::syscall(libc::SYS_mount_setattr, libc::AT_FDCWD, path, flags, &attributes, size)
+        }
+    })?;
+    Ok(Errno::result(result).map(drop)?)
+}
+
+fn real(path: &Path) -> PathBuf {
+    Path::new(OLD).join(path.strip_prefix("/").unwrap_or(path))
+}
+
+/// Each is a mount of its own, so that it stays writable when the root becomes read-only.
+fn make_writable_folders(layout: &Layout) -> io::Result<()> {
+    for folder in [&layout.home, &layout.tmp, &layout.tools, Path::new("/dev/shm")] {
+        fs::create_dir_all(folder)?;
+        bind(folder, folder)?;
+    }
+    for folder in ["/run", "/sys", "/var"] {
+        fs::create_dir_all(folder)?;
+    }
+    symlink("/tmp", "/var/tmp")
+}
+
+fn share(shares: &Shares) -> io::Result<()> {
+    for (path, target) in &shares.links {
+        files::make_parents(path)?;
+        symlink(target, path).map_err(|error| files::about(path, &error))?;
+    }
+    for path in &shares.real {
+        bind_read_only(&real(path), path)?;
+    }
+    // A real WSL keeps its drivers in /usr.
+    if Path::new("/usr/lib/wsl").exists() {
+        mount_new("tmpfs", "/usr/lib/wsl", MsFlags::MS_RDONLY, "")?;
+    }
+    Ok(())
+}
+
+fn make_dev() -> io::Result<()> {
+    for device in DEVICES.map(|name| Path::new("/dev").join(name)) {
+        if real(&device).exists() {
+            bind_read_only(&real(&device), &device)?;
+        }
+    }
+    mount_new("devpts", "/dev/pts", MsFlags::MS_NOEXEC, "newinstance,ptmxmode=666,mode=620")?;
+    symlink("pts/ptmx", "/dev/ptmx")?;
+    symlink("/proc/self/fd", "/dev/fd")?;
+    for (fd, name) in ["stdin", "stdout", "stderr"].iter().enumerate() {
+        symlink(format!("/proc/self/fd/{fd}"), format!("/dev/{name}"))?;
+    }
+    symlink("/proc/self/mounts", "/etc/mtab").or(Ok(()))
+}
+
+fn make_proc(layout: &Layout) -> io::Result<()> {
+    mount_new("proc", "/proc", MsFlags::MS_NOEXEC | MsFlags::MS_NODEV, "")?;
+    for control in KERNEL_CONTROLS.map(|name| Path::new("/proc").join(name)) {
+        if control.exists() {
+            bind_read_only(&control, &control)?;
+        }
+    }
+    // Detectors stat WSLInterop rather than open it, so the tap would not see them.
+    let formats = Path::new("/proc/sys/fs/binfmt_misc");
+    let fake = layout.host_files().join("proc/sys/fs/binfmt_misc");
+    if formats.exists() && fake.exists() {
+        bind_read_only(&fake, formats)?;
+    }
+    Ok(())
+}
+
+fn bring_up_loopback() -> nix::Result<()> {
+    let socket = socket(AddressFamily::Inet, SockType::Datagram, SockFlag::SOCK_CLOEXEC, None)?;
+    // SAFETY: all zeroes is a valid ifreq, and SIOCSIFFLAGS only reads it.
+    let result = unsafe {
+        let mut request: libc::ifreq = std::mem::zeroed();
+        request.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
+        request.ifr_ifru.ifru_flags = (libc::IFF_UP | libc::IFF_RUNNING) as _;
+        libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request)
+    };
+    Errno::result(result).map(drop)
+}

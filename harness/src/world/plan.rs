@@ -1,0 +1,207 @@
+//! What a world is made of, and where things are in it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::refusal::{Refusal, Stage};
+
+pub const DISK_BYTES: u64 = 1 << 30;
+pub const MAX_FILES: usize = 200_000;
+pub const MAX_THREADS: usize = 1024;
+pub const HOSTNAME: &str = "sim";
+pub const USER_ID: u32 = 1000;
+/// Names that resolve to 127.0.0.1. No other name resolves.
+pub const LOOPBACK_NAMES: &str = "localhost sim app.test sub.app.test other.test";
+
+/// The parts of the real machine that programs need in order to start.
+const SYSTEM: &[&str] = &[
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/nix/store",
+    "/etc/alternatives",
+    "/etc/ld.so.cache",
+    "/etc/ssl/certs",
+    "/etc/pki/ca-trust",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Isolation {
+    Namespaces,
+    /// A temp folder, Landlock and the tap, for machines that refuse user namespaces.
+    Light,
+}
+
+impl Isolation {
+    pub(super) fn forced() -> Result<Option<Self>, Refusal> {
+        match std::env::var("HERMES_SIM_ISOLATION").as_deref() {
+            Ok("namespaces") => Ok(Some(Self::Namespaces)),
+            Ok("light") => Ok(Some(Self::Light)),
+            Ok("") | Err(_) => Ok(None),
+            Ok(other) => Err(Refusal::new(Stage::Choice, format!("`{other}` is unknown"))),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Plan {
+    /// Real files and folders to show read-only at their own paths, besides the system's.
+    pub shared: Vec<PathBuf>,
+    /// Direct children of shared folders to leave out.
+    pub hidden: Vec<PathBuf>,
+    /// The fake host's files, by path from the root: `proc/version`, `.dockerenv`.
+    pub host_files: BTreeMap<String, Vec<u8>>,
+    /// Host files that exist but refuse to open.
+    pub unreadable: BTreeSet<String>,
+}
+
+/// Shared paths with their links taken apart, so that a world can show each link and its target.
+#[derive(Debug, Default)]
+pub struct Shares {
+    pub links: BTreeMap<PathBuf, PathBuf>,
+    pub real: BTreeSet<PathBuf>,
+    /// Folders that are shown entry by entry, because something in them is hidden.
+    pub split: BTreeSet<PathBuf>,
+}
+
+impl Plan {
+    pub(super) fn shares(&self) -> Shares {
+        let mut shares = Shares::default();
+        let system = SYSTEM.iter().map(Path::new);
+        for path in system.chain(self.shared.iter().map(PathBuf::as_path)) {
+            let Some(real) = follow(path, &mut shares.links, 0) else {
+                continue;
+            };
+            if !self.hidden.iter().any(|hidden| hidden.parent() == Some(&real)) {
+                shares.real.insert(real);
+                continue;
+            }
+            for entry in fs::read_dir(&real).into_iter().flatten().flatten() {
+                let path = entry.path();
+                match fs::read_link(&path) {
+                    _ if self.hidden.contains(&path) => {}
+                    Ok(target) => drop(shares.links.insert(path, target)),
+                    Err(_) => drop(shares.real.insert(path)),
+                }
+            }
+            shares.split.insert(real);
+        }
+        let all = shares.real.clone();
+        let covered = |path: &Path| path.ancestors().skip(1).any(|above| all.contains(above));
+        shares.real.retain(|path| !covered(path));
+        shares.links.retain(|path, _| !covered(path));
+        shares
+    }
+
+    /// The host's files, over the few that every machine has.
+    pub(super) fn files(&self, home: &Path, uid: u32, gid: u32) -> BTreeMap<String, Vec<u8>> {
+        let home = home.display();
+        let passwd =
+            format!("sim:x:{uid}:{gid}:sim:{home}:/bin/bash\nroot:x:0:0:root:/root:/bin/sh\n");
+        let standard = [
+            ("etc/passwd", passwd),
+            ("etc/group", format!("sim:x:{gid}:\nroot:x:0:\n")),
+            ("etc/hostname", format!("{HOSTNAME}\n")),
+            ("etc/hosts", format!("127.0.0.1 {LOOPBACK_NAMES}\n")),
+            ("etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".into()),
+            ("proc/sys/kernel/hostname", format!("{HOSTNAME}\n")),
+        ];
+        let standard = standard.map(|(path, text)| (path.to_owned(), text.into_bytes()));
+        standard.into_iter().chain(self.host_files.clone()).collect()
+    }
+}
+
+/// Resolves `path`, noting each link on the way. `None` if it does not exist.
+fn follow(path: &Path, links: &mut BTreeMap<PathBuf, PathBuf>, depth: u8) -> Option<PathBuf> {
+    let mut real = PathBuf::from("/");
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(real.pop()),
+            Component::Normal(name) => {
+                let next = real.join(name);
+                real = if fs::symlink_metadata(&next).ok()?.is_symlink() && depth < 40 {
+                    let target = fs::read_link(&next).ok()?;
+                    links.insert(next, target.clone());
+                    follow(&real.join(target), links, depth + 1)?
+                } else {
+                    next
+                };
+            }
+            _ => {}
+        }
+    }
+    Some(real)
+}
+
+/// Where light worlds are made. The path ends up unquoted in scripts, so it must be plain.
+pub(super) fn scratch_parent() -> PathBuf {
+    let plain = |text: &str| {
+        text.len() < 60 && text.chars().all(|c| c.is_ascii_alphanumeric() || "/_-.".contains(c))
+    };
+    fs::canonicalize(std::env::temp_dir())
+        .ok()
+        .filter(|path| path.to_str().is_some_and(plain))
+        .unwrap_or_else(|| "/tmp".into())
+}
+
+/// Paths as the world's processes see them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Layout {
+    pub isolation: Isolation,
+    /// `/` with namespaces, the temp folder with light isolation.
+    pub root: PathBuf,
+    pub home: PathBuf,
+    pub tmp: PathBuf,
+    /// The harness's own files, away from the home that is compared.
+    pub tools: PathBuf,
+}
+
+impl Layout {
+    pub(super) fn new(isolation: Isolation, root: &Path) -> Self {
+        Self {
+            isolation,
+            root: root.into(),
+            home: root.join("home/sim"),
+            tmp: root.join("tmp"),
+            tools: root.join(".sim"),
+        }
+    }
+
+    pub(super) fn host_files(&self) -> PathBuf {
+        self.tools.join("host")
+    }
+
+    pub(super) fn is_writable(&self, path: &Path) -> bool {
+        [&self.home, &self.tmp, &self.tools].iter().any(|folder| path.starts_with(folder))
+    }
+
+    pub fn bin(&self) -> PathBuf {
+        self.tools.join("bin")
+    }
+
+    /// Expands a leading `~`. Other relative paths are taken from the home too.
+    pub fn expand(&self, path: &str) -> PathBuf {
+        match path.strip_prefix("~/") {
+            Some(rest) => self.home.join(rest.trim_start_matches('/')),
+            None if path == "~" => self.home.clone(),
+            None => self.home.join(path),
+        }
+    }
+
+    /// The reverse of [`Layout::expand`], and the same under both kinds of isolation.
+    pub fn abbreviate(&self, path: &str) -> String {
+        let below = |folder: &Path| Path::new(path).strip_prefix(folder).ok();
+        match (below(&self.home), below(&self.root)) {
+            (Some(rest), _) if rest.as_os_str().is_empty() => "~".into(),
+            (Some(rest), _) => format!("~/{}", rest.display()),
+            (_, Some(rest)) => format!("/{}", rest.display()),
+            _ => path.into(),
+        }
+    }
+}

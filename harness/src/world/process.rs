@@ -1,0 +1,234 @@
+//! A process of a world, as the harness sees it. A thread collects what it prints and reports.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::Signal;
+
+use super::World;
+use super::wire::{self, Event, Exit, Launch, Request};
+
+const MAX_OUTPUT_BYTES: usize = 8 << 20;
+const MAX_EVENTS: usize = 200_000;
+
+pub enum Streams {
+    /// Pipes, with these bytes on stdin.
+    Pipes(Vec<u8>),
+    /// The same, and a two-way channel on descriptor 3.
+    Channel(Vec<u8>),
+    /// A new terminal, whose output counts as stdout.
+    Terminal { rows: u16, columns: u16 },
+    /// The harness's own.
+    Inherit,
+}
+
+#[derive(Default)]
+pub struct Seen {
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    pub channel: Vec<u8>,
+    pub events: VecDeque<Event>,
+    pub exit: Option<Exit>,
+    /// Set when the process went past a limit, or its world ended under it.
+    pub trouble: Option<String>,
+}
+
+#[derive(Default)]
+struct Shared {
+    seen: Mutex<Seen>,
+    changed: Condvar,
+}
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, Seen> {
+        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub struct Process<'w> {
+    world: &'w World,
+    job: i32,
+    shared: Arc<Shared>,
+    channel: Option<UnixStream>,
+    terminal: Option<File>,
+}
+
+type Source = (File, fn(&mut Seen) -> &mut Vec<u8>);
+
+impl<'w> Process<'w> {
+    pub(super) fn start(world: &'w World, launch: Launch, streams: Streams) -> io::Result<Self> {
+        let (events, their_events) = UnixStream::pair()?;
+        let mut theirs: Vec<OwnedFd> = vec![their_events.into()];
+        let mut sources: Vec<Source> = Vec::new();
+        let (mut channel, mut terminal) = (None, None);
+        let wants_channel = matches!(streams, Streams::Channel(_));
+        match streams {
+            Streams::Pipes(input) | Streams::Channel(input) => {
+                let (stdin, mut feed) = io::pipe()?;
+                if !input.is_empty() {
+                    std::thread::Builder::new().spawn(move || feed.write_all(&input))?;
+                }
+                let ((stdout, their_stdout), (stderr, their_stderr)) = (io::pipe()?, io::pipe()?);
+                theirs.extend([stdin.into(), their_stdout.into(), their_stderr.into()]);
+                sources.push((OwnedFd::from(stdout).into(), |seen| &mut seen.stdout));
+                sources.push((OwnedFd::from(stderr).into(), |seen| &mut seen.stderr));
+            }
+            Streams::Terminal { rows, columns } => {
+                let [master, slave] = world.ask_for_fds(&Request::OpenTerminal)?;
+                super::terminal::resize(master.as_fd(), rows, columns)?;
+                theirs.extend([slave.try_clone()?, slave.try_clone()?, slave]);
+                sources.push((master.try_clone()?.into(), |seen| &mut seen.stdout));
+                terminal = Some(master.into());
+            }
+            Streams::Inherit => {
+                theirs.push(io::stdin().as_fd().try_clone_to_owned()?);
+                theirs.push(io::stdout().as_fd().try_clone_to_owned()?);
+                theirs.push(io::stderr().as_fd().try_clone_to_owned()?);
+            }
+        }
+        if wants_channel {
+            let (ours, their_end) = UnixStream::pair()?;
+            theirs.push(their_end.into());
+            sources.push((OwnedFd::from(ours.try_clone()?).into(), |seen| &mut seen.channel));
+            channel = Some(ours);
+        }
+        let fds: Vec<_> = theirs.iter().map(AsFd::as_fd).collect();
+        let request = Request::Spawn { launch, terminal: terminal.is_some() };
+        let (job, _) = world.ask_with(&request, &fds)?;
+        let shared = Arc::new(Shared::default());
+        let collector = Arc::clone(&shared);
+        std::thread::Builder::new().spawn(move || collect(&collector, &events, sources))?;
+        Ok(Self { world, job, shared, channel, terminal })
+    }
+
+    pub fn seen(&self) -> MutexGuard<'_, Seen> {
+        self.shared.lock()
+    }
+
+    /// Waits until `ready` gives a value. `Ok(None)` means that the deadline passed.
+    pub fn wait_for<T>(
+        &self,
+        deadline: Instant,
+        mut ready: impl FnMut(&mut Seen) -> Option<T>,
+    ) -> io::Result<Option<T>> {
+        let mut seen = self.seen();
+        loop {
+            if let Some(trouble) = &seen.trouble {
+                return Err(io::Error::other(trouble.clone()));
+            }
+            if let Some(value) = ready(&mut seen) {
+                return Ok(Some(value));
+            }
+            let Some(left) = deadline.checked_duration_since(Instant::now()) else {
+                return Ok(None);
+            };
+            let woken = self.shared.changed.wait_timeout(seen, left);
+            seen = woken.unwrap_or_else(PoisonError::into_inner).0;
+        }
+    }
+
+    pub fn wait(&self, deadline: Instant) -> io::Result<Option<Exit>> {
+        self.wait_for(deadline, |seen| seen.exit)
+    }
+
+    /// Writes to the channel, giving up if the process stops reading.
+    pub fn send(&self, bytes: &[u8], patience: Duration) -> io::Result<()> {
+        let mut channel = self.channel.as_ref().ok_or(io::ErrorKind::NotConnected)?;
+        channel.set_write_timeout(Some(patience))?;
+        channel.write_all(bytes)
+    }
+
+    /// Sends all that there is to send, without waiting for the process to read it.
+    pub fn send_and_end(&self, bytes: Vec<u8>) -> io::Result<()> {
+        let mut channel = self.channel.as_ref().ok_or(io::ErrorKind::NotConnected)?.try_clone()?;
+        let send =
+            move || channel.write_all(&bytes).and_then(|()| channel.shutdown(Shutdown::Write));
+        std::thread::Builder::new().spawn(send).map(drop)
+    }
+
+    pub fn terminal(&self) -> io::Result<&File> {
+        Ok(self.terminal.as_ref().ok_or(io::ErrorKind::NotConnected)?)
+    }
+
+    /// Signals the process itself. SIGKILL goes to all its descendants too.
+    pub fn signal(&self, signal: Signal) -> io::Result<()> {
+        self.world.signal(self.job, signal)
+    }
+}
+
+/// Runs until the world closes `events`, so that a daemon left behind never blocks on a full pipe.
+fn collect(shared: &Shared, events: &UnixStream, mut sources: Vec<Source>) {
+    loop {
+        let fds = sources.iter().map(|source| source.0.as_fd()).chain([events.as_fd()]);
+        let mut ready = readable(fds, PollTimeout::NONE);
+        let has_event = ready.pop() == Some(true);
+        read_ready(shared, &mut sources, &ready);
+        if has_event {
+            let Ok((event, _)) = wire::receive(events) else {
+                break;
+            };
+            if matches!(event, Event::Exited(_)) {
+                drain(shared, &mut sources);
+            }
+            let mut seen = shared.lock();
+            match event {
+                Event::Exited(exit) => seen.exit = Some(exit),
+                Event::OverLimit(limit) => seen.trouble = Some(limit),
+                _ if seen.events.len() >= MAX_EVENTS => {
+                    seen.trouble = Some(format!("it made more than {MAX_EVENTS} recorded calls"));
+                }
+                event => seen.events.push_back(event),
+            }
+        }
+        shared.changed.notify_all();
+    }
+    let mut seen = shared.lock();
+    if seen.exit.is_none() {
+        seen.trouble.get_or_insert("the world ended early".into());
+    }
+    shared.changed.notify_all();
+}
+
+/// Takes what was printed before the exit. Bounded, since a descendant may print for ever.
+fn drain(shared: &Shared, sources: &mut Vec<Source>) {
+    for _ in 0..64 {
+        let ready = readable(sources.iter().map(|source| source.0.as_fd()), PollTimeout::ZERO);
+        if !ready.contains(&true) {
+            break;
+        }
+        read_ready(shared, sources, &ready);
+    }
+}
+
+fn readable<'a>(fds: impl Iterator<Item = BorrowedFd<'a>>, timeout: PollTimeout) -> Vec<bool> {
+    let mut fds: Vec<_> = fds.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+    let _ = wire::uninterrupted(|| poll(&mut fds, timeout));
+    fds.iter().map(|fd| fd.any().unwrap_or(true)).collect()
+}
+
+fn read_ready(shared: &Shared, sources: &mut Vec<Source>, ready: &[bool]) {
+    let mut ready = ready.iter();
+    let mut chunk = [0; 1 << 16];
+    sources.retain_mut(|(file, buffer)| {
+        if ready.next() != Some(&true) {
+            return true;
+        }
+        let length = file.read(&mut chunk).unwrap_or(0);
+        let mut seen = shared.lock();
+        if seen.exit.is_some() {
+            // What a daemon prints later belongs to no step.
+        } else if buffer(&mut seen).len() + length > MAX_OUTPUT_BYTES {
+            seen.trouble = Some(format!("it printed more than {} MiB", MAX_OUTPUT_BYTES >> 20));
+        } else {
+            buffer(&mut seen).extend_from_slice(&chunk[..length]);
+        }
+        length > 0
+    });
+}

@@ -1,0 +1,97 @@
+//! Turns a system call into the [`Call`] that the harness is told about.
+
+use std::path::PathBuf;
+
+use super::calls::{Meaning, Target};
+use super::stop::{Address, Stop};
+use super::view::View;
+use crate::world::wire::{Call, Operation};
+
+/// `None` for calls that touch nothing of the world's home and temp folders.
+pub fn call(stop: &Stop, meaning: Meaning, view: &View) -> Option<Call> {
+    let own = |target: Target, follow: bool| -> Option<PathBuf> {
+        let named = stop.path(target).filter(|path| !view.is_shared(path))?;
+        let path = stop.resolve(&named, follow, |_| true);
+        (view.layout.is_writable(&path) && !path.starts_with(&view.layout.tools)).then_some(path)
+    };
+    let text = |path: PathBuf| path.to_string_lossy().into_owned();
+    let (mut from, mut reads) = (None, false);
+    let (operation, path) = match meaning {
+        Meaning::Open(_) | Meaning::OpenHow => {
+            let (target, flags) = stop.opening(meaning)?;
+            let path = own(target, flags & libc::O_NOFOLLOW == 0)?;
+            let operation = opening(flags, &path)?;
+            reads = flags & libc::O_ACCMODE != libc::O_WRONLY
+                && matches!(operation, Operation::Read | Operation::Open);
+            (operation, path)
+        }
+        Meaning::Write => (Operation::Write, own(Target::Fd(0), true)?),
+        Meaning::Copy(index) => (Operation::Write, own(Target::Fd(index), true)?),
+        Meaning::Truncate(target) => (Operation::Truncate, own(target, true)?),
+        Meaning::Chmod(target) => (Operation::Chmod, own(target, true)?),
+        Meaning::Unlink(target) => (Operation::Unlink, own(target, false)?),
+        Meaning::MakeDir(target) => (Operation::MakeDir, own(target, false)?),
+        Meaning::Link(target) => (Operation::Link, own(target, false)?),
+        Meaning::Rename(old, new) => {
+            from = own(old, false).map(text);
+            (Operation::Rename, own(new, false)?)
+        }
+        Meaning::Flock | Meaning::Fcntl => (locking(stop, meaning)?, own(Target::Fd(0), true)?),
+        Meaning::Connect | Meaning::SendTo => match stop.address(meaning)? {
+            Address::Inet(address) => (Operation::Connect, address.to_string().into()),
+            // The C library tries nscd's socket on every look-up of a user or a name.
+            Address::Unix(path) if !path.ends_with("nscd/socket") => (Operation::Connect, path),
+            _ => return None,
+        },
+        _ => return None,
+    };
+    Some(Call { operation, path: text(path), from, reads })
+}
+
+fn opening(flags: i32, path: &std::path::Path) -> Option<Operation> {
+    let has = |flag: i32| flags & flag == flag;
+    Some(match () {
+        () if has(libc::O_PATH) || has(libc::O_TMPFILE) => return None,
+        () if has(libc::O_DIRECTORY) => Operation::List,
+        () if has(libc::O_CREAT) && (has(libc::O_EXCL) || !path.exists()) => Operation::Create,
+        () if has(libc::O_TRUNC) => Operation::Truncate,
+        () if flags & libc::O_ACCMODE != libc::O_RDONLY => Operation::Open,
+        () => Operation::Read,
+    })
+}
+
+fn locking(stop: &Stop, meaning: Meaning) -> Option<Operation> {
+    let command = stop.args[1] as i32;
+    let (unlocks, waits) = match (meaning, command) {
+        (Meaning::Flock, _) => (command & libc::LOCK_UN != 0, command & libc::LOCK_NB == 0),
+        (_, libc::F_SETLK | libc::F_OFD_SETLK | libc::F_SETLKW | libc::F_OFD_SETLKW) => {
+            let kind = i32::from(stop.word(stop.args[2])? as i16);
+            (kind == libc::F_UNLCK, matches!(command, libc::F_SETLKW | libc::F_OFD_SETLKW))
+        }
+        _ => return None,
+    };
+    Some(match (unlocks, waits) {
+        (true, _) => Operation::Unlock,
+        (false, true) => Operation::Lock,
+        (false, false) => Operation::TryLock,
+    })
+}
+
+/// The second argument that makes a waiting lock call return at once.
+pub fn without_waiting(stop: &Stop) -> u64 {
+    let command = match stop.args[1] as i32 {
+        command if stop.number == libc::SYS_flock => command | libc::LOCK_NB,
+        libc::F_SETLKW => libc::F_SETLK,
+        _ => libc::F_OFD_SETLK,
+    };
+    command as u64
+}
+
+/// The arguments of an `execve`.
+pub fn argv(stop: &Stop) -> Vec<String> {
+    (0..4096)
+        .map_while(|index| stop.word(stop.args[1] + 8 * index).filter(|&pointer| pointer != 0))
+        .filter_map(|pointer| stop.text(pointer))
+        .map(|argument| argument.to_string_lossy().into_owned())
+        .collect()
+}

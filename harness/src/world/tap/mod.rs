@@ -1,0 +1,230 @@
+//! The tap: a seccomp filter stops a world's threads at a few system calls, and this ptrace loop
+//! redirects, refuses, reports or holds them. This file tracks threads; `intercept` handles calls.
+
+mod calls;
+mod describe;
+mod intercept;
+mod police;
+mod registers;
+mod stop;
+mod view;
+
+use std::collections::{HashMap, HashSet};
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+
+use nix::sys::ptrace;
+use nix::unistd::Pid;
+
+use super::plan::MAX_THREADS;
+use super::wire::{self, Event, Exit, Trace};
+use intercept::Pending;
+use police::Police;
+pub use view::View;
+
+/// A process that the harness started, and all its descendants.
+struct Job {
+    trace: Trace,
+    events: UnixStream,
+    /// Which started program reads each pipe as its stdin.
+    inputs: HashMap<PathBuf, Pid>,
+}
+
+struct Thread {
+    job: Pid,
+    pending: Option<Pending>,
+    /// The arguments and stdin of an `execve` that may yet fail.
+    starting: Option<(Vec<String>, Option<PathBuf>)>,
+    started: bool,
+    /// By a signal, not by the tap.
+    stopped: bool,
+}
+
+impl Thread {
+    fn of(job: Pid) -> Self {
+        Self { job, pending: None, starting: None, started: false, stopped: false }
+    }
+}
+
+pub struct Tap {
+    view: View,
+    police: Police,
+    jobs: HashMap<Pid, Job>,
+    threads: HashMap<Pid, Thread>,
+    /// New threads that stopped before their parent told us whose they are.
+    unclaimed: HashSet<Pid>,
+    /// Jobs being killed, whose late children must die too.
+    doomed: HashSet<Pid>,
+}
+
+impl Tap {
+    pub fn new(view: View) -> Self {
+        let (jobs, threads, unclaimed, doomed) = Default::default();
+        Self { view, police: Police::default(), jobs, threads, unclaimed, doomed }
+    }
+
+    pub fn filter(&self, trace: Trace) -> io::Result<seccompiler::BpfProgram> {
+        calls::filter(self.view.layout.isolation, trace)
+    }
+
+    pub fn adopt(&mut self, pid: Pid, trace: Trace, events: UnixStream) -> i32 {
+        self.jobs.insert(pid, Job { trace, events, inputs: HashMap::new() });
+        self.threads.insert(pid, Thread::of(pid));
+        pid.as_raw()
+    }
+
+    pub fn admit_listener(&mut self, socket: BorrowedFd) {
+        self.police.listeners.extend(nix::sys::stat::fstat(socket).map(|stat| stat.st_ino));
+    }
+
+    pub fn signal(&mut self, job: i32, signal: i32) {
+        let job = Pid::from_raw(job);
+        if signal == libc::SIGKILL && self.jobs.contains_key(&job) {
+            self.doomed.insert(job);
+        }
+        for (&pid, thread) in &self.threads {
+            if thread.job == job && (pid == job || signal == libc::SIGKILL) {
+                kill(pid, signal);
+            }
+        }
+    }
+
+    pub fn over_limit(&mut self, limit: &str) {
+        for job in self.jobs.keys().copied().collect::<Vec<_>>() {
+            self.tell(job, &Event::OverLimit(limit.into()));
+            self.signal(job.as_raw(), libc::SIGKILL);
+        }
+    }
+
+    /// Kills every process and waits until they are gone, so that none outlives the world's folder.
+    pub fn end_all(&mut self) {
+        for &pid in self.threads.keys().chain(&self.unclaimed) {
+            kill(pid, libc::SIGKILL);
+        }
+        while let Some((pid, status)) = wait(0) {
+            if libc::WIFSTOPPED(status) {
+                kill(pid, libc::SIGKILL);
+            }
+        }
+    }
+
+    /// Handles waiting stops and exits. True if there may be more: the harness must get its turn.
+    pub fn attend(&mut self) -> bool {
+        for _ in 0..64 {
+            match wait(libc::WNOHANG) {
+                Some((pid, status)) if libc::WIFSTOPPED(status) => self.stopped(pid, status),
+                Some((pid, status)) if libc::WIFEXITED(status) => {
+                    self.ended(pid, Exit::Code(libc::WEXITSTATUS(status)))
+                }
+                Some((pid, status)) => self.ended(pid, Exit::Signal(libc::WTERMSIG(status))),
+                None => return false,
+            }
+        }
+        true
+    }
+
+    fn tell(&self, job: Pid, event: &Event) {
+        if let Some(job) = self.jobs.get(&job) {
+            let _ = wire::send(&job.events, event, &[]);
+        }
+    }
+
+    fn stopped(&mut self, pid: Pid, status: i32) {
+        let Some(thread) = self.threads.get_mut(&pid) else {
+            self.unclaimed.insert(pid);
+            return;
+        };
+        let (job, signal) = (thread.job, libc::WSTOPSIG(status));
+        thread.stopped = status >> 16 == libc::PTRACE_EVENT_STOP && signal != libc::SIGTRAP;
+        match status >> 16 {
+            libc::PTRACE_EVENT_SECCOMP => return self.before_call(pid, job),
+            0 if signal == libc::SIGTRAP | 0x80 => self.after_call(pid, job),
+            0 => return resume(libc::PTRACE_CONT, pid, signal),
+            libc::PTRACE_EVENT_STOP if thread.stopped => {
+                return resume(libc::PTRACE_LISTEN, pid, 0);
+            }
+            libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK | libc::PTRACE_EVENT_CLONE => {
+                self.forked(pid, job)
+            }
+            libc::PTRACE_EVENT_EXEC => self.executed(pid, job),
+            _ => {}
+        }
+        resume(libc::PTRACE_CONT, pid, 0);
+    }
+
+    fn forked(&mut self, parent: Pid, job: Pid) {
+        let Some(child) = event_pid(parent) else { return };
+        self.threads.insert(child, Thread::of(job));
+        if self.doomed.contains(&job) {
+            kill(child, libc::SIGKILL);
+        } else if self.threads.len() > MAX_THREADS {
+            self.over_limit(&format!("it started more than {MAX_THREADS} processes and threads"));
+        }
+        if self.unclaimed.remove(&child) {
+            resume(libc::PTRACE_CONT, child, 0);
+        }
+    }
+
+    fn executed(&mut self, pid: Pid, job: Pid) {
+        // A thread that calls exec takes its leader's place, and neither reports an exit.
+        if let Some(thread) = event_pid(pid)
+            .filter(|&former| former != pid)
+            .and_then(|former| self.threads.remove(&former))
+            && self.threads.insert(pid, thread).is_some_and(|leader| leader.pending.is_some())
+        {
+            self.tell(job, &Event::Gone { thread: pid.as_raw() });
+        }
+        let Some(thread) = self.threads.get_mut(&pid) else { return };
+        if let Some((argv, stdin)) = thread.starting.take().filter(|_| !thread.started) {
+            thread.started = true;
+            self.tell(job, &Event::Started { pid: pid.as_raw(), argv });
+            if let (Some(job), Some(stdin)) = (self.jobs.get_mut(&job), stdin) {
+                job.inputs.entry(stdin).or_insert(pid);
+            }
+        }
+    }
+
+    fn ended(&mut self, pid: Pid, exit: Exit) {
+        self.unclaimed.remove(&pid);
+        let Some(thread) = self.threads.remove(&pid) else { return };
+        if thread.pending.is_some() {
+            self.tell(thread.job, &Event::Gone { thread: pid.as_raw() });
+        }
+        if thread.started {
+            self.tell(thread.job, &Event::Ended { pid: pid.as_raw(), exit });
+        }
+        if pid == thread.job {
+            self.tell(thread.job, &Event::Exited(exit));
+        }
+        if !self.threads.values().any(|other| other.job == thread.job) {
+            self.jobs.remove(&thread.job);
+            self.doomed.remove(&thread.job);
+        }
+    }
+}
+
+fn event_pid(pid: Pid) -> Option<Pid> {
+    ptrace::getevent(pid).ok().map(|other| Pid::from_raw(other as i32))
+}
+
+// The next three use libc, because nix's own cannot name real-time signals.
+
+fn wait(flags: i32) -> Option<(Pid, i32)> {
+    let mut status = 0;
+    // SAFETY: `status` outlives the call.
+    let pid = unsafe { libc::waitpid(-1, &mut status, flags | libc::__WALL) };
+    (pid > 0).then(|| (Pid::from_raw(pid), status))
+}
+
+fn kill(pid: Pid, signal: i32) {
+    // SAFETY: takes no pointer.
+    unsafe { libc::kill(pid.as_raw(), signal) };
+}
+
+/// Fails only if the thread was killed meanwhile, which the next wait reports.
+fn resume(request: libc::c_uint, pid: Pid, signal: i32) {
+    // SAFETY: these requests take no pointer.
+    unsafe { libc::ptrace(request, pid.as_raw(), 0usize, signal as usize) };
+}
