@@ -1,0 +1,58 @@
+"""Hermes's verdicts on shell commands. These run no command and start no backend."""
+
+import importlib
+import json
+import os
+
+from . import Value, entry, probe
+
+# The variable by which Hermes tells who is there to answer.
+CONTEXTS = {"terminal": "HERMES_INTERACTIVE", "cron": "HERMES_CRON_SESSION", "none": None}
+
+
+def _verdict(command: str, context: str, answer: str, backend: str, **options: bool) -> Value:
+    for variable in filter(None, CONTEXTS.values()):
+        os.environ.pop(variable, None)
+    if wanted := CONTEXTS[context]:
+        os.environ[wanted] = "1"
+    questions = []
+
+    def user(_command: str, description: str, **_options: object) -> str:
+        questions.append(description)
+        return answer
+
+    gate = entry("tools.approval", "check_all_command_guards")
+    result = gate(command, backend, approval_callback=user, **options)
+    return {
+        "allowed": result["approved"],
+        "asked": bool(questions),
+        "flagged_as": "; ".join(questions),
+        "refusal": (result.get("message") or "").split(". ")[0],
+    }
+
+
+@probe
+def approval(command: str, context: str = "terminal", answer: str = "deny") -> Value:
+    """Puts a command to the gate. Gives `allowed`, `asked`, `flagged_as` and the `refusal`."""
+    return _verdict(command, context, answer, "local")
+
+
+@probe
+def backend_approval(command: str, backend: str, volume: str = "") -> Value:
+    """As `approval`, on a terminal backend with an optional Docker volume. The user denies."""
+    os.environ["TERMINAL_ENV"] = backend
+    os.environ["TERMINAL_DOCKER_VOLUMES"] = json.dumps([volume] if volume else [])
+    config = entry("tools.terminal_tool", "_get_env_config")()
+    # Older releases tell the gate nothing but the backend's name.
+    sees_host = getattr(
+        importlib.import_module("tools.terminal_tool"), "_docker_has_host_access", None
+    )
+    options = {"has_host_access": sees_host(config)} if sees_host else {}
+    return _verdict(command, "terminal", "deny", config["env_type"], **options)
+
+
+@probe
+def approval_setting(name: str, section: str = "approvals") -> Value:
+    """Whether this Hermes `knows` an approval setting, and its `default`."""
+    settings = entry("hermes_cli.config", "DEFAULT_CONFIG").get(section, {})
+    return {"knows": name in settings, "default": settings.get(name)}
