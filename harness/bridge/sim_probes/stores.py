@@ -46,12 +46,16 @@ def cron_add(name: str, schedule: str = "every 1h") -> Value:
 def token_lock(token: str) -> Value:
     """Asks for a bot token's lock from a process that stays alive. Tells if it was `acquired`."""
     # Hermes takes over a lock whose holder is dead, or has no gateway's command line.
+    # The code goes through stdin because a newer Hermes takes no `python -c` for a gateway.
     holder = subprocess.Popen(
-        [sys.executable, "-c", HOLDER, token, "hermes", "gateway", "run"],
+        [sys.executable, "-", token, "hermes", "gateway", "run"],
+        stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
     )
-    assert holder.stdout is not None
+    assert holder.stdin is not None and holder.stdout is not None
+    with holder.stdin:
+        holder.stdin.write(HOLDER.encode())
     answer = holder.stdout.readline()
     if not answer:
         raise RuntimeError(f"the lock's holder ended with exit {holder.wait()} before it answered")
