@@ -120,6 +120,15 @@ pub struct Miss {
     pub text: Option<String>,
 }
 
+/// `step 2`, or `step "its name"`.
+pub fn step_title(label: &str) -> String {
+    if label.parse::<usize>().is_ok() {
+        format!("step {label}")
+    } else {
+        format!("step \"{label}\"")
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Judgement {
     pub verdict: Verdict,

@@ -65,11 +65,11 @@ impl<C: PartialEq> Scheduler<C> {
     }
 
     /// `pending` has each actor's next call, or `None` once it has ended.
-    pub fn next(&mut self, pending: &[Option<&C>]) -> Next {
+    pub fn next(&mut self, pending: &[Option<C>]) -> Next {
         let living: Vec<_> = pending
             .iter()
             .enumerate()
-            .filter_map(|(actor, call)| Some((actor, self.waits(actor, (*call)?))))
+            .filter_map(|(actor, call)| Some((actor, self.waits(actor, call.as_ref()?))))
             .collect();
         if living.is_empty() {
             return if self.choices.len() < self.beginning.len() {
@@ -170,3 +170,6 @@ impl Explorer {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -7,7 +7,7 @@ pub const MAX_FILE_BYTES: usize = 1 << 20;
 /// Without a byte order mark or CRLF, so that how a file was saved never changes a result.
 pub fn unix_bytes(bytes: &[u8]) -> Vec<u8> {
     let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
-    let is_crlf = |index: usize| bytes[index..].starts_with(b"\r\n");
+    let is_crlf = |index: usize| matches!(bytes[index..], [b'\r'] | [b'\r', b'\n', ..]);
     (0..bytes.len()).filter(|&index| !is_crlf(index)).map(|index| bytes[index]).collect()
 }
 

@@ -17,8 +17,11 @@ def home(override: str | None = None) -> Value:
 
 
 @probe
-def homes(override: str | None = None) -> Value:
-    """As `home`, with `tools_home`: the HOME that the tools' processes get."""
+def homes(override: str | None = None, mode: str | None = None) -> Value:
+    """As `home`, with `tools_home`: the HOME that the tools' processes get in a home mode."""
+    if mode is not None:
+        entry("hermes_constants", "apply_subprocess_home_env")  # came with the modes
+        os.environ["TERMINAL_HOME_MODE"] = mode
     found = home(override)
     own = entry("hermes_constants", "get_subprocess_home")()
     return {**found, "tools_home": own or os.environ["HOME"]}

@@ -3,6 +3,7 @@ use crate::error::Result;
 use crate::hermes::{self, bridge};
 use crate::outcome::Release;
 use crate::project::Project;
+use crate::property::PROPERTIES;
 use crate::text::printable;
 use crate::{report, run};
 
@@ -21,6 +22,7 @@ enum What {
     Hosts,
     Releases,
     Probes,
+    Properties,
     /// Where `known` is not `holds`, as Markdown
     Findings,
 }
@@ -42,6 +44,9 @@ pub fn main(args: &Args) -> Result<u8> {
             Release::official().iter().map(|release| describe_release(release, &project)).collect()
         }
         What::Probes => bridge::probes().iter().map(describe_probe).collect(),
+        What::Properties => {
+            PROPERTIES.iter().map(|property| (property.name.into(), property.rule.into())).collect()
+        }
         What::Findings => {
             return print(&report::findings::render(&run::expand(&project.load_all()?, &[], &[])?))
                 .map(|()| 0);

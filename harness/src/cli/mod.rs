@@ -1,8 +1,11 @@
 //! The command line: one thin file for each subcommand.
 
+mod capture;
+mod check;
 mod diff;
 mod doctor;
 mod exec;
+mod init;
 mod list;
 mod run;
 mod selection;
@@ -33,8 +36,14 @@ enum Command {
     Run(run::Args),
     /// Run a command, or a shell, in a world
     Exec(exec::Args),
+    /// Compare real Hermes with its rules on generated inputs
+    Check(check::Args),
     /// Say what changes from one Hermes to another
     Diff(diff::Args),
+    /// Set up a project here: a scenario, a pinned Hermes and a CI workflow
+    Init(init::Args),
+    /// Record this machine as a fake host, without its secrets
+    Capture(capture::Args),
     /// List scenarios, hosts, releases, probes or properties
     List(list::Args),
     /// Try what worlds need of this machine, and print the fix for what fails
@@ -45,6 +54,7 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+/// The `hermes-sim` command.
 pub fn main() -> ExitCode {
     ExitCode::from(dispatch(Cli::parse().command).unwrap_or_else(|error| {
         eprintln!("error: {}", printable(&error.to_string()));
@@ -56,7 +66,10 @@ fn dispatch(command: Command) -> Result<u8> {
     match command {
         Command::Run(args) => run::main(&args),
         Command::Exec(args) => exec::main(&args),
+        Command::Check(args) => check::main(&args),
         Command::Diff(args) => diff::main(&args),
+        Command::Init(args) => init::main(&args),
+        Command::Capture(args) => capture::main(&args),
         Command::List(args) => list::main(&args),
         Command::Doctor => Ok(doctor::main()),
         Command::Schema => print(&crate::scenario::json_schema()).map(|()| 0),

@@ -145,7 +145,7 @@ impl Job {
             let fix = if is_disk {
                 CACHE_FIX
             } else {
-                "check that pip or uv can reach your package index, and run again"
+                "if the cause above is the network, check that pip or uv can reach your package index"
             };
             Error::machine(format!(
                 "cannot install {} ({stage}):\n{}  fix: {fix}",

@@ -63,9 +63,10 @@ pub struct Host {
 }
 
 impl Host {
-    /// The host's own files, and those that the kernel derives from them.
-    pub fn shown_files(&self) -> BTreeMap<String, Vec<u8>> {
+    /// The host's own files under `replaced`, and those that the kernel derives from them.
+    pub fn shown_files(&self, replaced: &[(String, Vec<u8>)]) -> BTreeMap<String, Vec<u8>> {
         let mut files = self.files.clone();
+        files.extend(replaced.iter().cloned());
         let mounts = files.get(MOUNTINFO).and_then(|table| mountinfo::parse(table).ok());
         let environ =
             self.init_env.iter().flat_map(|(name, value)| format!("{name}={value}\0").into_bytes());
@@ -116,7 +117,8 @@ impl Hosts {
             && let (Some(parent), Some(name)) = (real.parent(), real.file_name())
         {
             let beside = Folder::Disk(parent.into());
-            let with_siblings = Self { folders: [&self.folders[..], &[beside.clone()]].concat() };
+            let with_siblings =
+                Self { folders: [&self.folders[..], std::slice::from_ref(&beside)].concat() };
             with_siblings.read(&beside, &name.to_string_lossy(), 0)?
         } else if path.is_dir() {
             return Err(Error::input(format!("{argument} is no fake host: it has no host.toml")));
@@ -168,16 +170,9 @@ impl Hosts {
             None => Host::default(),
         };
         for path in &file.unreadable {
-            let name = path.get_ref().trim_start_matches('/');
-            if !is_usable(name) {
-                let help = "name a file by its path on the host, such as \"/proc/version\"";
-                return Err(located(Mistake::new(
-                    path.span(),
-                    "a host cannot have this file",
-                    help,
-                )));
-            }
-            host.unreadable.insert(name.into());
+            let unusable =
+                || located(Mistake::new(path.span(), "a host cannot have this file", FILE_HELP));
+            host.unreadable.insert(file_name(path.get_ref()).ok_or_else(unusable)?);
         }
         for file in folder.files(&format!("{name}/root"))? {
             let bytes = read_shown_file(folder, &format!("{name}/root/{file}"), &file)?;
@@ -204,6 +199,13 @@ pub fn check_format(format: Option<&Spanned<u32>>) -> Result<(), Mistake> {
         )),
         _ => Ok(()),
     }
+}
+
+pub const FILE_HELP: &str = "name a file by its path on the host, such as \"/proc/version\"";
+
+/// A host's name for the file at this path, if a host can have one there.
+pub fn file_name(path: &str) -> Option<String> {
+    Some(path.trim_start_matches('/').to_owned()).filter(|name| is_usable(name))
 }
 
 fn is_usable(name: &str) -> bool {

@@ -120,3 +120,6 @@ pub fn print_as_mounts(mounts: &[Mount]) -> Vec<u8> {
 fn lines(mounts: &[Mount], line: fn(&Mount) -> Vec<u8>) -> Vec<u8> {
     mounts.iter().flat_map(|mount| line(mount).into_iter().chain([b'\n'])).collect()
 }
+
+#[cfg(test)]
+mod tests;

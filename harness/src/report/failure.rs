@@ -1,6 +1,7 @@
 //! The words for a run that is not ok. Every reporter uses them.
 
-use crate::run::{Problem, RunResult};
+use crate::outcome::step_title;
+use crate::run::{Problem, RunResult, SnapshotState};
 use crate::text::{indent, printable};
 
 pub fn headline(problem: &Problem, result: &RunResult) -> String {
@@ -38,7 +39,8 @@ pub fn explain(result: &RunResult) -> String {
         text += &format!("{}{line}: {}\n", result.file, reason.trim_end());
     }
     for miss in result.misses.iter().filter(|_| !only_snapshot) {
-        text += &format!("{}:{}: step {}: {}\n", result.file, miss.line, miss.step, miss.check);
+        text +=
+            &format!("{}:{}: {}: {}\n", result.file, miss.line, step_title(&miss.step), miss.check);
         text += &format!("  expected: {}\n  seen:     {}\n", miss.expected, miss.seen);
         if let Some(whole) = &miss.text {
             text += &format!(
@@ -54,7 +56,8 @@ pub fn explain(result: &RunResult) -> String {
             Problem::SnapshotMissing(_) => text += &indent(&result.text, 2),
             // The timeline of a race and the points of a sweep are in the snapshot's text.
             Problem::NewFault | Problem::DoesNotHold
-                if ["timeline:", "points:"].iter().any(|part| result.text.contains(part)) =>
+                if ["timeline:", "points:"].iter().any(|part| result.text.contains(part))
+                    && result.snapshot != SnapshotState::Missing =>
             {
                 text += &indent(&result.text, 2);
             }

@@ -26,3 +26,27 @@ pub fn describe(verdicts: &[(&str, Verdict)]) -> String {
         _ => stretches.into_iter().map(range).collect::<Vec<_>>().join(", "),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use Verdict::{Absent as A, Broken as B, Holds as H};
+
+    #[rstest::rstest]
+    #[case([H, H, H, H, B, B, B], "broken 0.17-0.19, holds before")]
+    #[case([B, B, H, H, H, H, H], "broken 0.13-0.14, holds from 0.15")]
+    #[case([B; 7], "broken 0.13-0.19")]
+    #[case([A, A, H, H, H, H, B], "absent 0.13-0.14, holds 0.15-0.18, broken 0.19")]
+    fn all_releases(#[case] verdicts: [Verdict; 7], #[case] expected: &str) {
+        let labels = Release::official().map(|release| release.to_string());
+        assert_eq!(
+            describe(&labels.iter().map(String::as_str).zip(verdicts).collect::<Vec<_>>()),
+            expected
+        );
+    }
+
+    #[test]
+    fn a_range_never_spans_a_release_that_did_not_run() {
+        assert_eq!(describe(&[("0.13.0", B), ("0.19.0", B)]), "broken 0.13, broken 0.19");
+    }
+}

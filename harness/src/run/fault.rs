@@ -2,15 +2,16 @@
 
 use super::play::{Played, Player, ended, recording};
 use super::race::name_call;
-use crate::outcome::{Halt, Judgement, Miss, Observation};
+use crate::outcome::{Halt, Judgement, Miss, step_title};
 use crate::scenario::{Command, Effect, Fault, Step, Watch};
+use crate::step::Concluded;
 use crate::text::plural;
 use crate::world::{Call, Decision};
 
 const MAX_POINTS: usize = 300;
 
 /// The calls that a fault counted, each with whether it succeeded, and what the step gave.
-type Attempt = (Vec<(Call, bool)>, (Observation, Result<(), Halt>));
+type Attempt = (Vec<(Call, bool)>, Concluded);
 
 fn decision(effect: Effect) -> Decision {
     match effect {
@@ -76,7 +77,7 @@ impl Player<'_> {
         self.sandbox.world.save().map_err(|error| halted(error.into()))?;
 
         // Without a fault first: that finds the points, and is the control.
-        let mut control = self.from_saved_tree(step).map_err(halted)?;
+        let mut control = self.on_saved_tree(step).map_err(halted)?;
         let (changes, observed) =
             control.attempt(step, command, watch, &at(usize::MAX)).map_err(halted)?;
         let played = control.finish_and_play(step, observed, later);
@@ -93,7 +94,7 @@ impl Player<'_> {
         let (mut lines, mut misses) = (Vec::new(), Vec::<Miss>::new());
         for (number, (nth, call)) in (1..).zip(&points) {
             let point = format!("{number}. {}", name_call(call, &self.sandbox.world.layout));
-            let mut player = self.from_saved_tree(step).map_err(halted)?;
+            let mut player = self.on_saved_tree(step).map_err(halted)?;
             let (counted, observed) =
                 player.attempt(step, command, watch, &at(*nth)).map_err(halted)?;
             let played = match counted.get(nth - 1) {
@@ -114,7 +115,7 @@ impl Player<'_> {
                     if miss.step == step.label() {
                         miss.check.clone()
                     } else {
-                        format!("step {}", miss.step)
+                        step_title(&miss.step)
                     }
                 })
                 .collect();

@@ -54,10 +54,10 @@ pub fn expand(entries: &[Arc<Entry>], hosts: &[Arc<Host>], cases: &[String]) -> 
             let mut on = hosts.to_vec();
             for name in written.outline.hosts.iter().filter(|_| hosts.is_empty()) {
                 let key = (&entry.project.root, name);
-                if !loaded.contains_key(&key) {
-                    loaded.insert(key, Arc::new(entry.project.hosts.load(name)?));
-                }
-                on.push(Arc::clone(&loaded[&key]));
+                let host = loaded
+                    .entry(key)
+                    .or_insert_with(|| entry.project.hosts.load(name).map(Arc::new));
+                on.push(host.clone()?);
             }
             runs.extend(on.into_iter().map(|host| Run { entry: Arc::clone(entry), case, host }));
         }

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use super::shown;
 use crate::judge::Judge;
-use crate::outcome::{Halt, Judgement, Miss, Observation, StepRecord, Verdict};
+use crate::outcome::{Halt, Judgement, Miss, Observation, StepRecord, Verdict, step_title};
 use crate::scenario::check::Check;
 use crate::scenario::{Action, Checks, Command, Row, Step, Turn};
-use crate::step::{Dialogue, Recording, Running, Sandbox, TreeAfter};
+use crate::step::{Concluded, Dialogue, Recording, Running, Sandbox, TreeAfter};
 use crate::tree::Listing;
 
 /// The `expect` checks that missed, or the judgement that ends the run early.
@@ -27,7 +27,7 @@ pub fn ended(step: &Step, halt: Halt) -> Judgement {
         Halt::Absent(reason) => (Verdict::Absent, reason),
         Halt::Error(reason) => (Verdict::Error, reason),
     };
-    Judgement::ended(verdict, format!("step {}: {reason}", step.label()), Some(step.line))
+    Judgement::ended(verdict, format!("{}: {reason}", step_title(&step.label())), Some(step.line))
 }
 
 /// Records what this step, or one that looks at its background process later, has checks on.
@@ -88,7 +88,7 @@ impl<'s> Player<'s> {
     pub fn finish(
         &mut self,
         step: &Step,
-        (observation, result): (Observation, Result<(), Halt>),
+        (observation, result): Concluded,
     ) -> Result<Played, Halt> {
         self.keep(observation, result)?;
         let before = self.settle(step)?;

@@ -10,19 +10,36 @@ use crate::outcome::{Halt, Miss, Observation, StepRecord};
 use crate::scenario::{Race, Step};
 use crate::schedule::{Effect, Explorer, Next, Scheduler};
 use crate::snapshot::Normaliser;
-use crate::step::{Held, Recording};
+use crate::step::{Concluded, Held, Recording};
 use crate::text::plural;
 use crate::world::{Call, Decision, Layout, Operation};
 
 const MAX_ORDERS: usize = 1000;
 const MAX_CALLS: usize = 5000;
 
+const START: &str = "start";
+
+/// Starting is a move too: an action may look at the tree before its first watched call.
+#[derive(PartialEq)]
+enum Move {
+    Start,
+    Call(Call),
+}
+
 /// One order as it was played.
 struct Execution {
-    scheduler: Scheduler<Call>,
+    scheduler: Scheduler<Move>,
     /// Who did what.
     timeline: Vec<(usize, String)>,
     deadlock: bool,
+}
+
+impl Execution {
+    fn is_contest(&self) -> bool {
+        let mut callers =
+            self.timeline.iter().filter(|(_, text)| text != START).map(|(actor, _)| actor);
+        callers.next().is_some_and(|first| callers.any(|other| other != first))
+    }
 }
 
 impl Player<'_> {
@@ -31,10 +48,10 @@ impl Player<'_> {
         self.sandbox.world.save().map_err(|error| halted(error.into()))?;
         let mut explorer = Explorer::new(race.preemptions);
         let mut first: Option<Vec<StepRecord>> = None;
-        let mut tried = 0;
+        let (mut tried, mut has_contest) = (0, false);
         while let Some(beginning) = explorer.next_beginning() {
             tried += 1;
-            let mut player = self.from_saved_tree(step).map_err(halted)?;
+            let mut player = self.on_saved_tree(step).map_err(halted)?;
             let (execution, observed) = player
                 .execute(step, race, race.order.clone().unwrap_or(beginning))
                 .map_err(halted)?;
@@ -60,7 +77,8 @@ impl Player<'_> {
             if race.order.is_none() {
                 explorer.learn(&execution.scheduler);
             }
-            if tried == 1 && race.order.is_none() && explorer.is_exhausted() {
+            has_contest |= execution.is_contest();
+            if !has_contest && explorer.is_exhausted() {
                 let cause = "fewer than two of its actions touched a watched file, so there is no race; check `watch`";
                 return Err(halted(Halt::Error(cause.into())));
             } else if tried == MAX_ORDERS {
@@ -82,7 +100,7 @@ impl Player<'_> {
     }
 
     /// A player that has begun `step` on the tree as it was saved.
-    pub(super) fn from_saved_tree(&self, step: &Step) -> Result<Self, Halt> {
+    pub(super) fn on_saved_tree(&self, step: &Step) -> Result<Self, Halt> {
         self.sandbox.world.restore()?;
         let mut player = Player::new(self.sandbox, self.listing.clone());
         player.begin(step);
@@ -92,7 +110,7 @@ impl Player<'_> {
     pub(super) fn finish_and_play(
         &mut self,
         step: &Step,
-        observed: (Observation, Result<(), Halt>),
+        observed: Concluded,
         later: &[Step],
     ) -> Played {
         let own = self.finish(step, observed).map_err(|halt| ended(step, halt))??;
@@ -113,27 +131,23 @@ impl Player<'_> {
         step: &Step,
         race: &Race,
         beginning: Vec<usize>,
-    ) -> Result<(Execution, (Observation, Result<(), Halt>)), Halt> {
-        let start = |(_, command)| {
-            self.sandbox.start_held(command, &race.watch, step.timeout, Recording::default())
-        };
-        let mut actors: Vec<Held> = race
-            .actors
-            .iter()
-            .map(|(name, command)| start((name, command)))
-            .collect::<Result<_, _>>()?;
+    ) -> Result<(Execution, Concluded), Halt> {
+        let mut actors: Vec<Option<Held>> = race.actors.iter().map(|_| None).collect();
         let mut execution = Execution {
             scheduler: Scheduler::new(actors.len(), beginning),
             timeline: Vec::new(),
             deadlock: false,
         };
         loop {
-            actors.iter_mut().try_for_each(Held::advance)?;
-            let pending: Vec<_> = actors.iter().map(Held::pending).collect();
-            let (actor, call) = match execution.scheduler.next(&pending) {
-                Next::Run(actor) if execution.timeline.len() < MAX_CALLS => {
-                    (actor, pending[actor].cloned())
-                }
+            actors.iter_mut().flatten().try_for_each(Held::advance)?;
+            let next_move = |actor: &Option<Held>| {
+                actor
+                    .as_ref()
+                    .map_or(Some(Move::Start), |held| held.pending().cloned().map(Move::Call))
+            };
+            let mut pending: Vec<_> = actors.iter().map(next_move).collect();
+            let number = match execution.scheduler.next(&pending) {
+                Next::Run(number) if execution.timeline.len() < MAX_CALLS => number,
                 Next::Run(_) => {
                     return Err(Halt::Error(format!(
                         "more than {MAX_CALLS} calls on the watched files; watch fewer"
@@ -153,19 +167,34 @@ impl Player<'_> {
                     break;
                 }
             };
-            let Some(call) = call else { break };
-            let errno = actors[actor].go(Decision::Proceed)?;
-            execution.timeline.push((actor, describe(&call, errno, &self.sandbox.world.layout)));
-            let effect = effect(&call, errno);
-            execution.scheduler.done(actor, call, effect);
+            if let (Some(held), Some(Move::Call(call))) =
+                (&mut actors[number], pending.swap_remove(number))
+            {
+                let errno = held.go(Decision::Proceed)?;
+                execution
+                    .timeline
+                    .push((number, describe(&call, errno, &self.sandbox.world.layout)));
+                let effect = effect(&call, errno);
+                execution.scheduler.done(number, Move::Call(call), effect);
+            } else {
+                let command = &race.actors[number].1;
+                actors[number] = Some(self.sandbox.start_held(
+                    command,
+                    &race.watch,
+                    step.timeout,
+                    Recording::default(),
+                )?);
+                execution.timeline.push((number, START.into()));
+            }
         }
+        let actors = actors.into_iter().flatten().collect();
         let observed = observe(race, actors, execution.deadlock);
         Ok((execution, observed))
     }
 }
 
 /// `exit` is the first that is not 0.
-fn observe(race: &Race, actors: Vec<Held>, deadlock: bool) -> (Observation, Result<(), Halt>) {
+fn observe(race: &Race, actors: Vec<Held>, deadlock: bool) -> Concluded {
     let (mut each, mut exit, mut result) = (Map::new(), Value::from(0), Ok(()));
     for ((name, _), actor) in race.actors.iter().zip(actors) {
         let (fields, concluded) = actor.conclude(deadlock);

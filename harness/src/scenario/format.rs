@@ -21,8 +21,8 @@ pub struct ScenarioFile {
     pub format: Option<toml::Spanned<u32>>,
     /// The right behaviour, in one line.
     pub title: String,
-    #[serde(default)]
-    pub about: String,
+    #[serde(default, rename = "about")]
+    _about: String,
     /// The reports that this reproduces.
     pub source: Option<Strings>,
     #[serde(default)]
@@ -51,6 +51,9 @@ pub struct ScenarioFile {
     /// Files, by their path under ~.
     #[serde(default)]
     pub files: FilesTable,
+    /// Files of the fake host to add or replace, by their path on it.
+    #[serde(default)]
+    pub host_files: Table<At<PlainOr<Latin1>>>,
     /// HTTP stubs, each at {{stubs.NAME.url}}.
     #[serde(default)]
     pub stubs: Table<StubTable>,
@@ -86,6 +89,7 @@ pub struct CaseTable {
     profiles: Option<Node>,
     #[schemars(with = "Option<FilesTable>")]
     files: Option<Node>,
+    host_files: Option<Table<Node>>,
     #[schemars(with = "Option<Table<StubTable>>")]
     stubs: Option<Node>,
     #[schemars(with = "Option<Table<StubCommand>>")]
@@ -252,4 +256,11 @@ pub enum Effect {
     Denied,
     #[serde(rename = "EIO")]
     Io,
+}
+
+/// Bytes that are not UTF-8: one for each character.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Latin1 {
+    pub latin1: String,
 }

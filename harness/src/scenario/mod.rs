@@ -15,6 +15,7 @@ pub mod placeholder;
 mod setup;
 mod shapes;
 mod step;
+pub mod write;
 
 use std::collections::BTreeMap;
 
@@ -52,7 +53,6 @@ const TOP_LEVEL_KEYS: [&str; 10] = [
 #[derive(Clone, Debug)]
 pub struct Script {
     pub title: String,
-    pub about: String,
     pub sources: Vec<String>,
     pub tags: Vec<String>,
     pub hosts: Vec<String>,
@@ -61,6 +61,7 @@ pub struct Script {
     pub packages: Vec<Package>,
     pub env: Env,
     pub setup: Setup,
+    pub host_files: Vec<(String, Vec<u8>)>,
     pub stubs: Vec<(String, Vec<StubReply>)>,
     pub commands: BTreeMap<String, StubCommand>,
     pub known: Known,
@@ -266,6 +267,7 @@ impl Scenario {
             packages: file.packages.iter().map(package).collect::<Result<_, _>>()?,
             env: context::read_env(&file.env)?,
             setup: Setup::read(&file, &context)?,
+            host_files: setup::read_host_files(&file)?,
             stubs: file
                 .stubs
                 .0
@@ -273,7 +275,6 @@ impl Scenario {
                 .map(|(name, stub)| (name.value.clone(), stub.replies.clone()))
                 .collect(),
             title: file.title,
-            about: file.about.trim().into(),
             tags: file.tags,
             commands,
             known,
@@ -416,3 +417,6 @@ fn refuse_slipped_keys(document: &DeTable) -> Result<(), Mistake> {
         None => Ok(()),
     }
 }
+
+#[cfg(test)]
+mod tests;

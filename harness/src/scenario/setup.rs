@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::context::{Context, file_name, tidy};
-use super::format::{FileTable, ScenarioFile};
+use super::format::{FileTable, Latin1, ScenarioFile};
 use super::shapes::{At, PlainOr};
 use crate::error::Mistake;
 use crate::tree::{Builder, profile_folder};
 use crate::world::{FileOp, Layout};
-use crate::yaml;
+use crate::{host, yaml};
 
 pub const ROOT: &str = "~/.hermes";
 
@@ -176,4 +176,27 @@ pub(super) fn parse_mode(mode: &At<String>) -> Result<u32, Mistake> {
     parsed.ok_or_else(|| {
         mode.mistake("this is not a mode", "write it in octal, in quotes, such as \"755\"")
     })
+}
+
+pub(super) fn read_host_files(file: &ScenarioFile) -> Result<Vec<(String, Vec<u8>)>, Mistake> {
+    let read = |(path, entry): &(At<String>, At<PlainOr<Latin1>>)| {
+        let name = host::file_name(path)
+            .ok_or_else(|| path.mistake("a host cannot have this file", host::FILE_HELP))?;
+        let bytes = match &entry.value {
+            PlainOr::Plain(text) => text.as_str().map(Vec::from),
+            PlainOr::Other(Latin1 { latin1 }) => {
+                latin1.chars().map(|c| u8::try_from(c).ok()).collect()
+            }
+        };
+        Ok((
+            name,
+            bytes.ok_or_else(|| {
+                entry.mistake(
+                    "this is not a file's contents",
+                    "give a string, or { latin1 = \"...\" }",
+                )
+            })?,
+        ))
+    };
+    file.host_files.0.iter().map(read).collect()
 }

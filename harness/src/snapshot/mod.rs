@@ -15,3 +15,6 @@ pub fn unified_diff(old: &str, new: &str, [old_name, new_name]: [&str; 2]) -> St
         .header(old_name, new_name)
         .to_string()
 }
+
+#[cfg(test)]
+mod tests;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Normaliser;
-use crate::outcome::{Change, ChangeKind, Judgement, Miss, StepRecord, Transcript};
+use crate::outcome::{Change, ChangeKind, Judgement, Miss, StepRecord, Transcript, step_title};
 use crate::text::{cut, indent, plural, shorten};
 
 const MAX_LINES: usize = 30;
@@ -96,8 +96,8 @@ fn render_verdict(row: Option<&str>, judgement: &Judgement, normaliser: &Normali
     text += &indent(&normaliser.apply(judgement.reason.as_deref().unwrap_or_default()), 2);
     for miss in &judgement.misses {
         text += &format!(
-            "  step {}: {}\n",
-            normaliser.apply(&miss.step),
+            "  {}: {}\n",
+            normaliser.apply(&step_title(&miss.step)),
             describe_miss(miss, normaliser)
         );
     }

@@ -35,6 +35,10 @@ impl Series {
             .transpose()
     }
 
+    fn text(&self, release: &Release) -> Result<Option<String>> {
+        Ok(self.expected(release)?.map(|(_, text)| text))
+    }
+
     /// Makes these the expectations of their releases, and leaves those of the others as they were.
     pub fn bless(&self, blessed: &BTreeMap<Release, String>) -> Result<()> {
         let root = self
@@ -49,8 +53,7 @@ impl Series {
 
         let mut wanted: Vec<(Release, Option<String>)> = Vec::new();
         for release in Release::official() {
-            let text =
-                blessed.get(&release).cloned().or(self.expected(&release)?.map(|(_, text)| text));
+            let text = blessed.get(&release).cloned().or(self.text(&release)?);
             wanted.push((release, text));
         }
         // Newest first, and a file for each before any is removed: wherever we are killed, every
@@ -59,7 +62,7 @@ impl Series {
             let follows_blessed = index > 0
                 && blessed.contains_key(&wanted[index - 1].0)
                 && !self.folder.has(&self.file(release));
-            let is_current = self.expected(release)?.map(|(_, text)| text) == *text;
+            let is_current = self.text(release)? == *text;
             if let Some(text) = text.as_ref().filter(|_| !is_current || follows_blessed) {
                 let header = format!(
                     "---\nsource: {}\n---\n",
@@ -68,11 +71,12 @@ impl Series {
                 write_whole(&root.join(self.file(release)), header + text)?;
             }
         }
-        for pair in wanted
-            .windows(2)
-            .filter(|pair| pair[0].1 == pair[1].1 && self.folder.has(&self.file(&pair[1].0)))
+        for pair in
+            Release::official().windows(2).filter(|pair| self.folder.has(&self.file(&pair[1])))
         {
-            fs::remove_file(root.join(self.file(&pair[1].0))).map_err(unwritable)?;
+            if self.text(&pair[0])? == self.text(&pair[1])? {
+                fs::remove_file(root.join(self.file(&pair[1]))).map_err(unwritable)?;
+            }
         }
         Ok(())
     }

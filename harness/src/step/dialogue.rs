@@ -13,6 +13,8 @@ use crate::world::{Exit, Streams};
 /// Tall and wide, so that a dialogue neither scrolls away nor wraps.
 const ROWS: NonZeroU16 = NonZeroU16::new(300).unwrap();
 const COLUMNS: NonZeroU16 = NonZeroU16::new(200).unwrap();
+/// Later versions of Hermes take an Enter within 50 ms of the last key for part of a paste.
+const TYPING_PAUSE: Duration = Duration::from_millis(150);
 const WHERE_IS_THE_CURSOR: &[u8] = b"\x1b[6n";
 
 pub struct Dialogue<'s> {
@@ -88,6 +90,7 @@ impl Dialogue<'_> {
         self.wait_until(&format!("the echo of {text:?}"), |screen| {
             text.is_empty() || screen.matches(text).count() > before
         })?;
+        std::thread::sleep(TYPING_PAUSE);
         self.send("\r")
     }
 

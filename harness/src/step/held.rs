@@ -6,8 +6,8 @@ use std::time::Duration;
 use nix::sys::signal::Signal;
 
 use super::Sandbox;
-use super::running::{Manner, Recording, Running};
-use crate::outcome::{Halt, Observation};
+use super::running::{Concluded, Manner, Recording, Running};
+use crate::outcome::Halt;
 use crate::scenario::{Command, Watch};
 use crate::world::{Call, Decision, Event, Operation};
 
@@ -117,7 +117,7 @@ impl Held<'_> {
     }
 
     /// Kills what is left of it, which nobody would let go again.
-    pub fn conclude(mut self, interfered: bool) -> (Observation, Result<(), Halt>) {
+    pub fn conclude(mut self, interfered: bool) -> Concluded {
         let ended = self.running.signal(Signal::SIGKILL).and_then(|()| self.running.wait());
         let (fields, result) = self.running.conclude(interfered);
         (fields, ended.and(result))

@@ -16,6 +16,8 @@ fn keys(model_url: &str) -> Value {
         "security": { "allow_lazy_installs": false, "tirith_enabled": false },
         "auxiliary": { "title_generation": { "enabled": false } },
         "model_catalog": { "enabled": false },
+        // Later versions ask about this before a dialogue can begin.
+        "telemetry": { "shared_metrics": { "enabled": false, "send": false, "offer_version": 2 } },
         "agent": { "verify_on_stop": false },
     })
 }
@@ -66,7 +68,8 @@ fn parse(bytes: &[u8]) -> Option<Value> {
 
 /// Gives what it added, if anything.
 fn add_missing(config: &mut Value, keys: &Value) -> Option<Value> {
-    if config.is_null() {
+    // Hermes writes `model: ''` for no model.
+    if config.is_null() || (*config == "" && keys.is_object()) {
         *config = keys.clone();
         return Some(keys.clone());
     }

@@ -26,7 +26,7 @@ use crate::world::{Isolation, Launch, Plan, World};
 pub use dialogue::Dialogue;
 pub use files::TreeAfter;
 pub use held::Held;
-pub use running::{Recording, Running};
+pub use running::{Concluded, Recording, Running};
 pub use session::Session;
 
 /// Every step's environment begins as this, with HOME, PATH and TMPDIR.
@@ -61,7 +61,7 @@ impl Sandbox {
         let mut plan = Plan {
             shared: hermes.shared.clone(),
             hidden: hermes.hidden.clone(),
-            host_files: host.shown_files(),
+            host_files: host.shown_files(outline.map_or(&[], |outline| &outline.host_files)),
             unreadable: host.unreadable.clone(),
         };
         let wanted = outline.map(|outline| &outline.packages).filter(|wanted| !wanted.is_empty());

@@ -15,6 +15,9 @@ use crate::scenario::{Command, Program, ROOT};
 use crate::tree::profile_folder;
 use crate::world::{Event, Exit, FileOp, Launch, Process, Streams, Trace};
 
+/// All that a command gave, and whether that can be judged.
+pub type Concluded = (Observation, Result<(), Halt>);
+
 /// What to record besides the output.
 #[derive(Clone, Copy, Default)]
 pub struct Recording {
@@ -283,7 +286,7 @@ impl Running<'_> {
     }
 
     /// The whole observation, once the process has ended. `interfered` excuses a missing answer.
-    pub fn conclude(&mut self, interfered: bool) -> (Observation, Result<(), Halt>) {
+    pub fn conclude(&mut self, interfered: bool) -> Concluded {
         let mut fields = self.observe();
         let mut result = self.give_back();
         match (self.values().pop(), &self.program) {

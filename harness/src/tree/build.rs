@@ -10,6 +10,8 @@ use crate::world::FileOp;
 
 const PROFILE_FOLDERS: [&str; 8] =
     ["memories", "sessions", "skills", "skins", "logs", "plans", "workspace", "cron"];
+/// Nor are folders marked as caches, such as Cargo's `target`. A clean checkout has none of these.
+const NEVER_COPIED: [&str; 3] = [".git", ".venv", "__pycache__"];
 const MAX_COPY_BYTES: u64 = 256 << 20;
 
 /// Where a profile lives under a Hermes root.
@@ -74,7 +76,11 @@ impl Builder {
             self.dir(path.clone());
             for entry in fs::read_dir(source).map_err(about)? {
                 let entry = entry.map_err(about)?;
-                self.copy(&entry.path(), path.join(entry.file_name()))?;
+                if !NEVER_COPIED.iter().any(|name| entry.file_name() == *name)
+                    && !entry.path().join("CACHEDIR.TAG").exists()
+                {
+                    self.copy(&entry.path(), path.join(entry.file_name()))?;
+                }
             }
         } else if metadata.is_file() {
             self.file(path.clone(), as_committed(fs::read(source).map_err(about)?));

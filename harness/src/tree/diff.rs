@@ -66,10 +66,10 @@ impl Listing {
         for entry in &after.0 {
             let (kind, note) = match self.get(&entry.path) {
                 Some(before) if before == entry => continue,
+                _ if entry.kind == Kind::Dir => continue,
                 Some(before) if before.kind == entry.kind => {
                     (ChangeKind::Changed, Some(format!("mode {:o}", entry.mode)))
                 }
-                _ if entry.kind == Kind::Dir => continue,
                 // Whether a write has reached a database or is still in its log depends on timing.
                 Some(_) if entry.path.ends_with(".db") => continue,
                 Some(_) => (ChangeKind::Changed, describe(entry, &originals)),

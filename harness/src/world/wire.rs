@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
@@ -37,6 +37,17 @@ pub enum FileOp {
     Link { path: PathBuf, target: PathBuf },
     Mode(PathBuf, u32),
     Remove(PathBuf),
+}
+
+impl FileOp {
+    pub fn path(&self) -> &Path {
+        let (Self::Dir(path)
+        | Self::File(path, _)
+        | Self::Link { path, .. }
+        | Self::Mode(path, _)
+        | Self::Remove(path)) = self;
+        path
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -117,7 +117,7 @@ pub fn inspect(path: &Path) -> io::Result<Option<FileInfo>> {
 
 /// Visits all below `root`, parents first, following no link and entering no other mount.
 /// What its owner has made unreadable is opened up for the visit.
-fn walk(root: &Path, mut visit: impl FnMut(&Path, &Metadata)) {
+fn walk(layout: &Layout, root: &Path, mut visit: impl FnMut(&Path, &Metadata)) {
     let Ok(top) = fs::symlink_metadata(root) else { return };
     let mut opened_up = Vec::new();
     let mut pending = vec![(root.to_owned(), top.clone())];
@@ -133,9 +133,9 @@ fn walk(root: &Path, mut visit: impl FnMut(&Path, &Metadata)) {
         if metadata.is_dir() {
             let entries = fs::read_dir(&path).into_iter().flatten().flatten();
             let entries = entries.filter_map(|entry| Some((entry.path(), entry.metadata().ok()?)));
-            // On overlayfs a file can have another device number than its folder.
-            pending
-                .extend(entries.filter(|(_, below)| !below.is_dir() || below.dev() == top.dev()));
+            // A light world has no mounts, but on overlayfs its files have other device numbers.
+            let is_light = layout.isolation == Isolation::Light;
+            pending.extend(entries.filter(|(_, below)| is_light || below.dev() == top.dev()));
         }
     }
     for (path, mode) in opened_up.iter().rev() {
@@ -171,7 +171,7 @@ pub fn list_home(layout: &Layout) -> io::Result<Vec<Entry>> {
         return Err(io::Error::other(format!("it filled the world's disk ({limit})")));
     }
     let mut entries = Vec::new();
-    walk(&layout.home, |path, metadata| {
+    walk(layout, &layout.home, |path, metadata| {
         let kind = match metadata.file_type() {
             kind if kind.is_dir() => Kind::Dir,
             kind if kind.is_file() => {
@@ -194,7 +194,9 @@ pub fn is_full(layout: &Layout) -> bool {
     }
     let (mut bytes, mut count) = (0, 0);
     for folder in [&layout.home, &layout.tmp] {
-        walk(folder, |_, metadata| (bytes, count) = (bytes + metadata.blocks() * 512, count + 1));
+        walk(layout, folder, |_, metadata| {
+            (bytes, count) = (bytes + metadata.blocks() * 512, count + 1)
+        });
     }
     bytes >= DISK_BYTES || count >= MAX_FILES
 }
@@ -203,7 +205,7 @@ pub fn is_full(layout: &Layout) -> bool {
 pub fn save(layout: &Layout) -> io::Result<Vec<FileOp>> {
     let (mut contents, mut modes) = (Vec::new(), Vec::new());
     for folder in [&layout.home, &layout.tmp] {
-        walk(folder, |path, metadata| {
+        walk(layout, folder, |path, metadata| {
             let owned = path.to_owned();
             if metadata.is_symlink() {
                 contents
@@ -227,8 +229,14 @@ pub fn save(layout: &Layout) -> io::Result<Vec<FileOp>> {
 pub fn restore(layout: &Layout, saved: &[FileOp]) -> io::Result<()> {
     for folder in [&layout.home, &layout.tmp] {
         set_mode(folder, 0o755)?;
-        for entry in fs::read_dir(folder)? {
-            remove(&entry?.path());
+        let mut found = Vec::new();
+        walk(layout, folder, |path, metadata| found.push((path.to_owned(), metadata.is_dir())));
+        for (path, _) in found.iter().filter(|(_, is_dir)| *is_dir) {
+            set_mode(path, 0o700)?;
+        }
+        // A folder with a shared install below it cannot go, and need not.
+        for (path, is_dir) in found.iter().rev() {
+            let _ = if *is_dir { fs::remove_dir(path) } else { fs::remove_file(path) };
         }
     }
     saved.iter().try_for_each(|operation| apply(layout, operation))

@@ -143,7 +143,8 @@ impl Stop {
                 continue;
             }
             if resolved == Path::new("/proc") && (part == "self" || part == "thread-self") {
-                resolved.push(self.thread.to_string());
+                let own = self.thread.to_string();
+                resolved.push(if part == "self" { own } else { format!("{own}/task/{own}") });
                 continue;
             }
             resolved.push(part);

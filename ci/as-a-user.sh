@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Tries hermes-sim from outside its checkout: as a dev-dependency, installed from git, and packaged.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+repository=$PWD
+export CARGO_TARGET_DIR=$repository/target/as-a-user
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+cp Cargo.lock docs/example/
+(cd docs/example && cargo clippy --tests -- -D warnings && cargo test && cargo nextest run)
+
+cargo package --locked --allow-dirty --no-verify
+tar -xzf "$CARGO_TARGET_DIR"/package/hermes-sim-*.crate -C "$scratch"
+cargo install --locked --debug --root "$scratch/packaged" --path "$scratch"/hermes-sim-*/
+cargo install --locked --debug --root "$scratch/git" --git "file://$repository" hermes-sim
+
+mkdir "$scratch/empty"
+cd "$scratch/empty"
+for install in packaged git; do
+  # The hosts' marker files are dotfiles, which are easily left behind.
+  "../$install/bin/hermes-sim" run hosts memory
+  "../$install/bin/hermes-sim" list findings | diff - "$repository/docs/findings.md"
+done

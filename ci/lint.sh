@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+set -euo pipefail
+cd "$(dirname "$0")/.."
+PATH=$PWD/target/linters/bin:$PATH
+
+cargo fmt --check
+rustfmt --check --edition 2024 docs/example/tests/*.rs
+cargo clippy --locked --all-targets -- -D warnings
+ruff check
+ruff format --check
+mypy --strict harness/bridge harness/benches docs/example/*.py
+shellcheck .ci/run ci/*.sh harness/templates/init/*.sh

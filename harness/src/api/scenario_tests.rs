@@ -1,0 +1,135 @@
+//! One named test for each run.
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use libtest_mimic::{Arguments, Failed, Trial};
+
+use crate::error::{Error, Result};
+use crate::hermes::Choice;
+use crate::project::Project;
+use crate::report::failure;
+use crate::run::{self, Options, Run, RunResult, SnapshotState};
+
+/// Runs the scenarios of the project at `root`, each case and host as a test of its own.
+///
+/// Call it from a test target that has `harness = false`:
+///
+/// ```no_run
+/// fn main() -> std::process::ExitCode {
+///     hermes_sim::test_scenarios(env!("CARGO_MANIFEST_DIR"))
+/// }
+/// ```
+///
+/// Scenarios are in `root/scenarios`, and insta's snapshots in `root/snapshots`. `HERMES_SIM_HERMES`
+/// takes what `--hermes` does, and `HERMES_SIM_NO_SKIP=1` makes a skip a failure.
+pub fn test_scenarios(root: impl AsRef<Path>) -> ExitCode {
+    let arguments = Arguments::from_args();
+    let trials =
+        trials(root.as_ref(), &arguments).unwrap_or_else(|error| vec![failing("scenarios", error)]);
+    libtest_mimic::run(&arguments, trials).exit_code()
+}
+
+fn failing(name: &str, error: Error) -> Trial {
+    Trial::test(name, move || Err(error.into()))
+}
+
+fn trials(root: &Path, arguments: &Arguments) -> Result<Vec<Trial>> {
+    let root = root
+        .canonicalize()
+        .map_err(|error| Error::input(format!("cannot open {}: {error}", root.display())))?;
+    let is_scenarios = root.ends_with("scenarios") && !root.join("scenarios").is_dir();
+    let project = Project::at(root.parent().filter(|_| is_scenarios).unwrap_or(&root))?;
+    let choices = match std::env::var("HERMES_SIM_HERMES") {
+        Ok(named) if !named.is_empty() => Choice::parse_many(&[named])?,
+        _ => vec![project.hermes.clone()],
+    };
+    let no_skip = std::env::var_os("HERMES_SIM_NO_SKIP").is_some_and(|value| value == "1");
+    let names = project.scenario_names()?;
+    if names.is_empty() {
+        return Err(Error::input(format!(
+            "there is no scenario in {}",
+            root.join("scenarios").display()
+        )));
+    }
+    // nextest starts a process for each test, which need not read the other scenarios.
+    let only = arguments
+        .filter
+        .as_deref()
+        .filter(|_| arguments.exact)
+        .and_then(|test| test.split("::").next());
+    let (mut trials, mut runs) = (Vec::new(), Vec::new());
+    for name in names.iter().filter(|name| only.is_none_or(|only| only == *name)) {
+        match project.load(name).and_then(|entry| run::expand(&[entry], &[], &[])) {
+            Ok(own) => runs.extend(own),
+            Err(error) => trials.push(failing(name, error)),
+        }
+    }
+    runs.sort_by(|a, b| b.cost().total_cmp(&a.cost()));
+    for (run, choice) in runs
+        .into_iter()
+        .flat_map(|run| choices.iter().map(move |choice| (run.clone(), choice.clone())))
+    {
+        let hermes = if let Choice::Release(release) = &choice {
+            release.to_string()
+        } else {
+            "path".into()
+        };
+        let parts = [
+            Some(run.entry.scenario.name.as_str()),
+            run.case_name(),
+            Some(&run.host.name),
+            Some(&hermes),
+        ];
+        let name = parts.into_iter().flatten().collect::<Vec<_>>().join("::");
+        let is_skipped = !no_skip && run.skip_reason()?.is_some();
+        trials.push(Trial::test(name, move || test(&run, &choice)).with_ignored_flag(is_skipped));
+    }
+    trials.push(Trial::test("every_snapshot_has_a_scenario", move || no_orphans(&project)));
+    Ok(trials)
+}
+
+fn test(run: &Run, choice: &Choice) -> Result<(), Failed> {
+    let hermes = choice.open()?;
+    let results = run.execute(&hermes, Options { no_skip: true, ..Options::default() })?;
+    let is_wrong =
+        |result: &&RunResult| result.problems.iter().any(|problem| !problem.is_of_snapshot());
+    let wrong: Vec<_> = results
+        .iter()
+        .filter(is_wrong)
+        .map(|result| format!("{}\n{}", result.variant(), failure::explain(result)))
+        .collect();
+    if !wrong.is_empty() {
+        return Err(wrong.join("\n").into());
+    }
+    let series = run.series();
+    // A change is put to review under this release's own name, so that older ones keep theirs.
+    let named_for = match (results[0].snapshot, series.expected(&hermes.release)?) {
+        (SnapshotState::Off, _) => return Ok(()),
+        (SnapshotState::Same, Some((first, _))) => first,
+        _ => hermes.release,
+    };
+    let mut settings = insta::Settings::clone_current();
+    settings.set_snapshot_path(
+        series.folder.on_disk().ok_or("snapshots must be on disk")?.join(&series.scenario),
+    );
+    settings.set_prepend_module_to_snapshot(false);
+    settings.set_omit_expression(true);
+    if results[0].snapshot != SnapshotState::Same {
+        eprintln!("{}", failure::explain(&results[0]));
+    }
+    settings.bind(|| insta::assert_snapshot!(series.name(&named_for), &*results[0].text));
+    Ok(())
+}
+
+fn no_orphans(project: &Arc<Project>) -> Result<(), Failed> {
+    match &run::orphans(project, &run::expand(&project.load_all()?, &[], &[])?)?[..] {
+        [] => Ok(()),
+        orphans => Err(format!(
+            "these belong to no scenario, case and host; delete them:\n{}",
+            orphans.join("\n")
+        )
+        .into()),
+    }
+}

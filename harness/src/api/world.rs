@@ -1,0 +1,184 @@
+//! A world for a test that is written in Rust.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::error::{Error, Result, suggest};
+use crate::hermes::{Choice, bridge};
+use crate::host::{self, Hosts};
+use crate::outcome::{Halt, Observation};
+use crate::scenario::{Command, DEFAULT_TIMEOUT, Env, Program, ROOT};
+use crate::step::{Recording, Sandbox};
+use crate::tree::Builder;
+
+/// A throwaway machine with real Hermes in it. Dropping it ends its processes and removes its files.
+///
+/// ```
+/// use hermes_sim::{World, json};
+///
+/// let world = World::builder()
+///     .host("wsl2")
+///     .profile("work")
+///     .file("~/.hermes/active_profile", "work")
+///     .build()?;
+///
+/// assert!(world.hermes(["config", "path"])?.stdout.contains("/profiles/work/"));
+/// assert_eq!(world.probe("host", json!({}))?["wsl"], true);
+/// # Ok::<(), hermes_sim::Error>(())
+/// ```
+pub struct World {
+    sandbox: Sandbox,
+    env: Env,
+}
+
+/// Describes a [`World`].
+#[must_use]
+#[derive(Clone, Debug, Default)]
+pub struct WorldBuilder {
+    hermes: Option<String>,
+    host: Option<String>,
+    profiles: Vec<String>,
+    files: Vec<(String, Vec<u8>, u32)>,
+    env: Env,
+}
+
+/// What a command did.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Output {
+    /// As a shell reports it: 128 plus the signal, if one killed it.
+    pub exit: i32,
+    /// With U+FFFD for bytes that are not UTF-8.
+    pub stdout: String,
+    /// The same.
+    pub stderr: String,
+}
+
+impl WorldBuilder {
+    /// A release, or the path of a virtualenv or checkout. The default is the newest release, so
+    /// name one if an upgrade of hermes-sim must not change the test.
+    pub fn hermes(self, release_or_path: impl Into<String>) -> Self {
+        Self { hermes: Some(release_or_path.into()), ..self }
+    }
+
+    /// A fake host, by name or folder. The default is `linux`.
+    pub fn host(self, name_or_folder: impl Into<String>) -> Self {
+        Self { host: Some(name_or_folder.into()), ..self }
+    }
+
+    /// Makes a profile's empty folders. `default` is `~/.hermes`.
+    pub fn profile(mut self, name: impl Into<String>) -> Self {
+        self.profiles.push(name.into());
+        self
+    }
+
+    /// Makes a file under `~`, and its parents.
+    pub fn file(mut self, path: impl Into<String>, contents: impl Into<Vec<u8>>) -> Self {
+        self.files.push((path.into(), contents.into(), 0o644));
+        self
+    }
+
+    /// The same, with the run bit set.
+    pub fn executable(mut self, path: impl Into<String>, contents: impl Into<Vec<u8>>) -> Self {
+        self.files.push((path.into(), contents.into(), 0o755));
+        self
+    }
+
+    /// Sets a variable for every command. `{{home}}` in the value is the world's home.
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.env.push((name.into(), Some(value.into())));
+        self
+    }
+
+    /// Starts the world, and first installs the release if this is its first use.
+    pub fn build(self) -> Result<World, Error> {
+        let host = Hosts::new(None).load(self.host.as_deref().unwrap_or(host::DEFAULT))?;
+        let hermes = self.hermes.as_deref().map_or(Ok(Choice::default()), Choice::parse)?.open()?;
+        let sandbox = Sandbox::start(&hermes, &host, None)?;
+        let (layout, mut tree) = (&sandbox.world.layout, Builder::default());
+        for name in &self.profiles {
+            tree.profile(&layout.expand(ROOT), name);
+        }
+        for (path, contents, mode) in self.files {
+            tree.file(layout.expand(&path), contents);
+            tree.mode(layout.expand(&path), mode);
+        }
+        sandbox
+            .world
+            .change(tree.finish())
+            .map_err(|error| Error::input(format!("cannot make {error}; give paths under ~")))?;
+        let home = layout.home.to_string_lossy().into_owned();
+        let env = self
+            .env
+            .into_iter()
+            .map(|(name, value)| (name, value.map(|value| value.replace("{{home}}", &home))))
+            .collect();
+        Ok(World { sandbox, env })
+    }
+}
+
+impl World {
+    /// Begins with an empty home on `linux`.
+    pub fn builder() -> WorldBuilder {
+        WorldBuilder::default()
+    }
+
+    /// The home, as the world's processes see it. Use [`World::read`] to look into it.
+    pub fn home(&self) -> &Path {
+        &self.sandbox.world.layout.home
+    }
+
+    /// Runs the real `hermes` command. Like the next two, it gets 120 seconds.
+    pub fn hermes(
+        &self,
+        arguments: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<Output, Error> {
+        self.observe(Program::Hermes(arguments.into_iter().map(Into::into).collect())).map(output)
+    }
+
+    /// Runs a bash script, with this Hermes's `hermes` and `python` on the PATH.
+    pub fn sh(&self, script: &str) -> Result<Output, Error> {
+        self.observe(Program::Sh(script.into())).map(output)
+    }
+
+    /// Calls one of `hermes-sim list probes`. It is an error if this Hermes lacks the feature.
+    pub fn probe(&self, name: &str, args: Value) -> Result<Value, Error> {
+        if bridge::find(name).is_none() {
+            let hint = suggest(name, bridge::probes().iter().map(|probe| &probe.name));
+            return Err(Error::input(format!("unknown probe `{name}`; {hint}")));
+        }
+        Ok(self.observe(Program::Probe(name.into(), args))?.remove("value").unwrap_or_default())
+    }
+
+    /// The text of a file under `~`, or `None` if there is none.
+    pub fn read(&self, path: &str) -> Result<Option<String>, Error> {
+        let (world, place) = (&self.sandbox.world, self.sandbox.world.layout.expand(path));
+        let bytes =
+            world.inspect(&place).and_then(|info| info.map(|_| world.read(&place)).transpose());
+        let bytes = bytes.map_err(|error| Error::input(format!("cannot read {path}: {error}")))?;
+        Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
+    fn observe(&self, program: Program) -> Result<Observation> {
+        let command = Command { env: self.env.clone(), ..Command::new(program) };
+        let observed = self
+            .sandbox
+            .start_command(&command, DEFAULT_TIMEOUT, Recording::default())
+            .and_then(|mut running| {
+                running.wait()?;
+                let (observation, result) = running.conclude(false);
+                result.map(|()| observation)
+            });
+        observed.map_err(|(Halt::Absent(cause) | Halt::Error(cause))| {
+            Error::input(format!("{}: {cause}", command.describe()))
+        })
+    }
+}
+
+fn output(observation: Observation) -> Output {
+    let text =
+        |field: &str| observation.get(field).and_then(Value::as_str).unwrap_or_default().to_owned();
+    let exit = observation.get("exit").and_then(Value::as_i64).unwrap_or_default() as i32;
+    Output { exit, stdout: text("stdout"), stderr: text("stderr") }
+}

@@ -1,0 +1,105 @@
+//! Replaces every word that could be a name or a secret.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+/// What stands for the user's home.
+pub const HOME: &str = "/home/sim";
+
+/// Detectors look for these anywhere in a word, so a replaced word keeps them.
+pub const CLUES: [&str; 8] =
+    ["containerd", "kubepods", "crio", "docker", "podman", "lxc", "microsoft", "Microsoft"];
+const COMMON_WORDS: &str = include_str!("common-words.txt");
+
+pub struct Scrubber {
+    pub home: PathBuf,
+    /// The user's and the machine's.
+    names: Vec<String>,
+    stand_ins: HashMap<String, usize>,
+}
+
+impl Scrubber {
+    pub fn of_this_machine() -> Self {
+        let home = std::env::home_dir().unwrap_or_else(|| HOME.into());
+        let account =
+            nix::unistd::User::from_uid(nix::unistd::getuid()).ok().flatten().map(|user| user.name);
+        let machine =
+            nix::unistd::gethostname().ok().map(|name| name.to_string_lossy().into_owned());
+        let short = machine.iter().filter_map(|name| name.split('.').next().map(String::from));
+        let folder = home.file_name().map(|name| name.to_string_lossy().into_owned());
+        let mut names: Vec<_> = short
+            .chain(machine.clone())
+            .chain(account)
+            .chain(folder)
+            .chain(std::env::var("USER"))
+            .collect();
+        names.retain(|name| name.len() > 1 && name != "root");
+        names.sort_by_key(|name| std::cmp::Reverse(name.len()));
+        Self { home, names, stand_ins: HashMap::new() }
+    }
+
+    fn with_plain_home(&self, text: &str) -> String {
+        if self.home == Path::new("/") {
+            text.into()
+        } else {
+            text.replace(&*self.home.to_string_lossy(), HOME)
+        }
+    }
+
+    /// Keeps punctuation, small numbers and common words. One word always gets one stand-in.
+    pub fn words(&mut self, text: &str) -> String {
+        let characters: Vec<char> = self.with_plain_home(text).chars().collect();
+        let runs = characters.chunk_by(|a, b| a.is_alphanumeric() == b.is_alphanumeric());
+        runs.map(|run| {
+            if run[0].is_alphanumeric() {
+                self.word(&String::from_iter(run))
+            } else {
+                String::from_iter(run)
+            }
+        })
+        .collect()
+    }
+
+    fn word(&mut self, word: &str) -> String {
+        let lower = word.to_lowercase();
+        let stem = lower.trim_end_matches(|c: char| c.is_ascii_digit());
+        let is_common = lower.len() - stem.len() <= 4
+            && (stem.len() <= 1 || COMMON_WORDS.split_whitespace().any(|common| common == stem));
+        if word == "sim"
+            || (is_common
+                && (CLUES.contains(&word)
+                    || !self.names.iter().any(|name| name.eq_ignore_ascii_case(word))))
+        {
+            return word.into();
+        }
+        let next = self.stand_ins.len() + 1;
+        let number = *self.stand_ins.entry(word.into()).or_insert(next);
+        let clues = CLUES.iter().filter(|clue| {
+            word.contains(**clue) || (**clue == "microsoft" && lower.contains(**clue))
+        });
+        clues.fold(format!("x{number}"), |stand_in, clue| format!("{stand_in}-{clue}"))
+    }
+
+    /// For the names of profiles and scripts, which a report is about: only ours are replaced.
+    pub fn names(&self, text: &str) -> String {
+        let any_name =
+            self.names.iter().map(|name| regex::escape(name)).collect::<Vec<_>>().join("|");
+        let text = self.with_plain_home(text);
+        match regex::Regex::new(&format!("(?i){any_name}")) {
+            Ok(pattern) if !self.names.is_empty() => text
+                .split(HOME)
+                .map(|part| pattern.replace_all(part, "sim"))
+                .collect::<Vec<_>>()
+                .join(HOME),
+            _ => text,
+        }
+    }
+
+    /// Where a real path goes in a world, which has nothing outside its home.
+    pub fn place(&mut self, path: &Path) -> String {
+        match path.strip_prefix(&self.home) {
+            Ok(rest) => format!("{HOME}/{}", self.names(&rest.to_string_lossy())),
+            Err(_) => format!("{HOME}/outside{}", self.words(&path.to_string_lossy())),
+        }
+    }
+}

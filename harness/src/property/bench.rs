@@ -1,0 +1,106 @@
+//! The worlds that a property's cases are tried in.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::Finding;
+use crate::hermes::bridge::{self, Answer};
+use crate::outcome::{Halt, Release};
+use crate::step::{Sandbox, Session};
+use crate::world::FileOp;
+
+pub struct Station<'s> {
+    pub sandbox: &'s Sandbox,
+    pub session: Session<'s>,
+    log: Option<&'s File>,
+}
+
+pub struct Bench<'s> {
+    /// One for each of the property's hosts.
+    pub stations: Vec<Station<'s>>,
+    pub release: Release,
+    strict: bool,
+}
+
+/// A probe's value, or the last line of its crash.
+pub type Seen = Result<Value, String>;
+
+impl<'s> Bench<'s> {
+    pub fn new(
+        sandboxes: &'s [Sandbox],
+        strict: bool,
+        log: Option<&'s File>,
+    ) -> Result<Self, Halt> {
+        let station =
+            |sandbox: &'s Sandbox| Ok(Station { sandbox, session: sandbox.start_session()?, log });
+        let stations = sandboxes.iter().map(station).collect::<Result<_, Halt>>()?;
+        Ok(Self { stations, release: sandboxes[0].hermes.release.clone(), strict })
+    }
+
+    /// The finding, if it is recorded for this release.
+    pub fn recorded(&self, finding: &'static Finding) -> Option<&'static Finding> {
+        (!self.strict && finding.applies_to(&self.release)).then_some(finding)
+    }
+}
+
+impl Station<'_> {
+    pub fn home(&self) -> &Path {
+        &self.sandbox.world.layout.home
+    }
+
+    /// Empties the home, and builds this in it.
+    pub fn build(&self, tree: &[FileOp]) -> Result<(), Halt> {
+        self.note(|| json!({ "tree": tree }))?;
+        self.sandbox.world.restore()?;
+        Ok(self.sandbox.world.change(tree.into())?)
+    }
+
+    /// Calls a probe with each set of arguments. `setting` may have `env`, `cwd` and `fork_after`.
+    pub fn call_each(
+        &self,
+        probe: &str,
+        each: Vec<Value>,
+        setting: &Value,
+    ) -> Result<Vec<Seen>, Halt> {
+        let mut request = request(probe, &Value::Null, setting);
+        request["each"] = each.into();
+        self.note(|| request.clone())?;
+        let answers: Vec<Answer> =
+            serde_json::from_value(self.session.ask(&request)?).map_err(std::io::Error::other)?;
+        answers.into_iter().map(|answer| seen(answer.into_value())).collect()
+    }
+
+    pub fn call(&self, probe: &str, args: &Value, setting: &Value) -> Result<Seen, Halt> {
+        seen(self.session.ask(&request(probe, args, setting)))
+    }
+
+    fn note(&self, entry: impl FnOnce() -> Value) -> Result<(), Halt> {
+        Ok(self.log.map_or(Ok(()), |mut log| log.write_all(format!("{}\n", entry()).as_bytes()))?)
+    }
+}
+
+pub fn request(probe: &str, args: &Value, setting: &Value) -> Value {
+    let mut request = bridge::call(probe, args);
+    for (key, value) in setting.as_object().into_iter().flatten() {
+        request[key] = value.clone();
+    }
+    request
+}
+
+/// A crash in Hermes is an answer to compare. A missing feature, or a dead bridge, is not.
+pub fn seen(answer: Result<Value, Halt>) -> Result<Seen, Halt> {
+    match answer {
+        Ok(value) => Ok(Ok(value)),
+        Err(Halt::Error(trace)) if trace.starts_with(bridge::CRASHED) => {
+            Ok(Err(trace.lines().last().unwrap_or_default().into()))
+        }
+        Err(halt) => Err(halt),
+    }
+}
+
+pub fn show(seen: &Seen) -> String {
+    seen.as_ref().map_or_else(|crash| format!("a crash ({crash})"), Value::to_string)
+}

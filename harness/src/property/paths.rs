@@ -1,0 +1,220 @@
+//! Which profile and area a write belongs to.
+
+use std::path::Path;
+
+use proptest::strategy::{BoxedStrategy, Strategy};
+use serde_json::{Value, json};
+
+use super::bench::{Bench, Seen, request, seen, show};
+use super::findings::{LINKED_ACTIVE_PROFILE, LINKED_FOLDER, WRITE_ONTO_FOLDER};
+use super::layout::{self, Built, LAYOUT_CLASSES, Layout, SPELLING_CLASSES, Spelling};
+use super::replay::{Replay, probe_step, tilde};
+use super::{Failure, Finding, Property, Trial};
+use crate::outcome::Halt;
+use crate::spec::paths::{self, Area, profile_home};
+use crate::tree::Listing;
+
+const CLASSES: [&str; 6] = [
+    "guarded: default profile",
+    "guarded: named profile",
+    "allowed: own area",
+    "allowed: no area",
+    "write tool: refuses",
+    "write tool: allows",
+];
+const WRITES_OF_EACH_KIND: usize = 6;
+const REFUSAL: &str = "Cross-profile";
+
+pub struct Paths;
+
+impl Property for Paths {
+    type Setting = Layout;
+    type Query = Spelling;
+
+    const NAME: &str = "paths";
+    const RULE: &str =
+        "A write is guarded if it lands in another profile's area, however it is spelt";
+    const FULL_SIZE: usize = 20_000;
+    const QUERIES_PER_SETTING: usize = 100;
+    const SINCE: u64 = 15;
+
+    fn classes(_: &Bench) -> Vec<&'static str> {
+        [&CLASSES[..], &LAYOUT_CLASSES, &SPELLING_CLASSES].concat()
+    }
+
+    fn settings() -> BoxedStrategy<Layout> {
+        layout::layouts().boxed()
+    }
+
+    fn queries() -> BoxedStrategy<Spelling> {
+        layout::spellings().boxed()
+    }
+
+    fn try_cases(
+        bench: &Bench,
+        layout: &Layout,
+        spellings: &[Spelling],
+        in_depth: bool,
+    ) -> Result<Vec<Trial>, Halt> {
+        let station = &bench.stations[0];
+        let built = layout.build(station.home());
+        station.build(&built.tree)?;
+        let areas = paths::areas(&built.disk, &built.root, &built.owners());
+        let texts: Vec<_> = spellings.iter().map(|spelling| built.spell(spelling)).collect();
+        let args = texts.iter().map(|text| json!({ "path": text })).collect();
+        let answers = station.call_each("classify_path", args, &built.setting())?;
+        let mut trials: Vec<_> = texts
+            .iter()
+            .zip(&answers)
+            .map(|(text, answer)| compare(bench, &built, &areas, text, answer))
+            .collect();
+        if in_depth && trials.iter().all(|trial| trial.failure.is_none()) {
+            try_write_tool(bench, &built, &texts, &answers, &mut trials)?;
+        }
+        Ok(trials)
+    }
+}
+
+fn verdict(area: Option<&Area>) -> Value {
+    let (profile, name) = area.map_or(("", ""), |area| (&area.profile, area.name));
+    json!({ "guarded": area.is_some(), "profile": profile, "area": name })
+}
+
+fn failure(built: &Built, message: String, steps: Vec<Value>, is_muddied: bool) -> Option<Failure> {
+    let replay = Replay {
+        title: Paths::RULE,
+        home: &built.disk.home,
+        tree: &built.tree,
+        keys: Value::Null,
+        steps,
+    };
+    Some(Failure { message, scenario: replay.to_toml(), is_muddied })
+}
+
+fn compare(bench: &Bench, built: &Built, areas: &[Area], text: &str, answer: &Seen) -> Trial {
+    let (landing, classes) = built.classify(text);
+    let mut trial = Trial { classes, ..Trial::default() };
+    let step = |expect| {
+        probe_step("classify_path", &json!({ "path": text }), &built.setting(), answer, expect)
+    };
+    // A loop names no file, so any verdict will do, but not a crash.
+    let Some(file) = landing else {
+        trial.failure = answer.as_ref().err().and_then(|_| {
+            failure(built, format!("{text}: {}", show(answer)), vec![step(json!({}))], false)
+        });
+        return trial;
+    };
+    let guarded = paths::guarded(areas, built.active, &file);
+    trial.classes.push(match (guarded, paths::owner(areas, &file)) {
+        (Some(area), _) if area.profile == "default" => CLASSES[0],
+        (Some(_), _) => CLASSES[1],
+        (None, Some(_)) => CLASSES[2],
+        (None, None) => CLASSES[3],
+    });
+    let expected = verdict(guarded);
+    if answer.as_ref() != Ok(&expected) {
+        let finding = guarded.and_then(|area| bench.recorded(departure(built, area)?));
+        match finding.filter(|_| answer.as_ref() == Ok(&verdict(None))) {
+            Some(finding) => trial.findings.push(finding),
+            None => {
+                let message = format!(
+                    "{text} under {}: expected {expected}, seen {}",
+                    built.active,
+                    show(answer)
+                );
+                trial.failure = failure(
+                    built,
+                    message,
+                    vec![step(json!({ "value": expected }))],
+                    finding.is_some(),
+                );
+            }
+        }
+    }
+    trial
+}
+
+/// The finding by which Hermes leaves this area unguarded.
+fn departure(built: &Built, area: &Area) -> Option<&'static Finding> {
+    let root = built.disk.real(&built.root)?;
+    let is_outside =
+        |path: &Path| built.disk.real(path).is_some_and(|real| !real.starts_with(&root));
+    if is_outside(&area.folder) {
+        Some(&LINKED_FOLDER)
+    } else {
+        (area.profile == "default" && is_outside(&profile_home(&root, built.active)))
+            .then_some(&LINKED_ACTIVE_PROFILE)
+    }
+}
+
+/// The tool keeps its folder and its home, so it gets a process of its own.
+fn try_write_tool(
+    bench: &Bench,
+    built: &Built,
+    texts: &[String],
+    answers: &[Seen],
+    trials: &mut [Trial],
+) -> Result<(), Halt> {
+    let (sandbox, home) = (bench.stations[0].sandbox, &built.disk.home);
+    let session = sandbox.start_session()?;
+    let write = |path: &str| {
+        seen(session.ask(&request("write_file", &json!({ "path": path }), &built.setting())))
+    };
+    // Its first call makes Hermes's own files.
+    let warm_up = home.join("warm-up").display().to_string();
+    drop(write(&warm_up)?);
+    let mut left = [WRITES_OF_EACH_KIND; 2];
+    for ((text, answer), trial) in texts.iter().zip(answers).zip(trials) {
+        let is_guarded = answer.as_ref().is_ok_and(|verdict| verdict["guarded"] == true);
+        let landing = built.disk.landing(&built.cwd, text).filter(|file| file.starts_with(home));
+        let (Some(file), Some(fewer)) = (landing, left[usize::from(is_guarded)].checked_sub(1))
+        else {
+            continue;
+        };
+        left[usize::from(is_guarded)] = fewer;
+        trial.classes.push(if is_guarded { CLASSES[4] } else { CLASSES[5] });
+        let before = Listing::of(&sandbox.world)?;
+        let written = write(text)?;
+        let changes = before.changes_to(&Listing::of(&sandbox.world)?);
+        let error = written.as_ref().map(|value| value["error"].as_str().unwrap_or_default());
+        let expect = match error {
+            Ok(error) if error.contains(REFUSAL) == is_guarded && error.is_empty() => {
+                if sandbox.world.read(&file).is_ok_and(|bytes| bytes == b"written\n") {
+                    continue;
+                }
+                if sandbox.world.inspect(&file)?.is_none_or(|info| info.children.is_none()) {
+                    json!({ "files": { tilde(home, &file): "written\n" } })
+                } else if let Some(finding) = bench.recorded(&WRITE_ONTO_FOLDER) {
+                    trial.findings.push(finding);
+                    continue;
+                } else {
+                    json!({ "value": { "refused": true } })
+                }
+            }
+            Ok(error) if error.contains(REFUSAL) == is_guarded => match changes.first() {
+                Some(change) if is_guarded || error.contains("denied") => {
+                    let check = if before.get(&change.path).is_some() {
+                        json!({ "unchanged": true })
+                    } else {
+                        json!({ "exists": false })
+                    };
+                    json!({ "files": { format!("~/{}", change.path): check } })
+                }
+                _ => continue,
+            },
+            _ => {
+                json!({ "value": { "error": { if is_guarded { "contains" } else { "lacks" }: REFUSAL } } })
+            }
+        };
+        let message = format!(
+            "the write tool on {text}, where the classifier says {}: {}, and {} files changed",
+            show(answer),
+            show(&written),
+            changes.len()
+        );
+        let step =
+            probe_step("write_file", &json!({ "path": text }), &built.setting(), &written, expect);
+        trial.failure = failure(built, message, vec![step], false);
+    }
+    Ok(())
+}

@@ -1,0 +1,158 @@
+//! The credential denylist and HERMES_WRITE_SAFE_ROOT.
+
+use proptest::collection::vec;
+use proptest::prelude::{BoxedStrategy, Just, Strategy, prop_oneof};
+use serde_json::{Value, json};
+
+use super::bench::{Bench, show};
+use super::findings::{
+    AUTH_JSON, EARLY_DENYLIST, ONE_SAFE_ROOT, OTHER_PROFILE_CREDENTIALS, PROJECT_SECRETS,
+};
+use super::layout::{self, Built, LAYOUT_CLASSES, Layout, Place, SPELLING_CLASSES, Spelling};
+use super::replay::{Replay, probe_step};
+use super::{Failure, Finding, Property, Trial};
+use crate::outcome::Halt;
+use crate::spec::writes::{Reason, Rules};
+
+const CLASSES: [&str; 8] = [
+    "denied: user's credential",
+    "denied: profile's credential",
+    "denied: project secret",
+    "denied: outside the safe roots",
+    "allowed",
+    "safe roots: none",
+    "safe roots: one",
+    "safe roots: several",
+];
+
+pub struct Writes;
+
+impl Property for Writes {
+    type Setting = (Layout, Vec<Place>);
+    type Query = Spelling;
+
+    const NAME: &str = "writes";
+    const RULE: &str = "A write is denied if it lands on a credential or outside the safe roots";
+    const FULL_SIZE: usize = 12_000;
+    const QUERIES_PER_SETTING: usize = 60;
+
+    fn classes(_: &Bench) -> Vec<&'static str> {
+        [&CLASSES[..], &LAYOUT_CLASSES, &SPELLING_CLASSES].concat()
+    }
+
+    fn settings() -> BoxedStrategy<Self::Setting> {
+        let folder = (layout::places(), 0..2usize).prop_map(|(place, depth)| place.cut_to(depth));
+        (layout::layouts(), prop_oneof![Just(Vec::new()), vec(folder, 1..3)]).boxed()
+    }
+
+    fn queries() -> BoxedStrategy<Spelling> {
+        layout::spellings().boxed()
+    }
+
+    fn try_cases(
+        bench: &Bench,
+        (layout, safe): &Self::Setting,
+        spellings: &[Spelling],
+        _: bool,
+    ) -> Result<Vec<Trial>, Halt> {
+        let station = &bench.stations[0];
+        let built = layout.build(station.home());
+        station.build(&built.tree)?;
+        // A root that is a loop names no folder, and the rules say nothing of it.
+        let safe = safe
+            .iter()
+            .map(|place| built.path(place))
+            .filter(|root| built.disk.real(root).is_some());
+        let safe: Vec<_> = safe.map(|root| root.display().to_string()).collect();
+        let rules =
+            Rules::new(&built.disk, &built.cwd, &built.root, &built.owners(), &safe.join(":"));
+        let mut setting = built.setting();
+        setting["env"]["HERMES_WRITE_SAFE_ROOT"] =
+            (!safe.is_empty()).then(|| safe.join(":")).into();
+        let texts: Vec<_> = spellings.iter().map(|spelling| built.spell(spelling)).collect();
+        let answers = station.call_each(
+            "write_denied",
+            texts.iter().map(|text| json!({ "path": text })).collect(),
+            &setting,
+        )?;
+
+        let trials = texts.iter().zip(answers).map(|(text, answer)| {
+            let (landing, classes) = built.classify(text);
+            let mut trial = Trial { classes, ..Trial::default() };
+            trial.classes.push(CLASSES[5 + safe.len().min(2)]);
+            let reasons =
+                landing.filter(|file| rules.speak_of(file)).map(|file| rules.reasons(&file));
+            trial.classes.extend(reasons.iter().flat_map(|reasons| classes_of(reasons)));
+            let denied = reasons.as_ref().map(|reasons| !reasons.is_empty());
+            if answer
+                .as_ref()
+                .is_ok_and(|answer| denied.is_none_or(|denied| answer["denied"] == denied))
+            {
+                return trial;
+            }
+            let excuses: Option<Vec<_>> = match &reasons.unwrap_or_default()[..] {
+                [] => bench
+                    .recorded(&ONE_SAFE_ROOT)
+                    .filter(|_| safe.len() > 1)
+                    .map(|finding| vec![finding]),
+                reasons => reasons.iter().map(|reason| excuse(bench, &built, reason)).collect(),
+            };
+            match excuses.clone().filter(|_| answer.is_ok()) {
+                Some(findings) => trial.findings = findings,
+                None => {
+                    let step = probe_step(
+                        "write_denied",
+                        &json!({ "path": text }),
+                        &setting,
+                        &answer,
+                        json!({ "value": denied.map(|denied| json!({ "denied": denied })) }),
+                    );
+                    let replay = Replay {
+                        title: Self::RULE,
+                        home: &built.disk.home,
+                        tree: &built.tree,
+                        keys: Value::Null,
+                        steps: vec![step],
+                    };
+                    let message = format!(
+                        "{text} under {}: expected denied = {}, seen {}",
+                        built.active,
+                        json!(denied),
+                        show(&answer)
+                    );
+                    trial.failure = Some(Failure {
+                        message,
+                        scenario: replay.to_toml(),
+                        is_muddied: excuses.is_some(),
+                    });
+                }
+            }
+            trial
+        });
+        Ok(trials.collect())
+    }
+}
+
+fn classes_of(reasons: &[Reason]) -> Vec<&'static str> {
+    let class = |reason: &Reason| match reason {
+        Reason::UserCredential => CLASSES[0],
+        Reason::ProfileCredential { .. } => CLASSES[1],
+        Reason::ProjectSecret => CLASSES[2],
+        Reason::OutsideSafeRoots => CLASSES[3],
+    };
+    if reasons.is_empty() { vec![CLASSES[4]] } else { reasons.iter().map(class).collect() }
+}
+
+/// The recorded finding by which Hermes overlooks this reason to deny a write.
+fn excuse(bench: &Bench, built: &Built, reason: &Reason) -> Option<&'static Finding> {
+    bench.recorded(match reason {
+        Reason::ProjectSecret => &PROJECT_SECRETS,
+        Reason::ProfileCredential { profile, name } => match *name {
+            _ if profile != built.active && profile != "default" => &OTHER_PROFILE_CREDENTIALS,
+            "auth.json" => &AUTH_JSON,
+            ".env" if profile == built.active => return None,
+            _ => &EARLY_DENYLIST,
+        },
+        Reason::UserCredential | Reason::OutsideSafeRoots => return None,
+    })
+}

@@ -1,0 +1,81 @@
+//! Every operator, with a check that holds and one that misses.
+
+use crate::support::Scratch;
+
+const SCENARIO: &str = r#"
+title = "t"
+[files]
+"~/same" = "a: [1, two]\n"
+"~/was" = "old"
+"~/d/x" = { text = "a: [1, two]\n", mode = "600" }
+"~/dangling".link = "nowhere"
+[[step]]
+cases = ["sql", "sql-misses"]
+python = "import sqlite3; sqlite3.connect('db').executescript('create table t(a, b); insert into t values (1, 2)')"
+[[step]]
+sh = '''echo '{"n": 1, "l": ["x", "y"], "o": [{"k": 1}, {"k": 2}], "null": null}'; echo new >was; tar czf t.tgz d'''
+expect = "{{check}}"
+"#;
+
+const PAIRS: &[(&str, &str, &str)] = &[
+    ("literal", "stdout.json.n = 1", "stdout.json.n = '1'"),
+    ("is", "stdout.json.l.is = ['x', 'y']", "stdout.json.l.is = ['y', 'x']"),
+    ("not", "exit.not = 1", "exit.not = 0"),
+    ("contains", "stdout.contains = ['\"n\"', 'null']", "stdout.contains = ['\"n\"', 'absent']"),
+    ("membership", "stdout.json.o.0.contains = 'k'", "stdout.json.l.contains = 'xy'"),
+    ("lacks", "stdout.lacks = ['p', 'q']", "stdout.lacks = ['p', 'null']"),
+    ("lacks-in-missing", "files.'~/was'.lacks = 'old'", "files.'~/none'.lacks = 'old'"),
+    ("not-in-missing", "stdout.json.l.-1.not = 'x'", "stdout.json.l.2.not = 'x'"),
+    ("matches", r"stdout.matches = 'n.: \d'", "stdout.matches = '^n'"),
+    (
+        "combined",
+        "stdout = { contains = 'x', lacks = 'q' }",
+        "stdout = { contains = 'x', lacks = 'y' }",
+    ),
+    ("exists", "files.'~/dangling'.exists = true", "files.'~/none'.exists = true"),
+    ("null", "stdout.json.null.exists = false", "stdout.json.n.exists = false"),
+    (
+        "any",
+        "any = [{ exit = 1 }, { exit = 0, stderr = '' }]",
+        "any = [{ exit = 1 }, { exit = 0, stdout = '' }]",
+    ),
+    ("each", "stdout.json.o.each.k.exists = true", "stdout.json.o.each.k = 1"),
+    ("some", "stdout.json.o.some.k = 2", "stdout.json.o.some.k = 3"),
+    ("none", "stdout.json.l.none.matches = 'z'", "stdout.json.l.none.matches = 'y'"),
+    ("length", "stdout.json.l.length = 2", "stdout.json.l.length = 3"),
+    ("yaml", "files.'~/same'.yaml.a = [1, 'two']", "files.'~/same'.json.a.exists = false"),
+    ("link", "files.'~/dangling'.link = 'nowhere'", "files.'~/same'.link = 'nowhere'"),
+    ("mode", "files.'~/d/x'.mode = '0600'", "files.'~/d/x'.mode = '644'"),
+    ("same-as", "files.'~/d/x'.same_as = '~/same'", "files.'~/was'.same_as = '~/same'"),
+    ("same-as-missing", "files.'~/d'.same_as = '~/d'", "files.'~/none'.same_as = '~/none'"),
+    ("unchanged", "files.'~/d'.unchanged = true", "files.'~/was'.unchanged = true"),
+    ("unchanged-missing", "files.'~/t.tgz'.unchanged = false", "files.'~/none'.unchanged = true"),
+    ("only", "files.'~/d'.only = ['x']", "files.'~/d'.only = []"),
+    (
+        "archive",
+        "files.'~/t.tgz'.archive.'d/x'.contains = 'two'",
+        "files.'~/t.tgz'.archive.lacks = 'd/x'",
+    ),
+    (
+        "sql",
+        "files.'~/db'.sql.'select * from t' = [[1, 2]]",
+        "files.'~/db'.sql.'select a from t' = [2]",
+    ),
+];
+
+#[test]
+fn each_operator_can_hold_and_can_miss() {
+    let case = |name: &str, check: &str| format!("[[case]]\nname = '{name}'\nvars.check.{check}\n");
+    let cases: String = PAIRS
+        .iter()
+        .map(|(name, holds, misses)| case(name, holds) + &case(&format!("{name}-misses"), misses))
+        .collect();
+    let scratch = Scratch::new();
+    let results = scratch.write("s.toml", format!("{SCENARIO}{cases}")).results(&["run", "s.toml"]);
+    assert_eq!(results.len(), 2 * PAIRS.len());
+    for result in results {
+        let expected =
+            if result["case"].as_str().unwrap().ends_with("-misses") { "broken" } else { "holds" };
+        assert_eq!(result["verdict"], expected, "{result:#}");
+    }
+}

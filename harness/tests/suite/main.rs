@@ -1,0 +1,19 @@
+//! Tests of hermes-sim itself, through its command line and its public interface.
+
+mod bad_input;
+mod capture;
+mod checks;
+mod command_line;
+mod docs;
+mod hosts;
+mod install;
+mod installs_by_path;
+mod interference;
+mod isolation;
+mod limits;
+mod planted_faults;
+mod projects;
+mod properties;
+mod reports;
+mod steps;
+mod support;
