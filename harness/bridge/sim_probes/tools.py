@@ -36,4 +36,8 @@ def terminal(command: str) -> Value:
     """Runs a command through the terminal tool. Gives its `output`, `exit` and `error`."""
     called = tool("terminal", {"command": command})
     result = called["result"]
-    return {"output": result.get("output"), "exit": result.get("exit_code"), "error": called["error"]}
+    return {
+        "output": result.get("output"),
+        "exit": result.get("exit_code"),
+        "error": called["error"],
+    }

@@ -33,12 +33,7 @@ pub fn main(args: &Args) -> Result<u8> {
     let work: Vec<_> =
         runs.iter().flat_map(|run| versions.iter().map(move |hermes| (run, hermes))).collect();
     let options = Options { no_snapshots: true, ..Options::default() };
-    let results = run::in_parallel(
-        &work,
-        args.selection.jobs(),
-        |(run, _)| run.cost(),
-        |(run, hermes)| run.execute(hermes, options),
-    )?;
+    let results = run::execute_all(&work, args.selection.jobs(), options)?;
     let results = results.concat();
     print(&match args.format {
         Format::Human => diff::human(&results, args.output),

@@ -85,12 +85,7 @@ pub fn main(args: &Args) -> Result<u8> {
         no_skip: args.no_skip,
         raw: args.raw,
     };
-    let mut results = run::in_parallel(
-        &work,
-        args.selection.jobs(),
-        |(run, _)| run.cost(),
-        |(run, hermes)| run.execute(hermes, options),
-    )?;
+    let mut results = run::execute_all(&work, args.selection.jobs(), options)?;
     if args.bless {
         bless(&work, &mut results)?;
     }

@@ -79,6 +79,15 @@ pub fn expand(entries: &[Arc<Entry>], hosts: &[Arc<Host>], cases: &[String]) -> 
     Ok(runs)
 }
 
+/// The results of each run on each Hermes, in the order given.
+pub fn execute_all(
+    work: &[(&Run, &Hermes)],
+    jobs: usize,
+    options: Options,
+) -> Result<Vec<Vec<RunResult>>> {
+    in_parallel(work, jobs, |(run, _)| run.cost(), |(run, hermes)| run.execute(hermes, options))
+}
+
 impl Run {
     pub fn outline(&self) -> &Script {
         &self.entry.scenario.cases[self.case].outline

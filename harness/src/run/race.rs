@@ -1,5 +1,6 @@
 //! Plays a race: the step and those after it, once for each order, from the same tree.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use nix::errno::Errno;
@@ -34,21 +35,13 @@ struct Execution {
     deadlock: bool,
 }
 
-impl Execution {
-    fn is_contest(&self) -> bool {
-        let mut callers =
-            self.timeline.iter().filter(|(_, text)| text != START).map(|(actor, _)| actor);
-        callers.next().is_some_and(|first| callers.any(|other| other != first))
-    }
-}
-
 impl Player<'_> {
     pub(super) fn race(&mut self, step: &Step, race: &Race, later: &[Step]) -> Played {
         let halted = |halt| ended(step, halt);
         self.sandbox.world.save().map_err(|error| halted(error.into()))?;
         let mut explorer = Explorer::new(race.preemptions);
         let mut first: Option<Vec<StepRecord>> = None;
-        let (mut tried, mut has_contest) = (0, false);
+        let (mut tried, mut callers) = (0, HashSet::new());
         while let Some(beginning) = explorer.next_beginning() {
             tried += 1;
             let mut player = self.on_saved_tree(step).map_err(halted)?;
@@ -77,8 +70,14 @@ impl Player<'_> {
             if race.order.is_none() {
                 explorer.learn(&execution.scheduler);
             }
-            has_contest |= execution.is_contest();
-            if !has_contest && explorer.is_exhausted() {
+            callers.extend(
+                execution
+                    .timeline
+                    .iter()
+                    .filter(|(_, text)| text != START)
+                    .map(|(actor, _)| *actor),
+            );
+            if callers.len() < 2 && explorer.is_exhausted() {
                 let cause = "fewer than two of its actions touched a watched file, so there is no race; check `watch`";
                 return Err(halted(Halt::Error(cause.into())));
             } else if tried == MAX_ORDERS {

@@ -7,7 +7,7 @@ use super::context::Context;
 use super::format::{Effect, FaultTable, StepTable};
 use super::overlay::check_names;
 use super::shapes::At;
-use super::step::{COMMAND_KEYS, check_keys};
+use super::step_keys::{COMMAND_KEYS, check_keys};
 use crate::error::Mistake;
 use crate::world::{Call, Layout, Operation};
 

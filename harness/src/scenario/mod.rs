@@ -12,9 +12,12 @@ mod interference;
 mod known;
 mod overlay;
 pub mod placeholder;
+mod setting;
 mod setup;
 mod shapes;
+mod slipped;
 mod step;
+mod step_keys;
 pub mod write;
 
 use std::collections::BTreeMap;
@@ -37,17 +40,14 @@ use format::{Need, ScenarioFile};
 pub use interference::{Fault, Race, Watch};
 pub use known::Known;
 use overlay::Overlay;
-use placeholder::{Expander, Fact, Facts};
+use placeholder::Expander;
+pub use setting::Setting;
 pub use setup::{ROOT, Setup};
 use shapes::{At, Strings};
 pub use step::{Action, Checks, DEFAULT_TIMEOUT, Row, Step};
 
 const MAX_CASES: usize = 500;
 const MAX_STEPS: usize = 200;
-const TOP_LEVEL_KEYS: [&str; 10] = [
-    "format", "title", "about", "source", "tags", "hosts", "needs", "programs", "packages",
-    "sticky",
-];
 
 /// One case of a scenario, with its placeholders filled in.
 #[derive(Clone, Debug)]
@@ -84,56 +84,6 @@ pub struct Scenario {
     text: String,
     surroundings: Option<Surroundings>,
     host_names: Vec<String>,
-}
-
-/// What placeholders stand for in one run.
-pub struct Setting<'a> {
-    pub home: String,
-    pub bin: String,
-    pub truth: host::Truth,
-    pub version: String,
-    pub config_version: Option<i64>,
-    pub model_url: String,
-    pub stub_url: &'a dyn Fn(&str) -> String,
-}
-
-impl Setting<'_> {
-    fn stand_in() -> Self {
-        Self {
-            home: "/home/sim".into(),
-            bin: "/.sim/bin".into(),
-            truth: host::Truth::default(),
-            version: "0".into(),
-            config_version: Some(0),
-            model_url: "http://127.0.0.1:1/v1".into(),
-            stub_url: &|_| "http://127.0.0.1:1".into(),
-        }
-    }
-
-    fn facts(&self, context: &Context) -> Facts {
-        let mut facts = Facts::from([
-            ("home".into(), Fact::Text(self.home.clone())),
-            ("host.container".into(), Fact::Flag(self.truth.container)),
-            ("host.wsl".into(), Fact::Flag(self.truth.wsl)),
-            ("hermes.version".into(), Fact::Text(self.version.clone())),
-            ("model.url".into(), Fact::Text(self.model_url.clone())),
-        ]);
-        facts.extend(
-            self.config_version
-                .map(|version| ("hermes.config_version".into(), Fact::Number(version))),
-        );
-        facts.extend(
-            context
-                .stubs
-                .iter()
-                .map(|name| (format!("stubs.{name}.url"), Fact::Text((self.stub_url)(name)))),
-        );
-        let path = |name: &String| {
-            (format!("commands.{name}.path"), Fact::Text(format!("{}/{name}", self.bin)))
-        };
-        facts.extend(context.commands.iter().map(path));
-        facts
-    }
 }
 
 impl Scenario {
@@ -229,7 +179,7 @@ impl Scenario {
         let mut context = Context::new(&self.text, &setting.home, self.surroundings.as_ref());
         context.stubs = names("stubs");
         context.commands = [names("commands"), ALWAYS.map(String::from).into()].concat();
-        refuse_slipped_keys(&document)?;
+        slipped::refuse(&document)?;
         let expanded =
             Expander::new(&setting.facts(&context), table("vars")).table(&document, 0)?;
         let file = ScenarioFile::deserialize(Deserializer::from(Spanned::new(0..0, expanded)))?;
@@ -347,8 +297,8 @@ impl Scenario {
 
     fn locate(&self, mut mistake: Mistake) -> Error {
         let key = self.text.get(mistake.span.clone()).unwrap_or_default();
-        if mistake.message.starts_with("unknown key") && TOP_LEVEL_KEYS.contains(&key) {
-            mistake.help = slipped_help(key);
+        if mistake.message.starts_with("unknown key") && slipped::TOP_LEVEL_KEYS.contains(&key) {
+            mistake.help = slipped::help(key);
         } else if let Some(name) = mistake.message.strip_prefix("unknown placeholder `") {
             // Point at the placeholder itself, which may be many lines into its string.
             let within = key.find(&format!("{{{{{}", name.trim_end_matches('`')));
@@ -387,35 +337,6 @@ fn program_name(name: &At<String>) -> Result<String, Mistake> {
         return Err(name.mistake("this name is taken by the real Hermes", "choose another"));
     }
     file_name(name, "program")
-}
-
-fn slipped_help(key: &str) -> String {
-    format!(
-        "`{key}` is a top-level key that has slipped under a table; move it above the first [table]"
-    )
-}
-
-/// These tables take keys of any name, so a slipped one would pass unnoticed.
-fn refuse_slipped_keys(document: &DeTable) -> Result<(), Mistake> {
-    let profiles = document.get("profiles").and_then(|profiles| profiles.get_ref().as_table());
-    let below = profiles.into_iter().flat_map(|profiles| profiles.values());
-    let below = below.flat_map(|profile| ["config", "files"].map(|key| profile.get_ref().get(key)));
-    let open =
-        ["env", "files", "vars"].map(|key| document.get(key)).into_iter().chain(below).flatten();
-    let mut keys =
-        open.filter_map(|table| table.get_ref().as_table()).flat_map(|table| table.keys());
-    let slipped = |key: &str| {
-        let is_distinctive = ["hosts", "sticky", "title", "needs", "known"].contains(&key);
-        is_distinctive && !document.contains_key(key)
-    };
-    match keys.find(|key| slipped(key.get_ref())) {
-        Some(key) => Err(Mistake::new(
-            key.span(),
-            format!("`{}` has no effect here", key.get_ref()),
-            slipped_help(key.get_ref()),
-        )),
-        None => Ok(()),
-    }
 }
 
 #[cfg(test)]

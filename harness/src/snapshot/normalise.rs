@@ -18,6 +18,8 @@ const RULES: &[(&str, &str, &str)] = &[
     // The list of choices is quoted differently from Python 3.12, and the usage is wrapped differently.
     ("argparse choices", r"\(choose from [^)]*\)", "(choose from ...)"),
     ("argparse usage", r"(?m)^usage: (\S+) .*(?:\n {7,}.*)*", "usage: $1 ..."),
+    // Distributions keep it in either place.
+    ("bash", r"(?:/usr)?/bin/bash: ", "bash: "),
     ("session id", r"\d{8}_\d{6}(?:_[0-9a-f]{6,8})?", "[session]"),
     ("uuid", r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", "[uuid]"),
     (
