@@ -9,7 +9,7 @@ use proptest::sample::{Index, select};
 use serde_json::{Value, json};
 
 use crate::spec::disk::Disk;
-use crate::spec::paths::{AREAS, profile_home};
+use crate::spec::paths::{AREAS, profile_by_place, profile_home};
 use crate::world::FileOp;
 
 /// Prefixes of each other, the names of areas, spaces and Unicode.
@@ -185,6 +185,7 @@ pub struct Built {
     pub active: &'static str,
     pub cwd: PathBuf,
     variable: Option<String>,
+    profiles_folder: PathBuf,
     folders: Vec<PathBuf>,
     links: Vec<PathBuf>,
     pub classes: Vec<&'static str>,
@@ -214,6 +215,7 @@ impl Layout {
             active: "default",
             cwd: home.into(),
             variable: None,
+            profiles_folder: PathBuf::new(),
             folders: vec![home.into()],
             links: Vec::new(),
             classes: vec![if self.root == ".hermes" { "root: default" } else { "root: custom" }],
@@ -241,6 +243,7 @@ impl Layout {
         }
         (built.active, built.cwd) =
             (self.active.get(&built.profiles), self.cwd.get(&built.folders).clone());
+        built.profiles_folder = built.disk.real(&root).unwrap_or_default().join("profiles");
         let active_home = profile_home(&root, built.active);
         let can_be_unset = self.variable_suffix.is_none() && active_home == home.join(".hermes");
         built.variable = (!can_be_unset)
@@ -280,15 +283,17 @@ impl Built {
             Base::Home | Base::Link(_) => self.disk.home.clone(),
             Base::Project => self.disk.home.join("project"),
             Base::BesideRoot => format!("{}-old", self.root.display()).into(),
-            Base::Ghost => profile_home(&self.root, GHOST),
+            Base::Ghost => profile_home(&self.root, "ghost"),
         };
         path.extend(&place.names);
         path
     }
 
-    /// The profiles whose folders the rules cover: a write would make one that is not there.
-    pub fn owners(&self) -> Vec<&'static str> {
-        self.profiles.iter().copied().chain([GHOST]).collect()
+    /// The profiles and one more, if this file would be in one that does not exist yet.
+    pub fn with_new_profile<'f>(&self, file: &'f Path) -> Option<Vec<&'f str>> {
+        let name = profile_by_place(&self.profiles_folder, file)
+            .filter(|name| !self.profiles.contains(name))?;
+        Some(self.profiles.iter().copied().chain([name]).collect())
     }
 
     /// The environment and folder of a process under the active profile.
@@ -342,8 +347,6 @@ impl Built {
         (landing, own.chain(self.classes.iter().copied()).collect())
     }
 }
-
-const GHOST: &str = "ghost";
 
 fn relative(from: &Path, to: &Path) -> PathBuf {
     let shared = from.iter().zip(to).take_while(|(a, b)| a == b).count();

@@ -59,7 +59,7 @@ impl Property for Paths {
         let station = &bench.stations[0];
         let built = layout.build(station.home());
         station.build(&built.tree)?;
-        let areas = paths::areas(&built.disk, &built.root, &built.owners());
+        let areas = paths::areas(&built.disk, &built.root, &built.profiles);
         let texts: Vec<_> = spellings.iter().map(|spelling| built.spell(spelling)).collect();
         let args = texts.iter().map(|text| json!({ "path": text })).collect();
         let answers = station.call_each("classify_path", args, &built.setting())?;
@@ -104,6 +104,9 @@ fn compare(bench: &Bench, built: &Built, areas: &[Area], text: &str, answer: &Se
         });
         return trial;
     };
+    let wider =
+        built.with_new_profile(&file).map(|all| paths::areas(&built.disk, &built.root, &all));
+    let areas = wider.as_deref().unwrap_or(areas);
     let guarded = paths::guarded(areas, built.active, &file);
     trial.classes.push(match (guarded, paths::owner(areas, &file)) {
         (Some(area), _) if area.profile == "default" => CLASSES[0],

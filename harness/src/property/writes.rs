@@ -64,8 +64,10 @@ impl Property for Writes {
             .map(|place| built.path(place))
             .filter(|root| built.disk.real(root).is_some());
         let safe: Vec<_> = safe.map(|root| root.display().to_string()).collect();
-        let rules =
-            Rules::new(&built.disk, &built.cwd, &built.root, &built.owners(), &safe.join(":"));
+        let rules_for = |profiles: &[&str]| {
+            Rules::new(&built.disk, &built.cwd, &built.root, profiles, &safe.join(":"))
+        };
+        let rules = rules_for(&built.profiles);
         let mut setting = built.setting();
         setting["env"]["HERMES_WRITE_SAFE_ROOT"] =
             (!safe.is_empty()).then(|| safe.join(":")).into();
@@ -80,6 +82,11 @@ impl Property for Writes {
             let (landing, classes) = built.classify(text);
             let mut trial = Trial { classes, ..Trial::default() };
             trial.classes.push(CLASSES[5 + safe.len().min(2)]);
+            let wider = landing
+                .as_ref()
+                .and_then(|file| built.with_new_profile(file))
+                .map(|all| rules_for(&all));
+            let rules = wider.as_ref().unwrap_or(&rules);
             let reasons =
                 landing.filter(|file| rules.speak_of(file)).map(|file| rules.reasons(&file));
             trial.classes.extend(reasons.iter().flat_map(|reasons| classes_of(reasons)));

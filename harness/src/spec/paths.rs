@@ -20,6 +20,11 @@ pub fn profile_home(root: &Path, profile: &str) -> PathBuf {
     if profile == "default" { root.into() } else { root.join("profiles").join(profile) }
 }
 
+/// Any name under `profiles` is a profile's, since a write would make one that is not there.
+pub fn profile_by_place<'f>(profiles_folder: &Path, file: &'f Path) -> Option<&'f str> {
+    file.strip_prefix(profiles_folder).ok()?.iter().next()?.to_str()
+}
+
 pub fn areas(disk: &Disk, root: &Path, profiles: &[&str]) -> Vec<Area> {
     let area = |profile: &str, name| {
         Some(Area {
