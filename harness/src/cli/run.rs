@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::folder::write_whole;
 use crate::hermes::Hermes;
 use crate::outcome::Verdict;
+use crate::project::Project;
 use crate::report;
 use crate::run::{self, Options, Problem, Run, RunResult, SnapshotState};
 use crate::text::plural;
@@ -61,7 +62,9 @@ fn parse_shard(text: &str) -> Result<(usize, usize), String> {
 
 pub fn main(args: &Args) -> Result<u8> {
     let (project, runs) = args.selection.runs()?;
-    let choices = args.versions.choices(&runs[0].entry.project)?;
+    // The catalogue pins nothing, so it runs on the release of the project that we are in.
+    let own = Some(&runs[0].entry.project).filter(|project| project.root.is_some());
+    let choices = args.versions.choices(&*own.cloned().map_or_else(Project::here, Ok)?)?;
     if args.bless && runs.iter().any(|run| !run.entry.is_lone && run.entry.project.root.is_none()) {
         return Err(Error::input(
             "the built-in catalogue's snapshots cannot be blessed; run this in a project or a checkout",

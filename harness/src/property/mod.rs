@@ -34,6 +34,8 @@ trait Property {
     const RULE: &str;
     const FULL_SIZE: usize;
     const QUERIES_PER_SETTING: usize;
+    /// How many worlds share the cases out.
+    const LANES: usize = 1;
     const HOSTS: &[&str] = &[crate::host::DEFAULT];
     /// The first release that has what this is about, as the 15 of 0.15.
     const SINCE: u64 = 0;

@@ -36,6 +36,7 @@ impl Property for Paths {
         "A write is guarded if it lands in another profile's area, however it is spelt";
     const FULL_SIZE: usize = 20_000;
     const QUERIES_PER_SETTING: usize = 100;
+    const LANES: usize = 2;
     const SINCE: u64 = 15;
 
     fn classes(_: &Bench) -> Vec<&'static str> {

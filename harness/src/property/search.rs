@@ -1,5 +1,6 @@
 //! Runs one property: generates cases, counts them, and shrinks a failure.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::time::Instant;
 
@@ -19,7 +20,7 @@ use crate::step::Sandbox;
 use crate::text::shell_words;
 
 /// The settings, by number, that get the slow comparison.
-const IN_DEPTH: [usize; 4] = [0, 32, 64, 4096];
+const IN_DEPTH: [usize; 3] = [0, 32, 4096];
 const MAX_SHRINKS: usize = 2000;
 const MAX_SHRINKS_IN_DEPTH: usize = 30;
 
@@ -28,13 +29,56 @@ type CaseTree<P> = TupleValueTree<(
     Box<dyn ValueTree<Value = <P as Property>::Query>>,
 )>;
 
-pub fn check<P: Property>(hermes: &Hermes, options: &Options) -> Result<Summary> {
-    let hosts = Hosts::new(None);
-    let sandboxes: Vec<_> = P::HOSTS
-        .iter()
-        .map(|name| Sandbox::start(hermes, &hosts.load(name)?, None))
-        .collect::<Result<_>>()?;
+/// One share of a property's cases, tried in worlds of its own.
+struct Lane<'a> {
+    number: usize,
+    cases: usize,
+    log: Option<&'a File>,
+}
+
+#[derive(Default)]
+struct Tally {
+    cases: usize,
+    classes: BTreeMap<&'static str, usize>,
+    findings: BTreeMap<&'static str, usize>,
+}
+
+type Searched = (Tally, Result<Option<Failure>, Halt>);
+
+/// The number of lanes is fixed, so that a seed gives the same cases on any number of cores.
+fn search_lanes<P: Property>(
+    hermes: &Hermes,
+    options: &Options,
+    wanted: usize,
+) -> Result<Vec<Searched>> {
     let log = options.log.as_ref().map(File::create).transpose().map_err(Error::input)?;
+    let lane = |number| Lane { number, cases: (wanted + number) / P::LANES, log: log.as_ref() };
+    let lanes: Vec<_> = (0..P::LANES).map(lane).filter(|lane| lane.cases > 0).collect();
+    let search_lane = |lane: &Lane| {
+        let hosts = Hosts::new(None);
+        let start = |name: &&str| Sandbox::start(hermes, &hosts.load(name)?, None);
+        let sandboxes: Vec<_> = P::HOSTS.iter().map(start).collect::<Result<_>>()?;
+        let mut tally = Tally::default();
+        let bench = Bench::new(&sandboxes, options.strict, lane.log);
+        let found = bench.and_then(|bench| search::<P>(&bench, options.seed, lane, &mut tally));
+        Ok((tally, found))
+    };
+    // A log must have each tree beside its requests.
+    if log.is_some() {
+        return lanes.iter().map(search_lane).collect();
+    }
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = lanes.iter().map(|lane| scope.spawn(|| search_lane(lane))).collect();
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    })
+}
+
+pub fn check<P: Property>(hermes: &Hermes, options: &Options) -> Result<Summary> {
+    let (started, wanted) = (Instant::now(), options.cases.unwrap_or(P::FULL_SIZE));
+    let searched = search_lanes::<P>(hermes, options, wanted)?;
     let recorded = FINDINGS.iter().filter(|finding| {
         finding.property == P::NAME && finding.applies_to(&hermes.release) && !options.strict
     });
@@ -53,10 +97,27 @@ pub fn check<P: Property>(hermes: &Hermes, options: &Options) -> Result<Summary>
         scenario: None,
         replay: None,
     };
-    match Bench::new(&sandboxes, options.strict, log.as_ref())
-        .and_then(|bench| search::<P>(&bench, options, &mut summary))
-    {
-        Ok(None) => summary.ok = summary.unreached.is_empty(),
+    let mut ends = Vec::new();
+    for (tally, end) in searched {
+        summary.cases += tally.cases;
+        for (total, counts) in
+            [(&mut summary.classes, tally.classes), (&mut summary.findings, tally.findings)]
+        {
+            counts.into_iter().for_each(|(name, count)| *total.entry(name).or_default() += count);
+        }
+        ends.extend(end.transpose());
+    }
+    summary.cases_per_second = (summary.cases as f64 / started.elapsed().as_secs_f64()).round();
+    let clearest = ends
+        .into_iter()
+        .min_by_key(|end| end.as_ref().map_or(2, |failure| u8::from(failure.is_muddied)));
+    match clearest.transpose() {
+        Ok(None) => {
+            let unreached =
+                summary.classes.iter().filter(|(_, count)| **count == 0 && wanted >= P::FULL_SIZE);
+            summary.unreached = unreached.map(|(class, _)| *class).collect();
+            summary.ok = summary.unreached.is_empty();
+        }
         Ok(Some(failure)) => {
             let path = options.folder.join(format!(
                 "{}-{}-{}.toml",
@@ -85,30 +146,29 @@ pub fn check<P: Property>(hermes: &Hermes, options: &Options) -> Result<Summary>
 
 fn search<P: Property>(
     bench: &Bench,
-    options: &Options,
-    summary: &mut Summary,
+    seed: u64,
+    lane: &Lane,
+    tally: &mut Tally,
 ) -> Result<Option<Failure>, Halt> {
-    let seed = Sha256::digest(format!("{} {}", P::NAME, options.seed));
+    let seed = Sha256::digest(format!("{} {seed} {}", P::NAME, lane.number));
     let config = Config { failure_persistence: None, ..Config::default() };
     let mut runner =
         TestRunner::new_with_rng(config, TestRng::from_seed(RngAlgorithm::ChaCha, &seed));
     let rejected = |reason: proptest::test_runner::Reason| {
         Halt::Error(format!("cannot generate a case: {reason}"))
     };
-    let (settings, queries, wanted) =
-        (P::settings(), P::queries(), options.cases.unwrap_or(P::FULL_SIZE));
-    summary.classes = P::classes(bench).into_iter().map(|class| (class, 0)).collect();
-    let started = Instant::now();
+    let (settings, queries, wanted) = (P::settings(), P::queries(), lane.cases);
+    tally.classes = P::classes(bench).into_iter().map(|class| (class, 0)).collect();
     let mut found: Option<(CaseTree<P>, Failure, bool)> = None;
     for number in 0.. {
         // A failure that a recorded finding muddies is kept only until a clear one turns up.
-        if summary.cases == wanted
+        if tally.cases == wanted
             || found.as_ref().is_some_and(|(_, failure, _)| !failure.is_muddied)
         {
             break;
         }
         let setting = settings.new_tree(&mut runner).map_err(rejected)?;
-        let count = P::QUERIES_PER_SETTING.min(wanted - summary.cases);
+        let count = P::QUERIES_PER_SETTING.min(wanted - tally.cases);
         let mut trees: Vec<_> = (0..count)
             .map(|_| queries.new_tree(&mut runner))
             .collect::<Result<_, _>>()
@@ -119,14 +179,14 @@ fn search<P: Property>(
         for (index, trial) in
             P::try_cases(bench, &setting.current(), &values, in_depth)?.into_iter().enumerate()
         {
-            trial.classes.iter().for_each(|class| *summary.classes.entry(class).or_default() += 1);
+            trial.classes.iter().for_each(|class| *tally.classes.entry(class).or_default() += 1);
             trial
                 .findings
                 .iter()
-                .for_each(|finding| *summary.findings.entry(finding.name).or_default() += 1);
+                .for_each(|finding| *tally.findings.entry(finding.name).or_default() += 1);
             failures.extend(trial.failure.map(|failure| (index, failure)));
         }
-        summary.cases += count;
+        tally.cases += count;
         let clearest = failures.into_iter().min_by_key(|(_, failure)| failure.is_muddied);
         if let Some((index, failure)) =
             clearest.filter(|(_, failure)| found.is_none() || !failure.is_muddied)
@@ -134,15 +194,6 @@ fn search<P: Property>(
             found =
                 Some((TupleValueTree::new((setting, trees.swap_remove(index))), failure, in_depth));
         }
-    }
-    summary.cases_per_second = (summary.cases as f64 / started.elapsed().as_secs_f64()).round();
-    if found.is_none() && wanted >= P::FULL_SIZE {
-        summary.unreached = summary
-            .classes
-            .iter()
-            .filter(|(_, count)| **count == 0)
-            .map(|(class, _)| *class)
-            .collect();
     }
     found.map(|(tree, failure, in_depth)| shrink::<P>(bench, tree, failure, in_depth)).transpose()
 }

@@ -28,7 +28,7 @@ fn init_finds_a_hook_and_proves_that_it_fired() {
         .stdout(contains("kept  hermes-sim.toml"));
     assert_eq!(
         scratch.results(&["run", "home/resolution-order", "--catalogue"])[0]["hermes"],
-        "0.19.0"
+        "0.16.0"
     );
     scratch.write(
         "scenarios/mine.toml",
