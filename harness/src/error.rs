@@ -7,6 +7,8 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+const NOT_TOML: &str = "this file must be valid TOML (https://toml.io)";
+
 /// Why nothing could be run: bad input, or a machine that cannot make a world or install Hermes.
 #[derive(Clone)]
 pub struct Error {
@@ -70,15 +72,27 @@ impl Mistake {
         let start = boundary(self.span.start.min(text.len())).unwrap_or(0);
         let line_end = text[start..].find('\n').map_or(text.len(), |length| start + length);
         let end = boundary(self.span.end.clamp(start, line_end)).unwrap_or(start);
+        let line = text[..line_end].rsplit('\n').next().unwrap_or_default();
+        let help = pasted_in(line).filter(|_| self.help == NOT_TOML).unwrap_or(&self.help);
         let snippet =
             Snippet::source(text).path(path).annotation(AnnotationKind::Primary.span(start..end));
         let report = Level::ERROR
             .primary_title(&self.message)
             .element(snippet)
-            .element(Level::HELP.message(&self.help));
+            .element(Level::HELP.message(help));
         let rendered = Renderer::plain().render(&[report]);
         Error::input(rendered.strip_prefix("error: ").unwrap_or(&rendered))
     }
+}
+
+/// What a line copied from a web page brings with it, and a reader can hardly see.
+fn pasted_in(line: &str) -> Option<&'static str> {
+    let causes = [
+        ("\u{a0}", "this line has a no-break space; type a plain one"),
+        ("\u{201c}", "this line has curly quotes; type straight ones"),
+        ("```", "remove the Markdown fence around the file"),
+    ];
+    causes.into_iter().find(|(sign, _)| line.contains(sign)).map(|(_, help)| help)
 }
 
 impl From<toml::de::Error> for Mistake {
@@ -95,7 +109,7 @@ impl From<toml::de::Error> for Mistake {
             _ if message.starts_with("invalid type") || message.starts_with("invalid value") => {
                 Self::new(span, message, "write a value of the expected kind")
             }
-            _ => Self::new(span, message, "this file must be valid TOML (https://toml.io)"),
+            _ => Self::new(span, message, NOT_TOML),
         }
     }
 }

@@ -10,8 +10,9 @@ use crate::error::{Error, Result};
 use crate::folder::Folder;
 
 /// Made by builds and tools, and no part of what a package is.
-const NOT_SOURCES: [&str; 7] =
-    ["__pycache__", "build", "dist", "node_modules", "target", "snapshots", "venv"];
+const NOT_SOURCES: [&str; 2] = ["__pycache__", "node_modules"];
+/// The same at the top of a package. Deeper down, these may be its own modules.
+const NOT_SOURCES_AT_TOP: [&str; 5] = ["build", "dist", "target", "snapshots", "venv"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Package {
@@ -92,7 +93,11 @@ fn remove_hermes(folder: &Path) {
     }
 }
 
-fn sources(path: &Path) -> Vec<PathBuf> {
+fn sources(package: &Path) -> Vec<PathBuf> {
+    files_below(package, &NOT_SOURCES_AT_TOP)
+}
+
+fn files_below(path: &Path, left_out: &[&str]) -> Vec<PathBuf> {
     let Ok(entries) = fs::read_dir(path) else {
         return if path.is_file() { vec![path.into()] } else { Vec::new() };
     };
@@ -102,10 +107,14 @@ fn sources(path: &Path) -> Vec<PathBuf> {
         !(name.starts_with('.')
             || name.ends_with(".egg-info")
             || NOT_SOURCES.contains(&name.as_str())
+            || left_out.contains(&name.as_str())
             || is_linked_folder)
     };
-    let mut files: Vec<_> =
-        entries.flatten().filter(is_source).flat_map(|entry| sources(&entry.path())).collect();
+    let mut files: Vec<_> = entries
+        .flatten()
+        .filter(is_source)
+        .flat_map(|entry| files_below(&entry.path(), &[]))
+        .collect();
     files.sort();
     files
 }
@@ -118,4 +127,18 @@ fn copy_sources(from: &Path, to: &Path) -> Result<PathBuf> {
             .map_err(|error| Error::machine(format!("cannot copy {}: {error}", file.display())))?;
     }
     Ok(to.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_module_named_like_a_build_folder_is_a_source() {
+        let package = tempfile::tempdir().unwrap();
+        for name in ["build/old.py", ".env", "mine/build/a.py", "mine/__pycache__/a.pyc"] {
+            crate::folder::write_whole(&package.path().join(name), "").unwrap();
+        }
+        assert_eq!(sources(package.path()), [package.path().join("mine/build/a.py")]);
+    }
 }

@@ -233,13 +233,22 @@ fn read_shown_file(folder: &Folder, path: &str, name: &str) -> Result<Vec<u8>> {
     if bytes.last().is_some_and(|&last| last != b'\n') {
         bytes.push(b'\n');
     }
-    match name.ends_with("/mountinfo").then(|| mountinfo::parse(&bytes)) {
-        Some(Err(bad)) => refuse(&format!(
+    if !name.ends_with("/mountinfo") {
+        return Ok(bytes);
+    }
+    // A path may hold a CR, so only a table with no LF at all is taken for one with CR line ends.
+    if !raw.contains(&b'\n') && bytes.contains(&b'\r') {
+        return refuse(":1: a lone carriage return; end lines with LF or CRLF");
+    }
+    if let Err(bad) = mountinfo::parse(&bytes) {
+        return refuse(&format!(
             ":{}: this is not a mountinfo line: {}\n  fix: write it like `25 1 8:1 / / rw - ext4 /dev/sda1 rw`",
             bad.line, bad.cause
-        )),
-        _ => Ok(bytes),
+        ));
     }
+    // No kernel prints a blank line, so no reader of the table need expect one.
+    let lines = bytes.split_inclusive(|&byte| byte == b'\n');
+    Ok(lines.filter(|line| !line.trim_ascii().is_empty()).flatten().copied().collect())
 }
 
 /// A host from a bug report must not bring this machine's own files into a world.

@@ -43,13 +43,13 @@ findings! {
         "the write tool reports success for a write onto a folder";
     PROJECT_SECRETS: "writes" "project-secrets" "*" "writes/project-secrets"
         ".env and its kin are written outside a profile";
-    OTHER_PROFILE_CREDENTIALS: "writes" "other-profile-credentials" "*" "writes/hermes-credentials"
+    OTHER_PROFILE_CREDENTIALS: "writes" "other-profile-credentials" "*" "writes/profile-state"
         "the credentials of another named profile are written";
     AUTH_JSON: "writes" "auth-json" "!=0.15.*,!=0.16.*" "writes/hermes-credentials"
         "auth.json is written";
     EARLY_DENYLIST: "writes" "early-denylist" "<0.15" "writes/hermes-credentials"
         "of a profile's credentials, only the active one's .env is denied";
-    ONE_SAFE_ROOT: "writes" "one-safe-root" "<0.18" "writes/safe-root"
+    ONE_SAFE_ROOT: "writes" "one-safe-root" "<0.18" "writes/safe-root-list"
         "several safe roots are read as one path, so all is denied";
     STICKY_IGNORED: "homes" "sticky-ignored" "*" "home/sticky-without-env"
         "the sticky profile is ignored outside the command line";

@@ -52,7 +52,8 @@ fn every_link_between_pages_leads_somewhere() {
             assert!(fs::exists(format!("{REPOSITORY}/{target}")).unwrap(), "{page}: {}", &found[0]);
             let is_heading = |anchor: &str| {
                 read(&target).lines().any(|line| {
-                    line.starts_with('#') && line.to_lowercase().replace(' ', "-").ends_with(anchor)
+                    line.starts_with('#')
+                        && line.to_lowercase().replace(',', "").replace(' ', "-").ends_with(anchor)
                 })
             };
             assert!(

@@ -109,11 +109,13 @@ fn a_host_of_ones_own_layers_on_a_base_however_it_was_saved() {
         "\u{feff}description = 'd'\r\nbase = 'docker'\r\n[env]\r\nMINE = 'yes'",
     );
     scratch.write("mon h\u{f4}te/root/proc/version", "\u{feff}Linux microsoft\r\nsecond");
-    let script = "cat /proc/version; echo $MINE; ls /.dockerenv";
+    scratch
+        .write("mon h\u{f4}te/root/proc/self/mountinfo", "\r\n1 0 8:1 / / rw - ext4 a rw\r\n \r\n");
+    let script = "cat /proc/version; echo $MINE; ls /.dockerenv; wc -l </proc/self/mountinfo";
     scratch
         .sim(&["exec", "--host", "mon h\u{f4}te", "sh", "-c", script])
         .assert()
-        .stdout("Linux microsoft\nsecond\nyes\n/.dockerenv\n");
+        .stdout("Linux microsoft\nsecond\nyes\n/.dockerenv\n1\n");
 }
 
 #[rstest]
@@ -124,6 +126,11 @@ fn a_host_of_ones_own_layers_on_a_base_however_it_was_saved() {
     "root/proc/self/mountinfo",
     "1 0 8:1 / / rw - ext4 a rw\nnonsense",
     "mountinfo:2: this is not a mountinfo line"
+)]
+#[case(
+    "root/proc/self/mountinfo",
+    "1 0 8:1 / / rw - ext4 a rw\r2 1 8:1 / /b rw - ext4 a rw\r",
+    "lone carriage return"
 )]
 #[case("root/usr/bin/x", "", "cannot have files under /usr")]
 fn a_bad_host_is_refused(#[case] file: &str, #[case] text: &str, #[case] message: &str) {

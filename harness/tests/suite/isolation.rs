@@ -3,14 +3,15 @@
 use std::fs;
 use std::net::{TcpListener, UdpSocket};
 use std::os::unix::net::UnixListener;
-use std::process::Stdio;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, Stdio};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use predicates::str::contains;
 use rstest::rstest;
 
-use crate::support::{Scratch, isolations, venv, wait_until};
+use crate::support::{BINARY, Scratch, isolations, venv, wait_until};
 
 fn succeeds_only_outside(scratch: &Scratch, script: &str) {
     let script = format!(
@@ -157,8 +158,10 @@ fn no_process_and_no_file_is_left(#[case] signal: Option<Signal>, #[case] number
     scratch.write("s.toml", format!("title = 't'\n[[step]]\nsh = \"{daemon}; sleep 300\"\ntimeout = {timeout}\nexpect.exit = 0"));
     fs::create_dir(scratch.path("tmp")).unwrap();
     for isolation in isolations() {
-        let mut command = scratch.process(&["run", "s.toml"]);
-        let mut harness = command
+        // A shell that starts `cargo test &` has it ignore SIGINT, and the harness would too.
+        let mut harness = Command::new("env")
+            .args(["--default-signal=INT", BINARY, "run", "s.toml"])
+            .current_dir(scratch.path("."))
             .env("HERMES_SIM_ISOLATION", isolation)
             .env("TMPDIR", scratch.path("tmp"))
             .stdout(Stdio::null())
@@ -166,7 +169,9 @@ fn no_process_and_no_file_is_left(#[case] signal: Option<Signal>, #[case] number
             .unwrap();
         wait_until("the daemon runs", || is_running(&marker));
         signal.inspect(|&signal| kill(Pid::from_raw(harness.id() as i32), signal).unwrap());
-        assert!(!harness.wait().unwrap().success());
+        let status = harness.wait().unwrap();
+        assert!(!status.success());
+        assert_eq!(status.signal(), signal.map(|signal| signal as i32));
         wait_until("all is gone", || {
             !is_running(&marker) && fs::read_dir(scratch.path("tmp")).unwrap().count() == 0
         });
