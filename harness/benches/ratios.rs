@@ -140,14 +140,16 @@ fn one_step(bench: &Bench) {
     compare("a hermes step / bwrap", "1.15x", 31, || time(&mut bench.sim("run")), bare);
 }
 
-/// The first ten whose steps are plain `hermes` commands, which bwrap can run as they are.
+/// The first ten whose steps are plain `hermes` and shell commands, which bwrap can run as they are.
 fn plain_scenarios(bench: &Bench) -> Vec<String> {
     let is_plain = |name: &&str| {
         let file: toml::Table =
             fs::read_to_string(format!("{SCENARIOS}/{name}.toml")).unwrap().parse().unwrap();
-        let keys = ["hermes", "name", "cases", "expect", "require", "absent_if"];
+        let keys = ["hermes", "sh", "name", "cases", "expect", "require", "absent_if"];
         let steps = file["step"].as_array().unwrap().iter().map(|step| step.as_table().unwrap());
-        !file.contains_key("stubs")
+        let cases = file.get("case").and_then(|cases| cases.as_array()).into_iter().flatten();
+        let mut tables = cases.filter_map(|case| case.as_table()).chain([&file]);
+        tables.all(|table| !table.contains_key("stubs") && !table.contains_key("env"))
             && steps.flat_map(toml::Table::keys).all(|key| keys.contains(&key.as_str()))
     };
     let listed = output(&mut bench.sim("list"));
@@ -175,22 +177,18 @@ fn ten_scenarios(bench: &Bench) {
             .unwrap()
             .stdout;
         let raw = output(&mut bench.sim(&format!("run {scenario}{case} --raw")));
-        let commands = raw
-            .lines()
-            .filter(|line| line.trim().starts_with("step "))
-            .filter_map(|line| line.split_once(": hermes "));
-        runs.push((
-            tree,
-            commands
-                .map(|(_, arguments)| format!("{}/bin/hermes {arguments}; ", bench.venv.display()))
-                .collect::<String>(),
-        ));
+        let steps = raw.lines().filter(|line| line.trim().starts_with("step "));
+        let commands = steps.filter_map(|line| line.split_once(": "));
+        let script: String = commands
+            .map(|(_, command)| format!("{}\n", command.trim_start_matches("sh: ")))
+            .collect();
+        runs.push((tree, format!("PATH={}/bin:$PATH\n{script}true", bench.venv.display())));
     }
     let one_after_another = || {
-        let one = |(tree, commands): &(Vec<u8>, String)| {
+        let one = |(tree, script): &(Vec<u8>, String)| {
             let home = tempfile::tempdir().unwrap();
             tar::Archive::new(&tree[..]).unpack(&home).unwrap();
-            time(bench.bwrap(Some(home.path())).args(["sh", "-c", &format!("{commands}true")]))
+            time(bench.bwrap(Some(home.path())).args(["bash", "-c", script]))
         };
         runs.iter().map(one).sum()
     };
