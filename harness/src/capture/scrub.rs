@@ -9,6 +9,10 @@ pub const HOME: &str = "/home/sim";
 /// Detectors look for these anywhere in a word, so a replaced word keeps them.
 pub const CLUES: [&str; 8] =
     ["containerd", "kubepods", "crio", "docker", "podman", "lxc", "microsoft", "Microsoft"];
+/// Hermes finds its files by these, so they stay even for a user or machine called `hermes`.
+const LAYOUT_WORDS: &str = "hermes profiles active_profile config yaml home usr bin memories memory \
+    user sessions skills skins logs plans workspace cron plugins hooks mcp tokens pairing checkpoints \
+    env auth json soul md no bundled";
 const COMMON_WORDS: &str = include_str!("common-words.txt");
 
 pub struct Scrubber {
@@ -82,11 +86,10 @@ impl Scrubber {
 
     /// For the names of profiles and scripts, which a report is about: only ours are replaced.
     pub fn names(&self, text: &str) -> String {
-        let any_name =
-            self.names.iter().map(|name| regex::escape(name)).collect::<Vec<_>>().join("|");
+        let patterns: Vec<_> = self.names.iter().filter_map(|name| pattern_of(name)).collect();
         let text = self.with_plain_home(text);
-        match regex::Regex::new(&format!("(?i){any_name}")) {
-            Ok(pattern) if !self.names.is_empty() => text
+        match regex::Regex::new(&format!("(?i){}", patterns.join("|"))) {
+            Ok(pattern) if !patterns.is_empty() => text
                 .split(HOME)
                 .map(|part| pattern.replace_all(part, "sim"))
                 .collect::<Vec<_>>()
@@ -101,5 +104,17 @@ impl Scrubber {
             Ok(rest) => format!("{HOME}/{}", self.names(&rest.to_string_lossy())),
             Err(_) => format!("{HOME}/outside{}", self.words(&path.to_string_lossy())),
         }
+    }
+}
+
+/// A name is replaced inside longer words too, unless that would hit ordinary ones.
+fn pattern_of(name: &str) -> Option<String> {
+    let (lower, escaped) = (name.to_lowercase(), regex::escape(name));
+    if LAYOUT_WORDS.split(' ').any(|word| word == lower) {
+        None
+    } else if lower.len() < 3 || LAYOUT_WORDS.contains(&lower) {
+        Some(format!(r"\b{escaped}\b"))
+    } else {
+        Some(escaped)
     }
 }

@@ -128,3 +128,24 @@ fn profiles_keep_their_shape_and_lose_their_secrets() {
         "{replayed:#}"
     );
 }
+
+#[rstest::rstest]
+#[case("hermes", "hermes-2")]
+#[case("me", "sim-2")]
+#[case("work", "sim-2")]
+fn a_user_named_like_a_part_of_the_layout_keeps_that_layout(
+    #[case] user: &str,
+    #[case] profile: &str,
+) {
+    let scratch = Scratch::new();
+    for name in ["memories/MEMORY.md", "workspace/draft", &format!("profiles/{user}-2/.env")] {
+        scratch.write(&format!("{user}/.hermes/{name}"), "");
+    }
+    let mut capture = scratch.sim(&["capture", "--profiles", "out"]);
+    capture.env("HOME", scratch.path(user)).env_remove("HERMES_HOME").assert().success();
+    let look = "cd .hermes && ls memories/MEMORY.md workspace/ profiles/*/.env -d";
+    scratch
+        .sim(&["exec", "--scenario", "out/scenarios/captured.toml", "--", "sh", "-c", look])
+        .assert()
+        .stdout(format!("memories/MEMORY.md\nprofiles/{profile}/.env\nworkspace/\n"));
+}
