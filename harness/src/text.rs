@@ -57,6 +57,15 @@ pub fn shorten(line: &str, width: usize) -> String {
     }
 }
 
+/// The first and last `width` characters. What a screen or a log is asked about is often at its end.
+pub fn both_ends(text: &str, width: usize) -> String {
+    let mut starts = text.char_indices().map(|(at, _)| at);
+    match (starts.nth(width), starts.nth_back(width)) {
+        (Some(head), Some(tail)) => format!("{}\n...\n{}", &text[..head], &text[tail..]),
+        _ => text.into(),
+    }
+}
+
 /// At most `limit` lines, then one that counts the rest.
 pub fn cut(lines: impl IntoIterator<Item = String>, limit: usize) -> Vec<String> {
     let mut lines = lines.into_iter();

@@ -19,7 +19,7 @@ use crate::project::{Entry, Project};
 use crate::scenario::{Script, Step};
 use crate::snapshot::{self, Normaliser, Series};
 use crate::step::Sandbox;
-use crate::text::{cut, indent, shell_words, shorten};
+use crate::text::{both_ends, cut, indent, shell_words, shorten};
 use crate::tree::Listing;
 use crate::world::{Isolation, World};
 use play::Player;
@@ -280,7 +280,8 @@ impl Run {
 /// Normalised and cut. The text that was searched is kept only where somebody must read it.
 fn tidy(miss: &Miss, normaliser: &Normaliser, keep_text: bool) -> Miss {
     let part = |text: &str| shorten(&normaliser.apply(text), 2000);
-    let text = miss.text.as_deref().filter(|_| keep_text).map(part);
+    let text = miss.text.as_deref().filter(|_| keep_text);
+    let text = text.map(|text| both_ends(&normaliser.apply(text), 1000));
     Miss {
         check: part(&miss.check),
         expected: part(&miss.expected),

@@ -321,7 +321,10 @@ impl<'s> Player<'s> {
                 let observation = dialogue.running.observe();
                 match self.unmet(step, checks, dialogue.add_screens(observation))? {
                     Some(awaited) => dialogue.running.pause(had_ended, &awaited)?,
-                    None => return Ok(()),
+                    None => {
+                        dialogue.keep_screen();
+                        return Ok(());
+                    }
                 }
             },
         }

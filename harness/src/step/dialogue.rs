@@ -21,7 +21,7 @@ pub struct Dialogue<'s> {
     pub running: Running<'s>,
     parser: vt100::Parser,
     parsed: usize,
-    /// The screen at the end of each wait.
+    /// The screen that met each `wait` and `until`.
     screens: Vec<String>,
 }
 
@@ -65,21 +65,24 @@ impl Dialogue<'_> {
         self.parser.screen().contents()
     }
 
-    fn wait_until(&mut self, awaited: &str, ready: impl Fn(&str) -> bool) -> Result<String, Halt> {
+    /// Keeps the screen as it was at the last look. A new look could catch it half redrawn.
+    pub fn keep_screen(&mut self) {
+        self.screens.push(self.parser.screen().contents());
+    }
+
+    fn wait_until(&mut self, awaited: &str, ready: impl Fn(&str) -> bool) -> Result<(), Halt> {
         loop {
             let had_ended = self.running.exit().is_some();
-            let screen = self.screen();
-            if ready(&screen) {
-                return Ok(screen);
+            if ready(&self.screen()) {
+                return Ok(());
             }
             self.running.pause(had_ended, awaited)?;
         }
     }
 
     pub fn wait_for(&mut self, text: &str) -> Result<(), Halt> {
-        let screen =
-            self.wait_until(&format!("{text:?} on the screen"), |screen| screen.contains(text))?;
-        self.screens.push(screen);
+        self.wait_until(&format!("{text:?} on the screen"), |screen| screen.contains(text))?;
+        self.keep_screen();
         Ok(())
     }
 

@@ -53,7 +53,11 @@ fn every_link_between_pages_leads_somewhere() {
             let is_heading = |anchor: &str| {
                 read(&target).lines().any(|line| {
                     line.starts_with('#')
-                        && line.to_lowercase().replace([',', '.'], "").replace(' ', "-").ends_with(anchor)
+                        && line
+                            .to_lowercase()
+                            .replace([',', '.'], "")
+                            .replace(' ', "-")
+                            .ends_with(anchor)
                 })
             };
             assert!(

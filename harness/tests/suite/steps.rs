@@ -76,8 +76,8 @@ signal.pause()'''
     r#"
     [[step]]
     sh = 'test -t 0 && read -p "Name? " name && printf "hello\\rHi $name!\\n" && cat'
-    terminal = [{ wait = "Name?" }, { line = "Ada" }, { wait = "Hi Ada" }, { key = "ctrl-c" }]
-    expect = { signal = "INT", exit = "any", screen.lacks = "hello", screens.0.lacks = "Ada" }
+    terminal = [{ wait = "Name?" }, { line = "Ada" }, { until.screen.contains = "Hi Ada" }, { key = "ctrl-c" }]
+    expect = { signal = "INT", exit = "any", screen.lacks = "hello", screens.0.lacks = "Ada", screens.1.contains = "Hi Ada" }
 "#
 )]
 #[case::the_config_is_lent_and_taken_back(
@@ -133,6 +133,11 @@ fn holds(#[case] scenario: &str) {
     "[[step]]\nsh = 'cat'\ntimeout = 0.3\nterminal = [{ wait = 'x' }]\nexpect.exit = 0",
     "error",
     "waiting for \"x\" on the screen"
+)]
+#[case::the_end_of_a_long_text_is_shown(
+    "[[step]]\nsh = 'seq 5000'\nexpect.stdout.contains = 'x'",
+    "broken",
+    "5000\n"
 )]
 fn is_not_ok(#[case] scenario: &str, #[case] verdict: &str, #[case] why: &str) {
     Scratch::new()
