@@ -167,13 +167,25 @@ impl Hermes {
         files
     }
 
-    /// The `_config_version` that this Hermes takes for current, read from its sources.
+    /// The `_config_version` that this Hermes takes for current.
     pub fn config_version(&self) -> Option<i64> {
+        let files = ["config_defaults.py", "config.py"];
+        self.find_in_sources(&files, r#""_config_version":\s*(\d+)"#)?.parse().ok()
+    }
+
+    /// The version as Hermes itself spells it, whatever it is judged as.
+    pub fn own_version(&self) -> String {
+        self.find_in_sources(&["__init__.py"], r#"(?m)^__version__\s*=\s*["']([^"']+)"#)
+            .unwrap_or_else(|| self.release.to_string())
+    }
+
+    /// The pattern's group, from the first of these files of `hermes_cli` that has it.
+    fn find_in_sources(&self, files: &[&str], pattern: &str) -> Option<String> {
         let sources = self.checkout.clone().or_else(|| locate::site_packages(&self.venv))?;
-        let pattern = Regex::new(r#""_config_version":\s*(\d+)"#).ok()?;
-        ["config_defaults.py", "config.py"].iter().find_map(|name| {
+        let pattern = Regex::new(pattern).ok()?;
+        files.iter().find_map(|name| {
             let text = std::fs::read_to_string(sources.join("hermes_cli").join(name)).ok()?;
-            pattern.captures(&text)?[1].parse().ok()
+            Some(pattern.captures(&text)?[1].into())
         })
     }
 }

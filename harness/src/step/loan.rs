@@ -1,10 +1,12 @@
-//! Lends a profile's config the keys that a turn with the scripted model needs, and takes them back.
+//! Lends a profile what a turn with the scripted model needs, and takes it back.
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use serde_json::{Map, Value, json};
 
+use crate::hermes::Hermes;
 use crate::mock::model::MODEL_NAME;
 use crate::world::{FileOp, World};
 use crate::yaml;
@@ -26,11 +28,12 @@ pub struct Loan {
     path: PathBuf,
     original: Option<Vec<u8>>,
     lent: Vec<u8>,
-    pub added: Value,
+    /// The keys that a config gained.
+    pub added: Option<Value>,
 }
 
 /// Lends to every profile of these homes. Which one Hermes picks is Hermes's business.
-pub fn lend(world: &World, homes: &[PathBuf], model_url: &str) -> io::Result<Vec<Loan>> {
+pub fn lend(world: &World, hermes: &Hermes, homes: &[PathBuf], model_url: &str) -> Vec<Loan> {
     let mut folders = Vec::new();
     for home in homes {
         let profiles = home.join("profiles");
@@ -42,14 +45,31 @@ pub fn lend(world: &World, homes: &[PathBuf], model_url: &str) -> io::Result<Vec
             .unwrap_or_default();
         folders.extend(names.iter().map(|name| profiles.join(name)).chain([home.clone()]));
     }
-    // A config that cannot be read, parsed or written is the scenario's to show.
-    Ok(folders
-        .iter()
-        .filter_map(|folder| lend_to(world, &folder.join("config.yaml"), model_url))
-        .collect())
+    let version = hermes.own_version();
+    let loans = folders.iter().flat_map(|folder| {
+        [
+            lend_keys(world, &folder.join("config.yaml"), model_url),
+            lend_update_check(world, folder.join(".update_check"), &version),
+        ]
+    });
+    // A file that cannot be read, parsed or written is the scenario's to show.
+    loans.flatten().collect()
 }
 
-fn lend_to(world: &World, path: &Path, model_url: &str) -> Option<Loan> {
+/// The record of a check that has just found no network. Without one, Hermes checks in a thread,
+/// where OpenSSL reads the environment while the main thread adds to it. That can crash glibc.
+fn lend_update_check(world: &World, path: PathBuf, version: &str) -> Option<Loan> {
+    if world.inspect(&path).ok()?.is_some() {
+        return None;
+    }
+    let now = UNIX_EPOCH.elapsed().ok()?.as_secs();
+    let record = json!({ "ts": now, "behind": null, "rev": null, "ver": version });
+    let lent = record.to_string().into_bytes();
+    world.change(vec![FileOp::File(path.clone(), lent.clone())]).ok()?;
+    Some(Loan { path, original: None, lent, added: None })
+}
+
+fn lend_keys(world: &World, path: &Path, model_url: &str) -> Option<Loan> {
     let original = match world.inspect(path).ok()? {
         Some(_) => Some(world.read(path).ok()?),
         None => None,
@@ -58,7 +78,7 @@ fn lend_to(world: &World, path: &Path, model_url: &str) -> Option<Loan> {
     let added = add_missing(&mut config, &keys(model_url))?;
     let lent = yaml::write(&config).ok()?.into_bytes();
     world.change(vec![FileOp::File(path.into(), lent.clone())]).ok()?;
-    Some(Loan { path: path.into(), original, lent, added })
+    Some(Loan { path: path.into(), original, lent, added: Some(added) })
 }
 
 fn parse(bytes: &[u8]) -> Option<Value> {
@@ -98,9 +118,9 @@ impl Loan {
         let restored = if now == self.lent {
             self.original
         } else {
-            let Some(mut config) = parse(&now) else { return Ok(()) };
+            let (Some(mut config), Some(added)) = (parse(&now), &self.added) else { return Ok(()) };
             let before = config.clone();
-            remove_added(&mut config, &self.added);
+            remove_added(&mut config, added);
             if config == before {
                 return Ok(());
             }

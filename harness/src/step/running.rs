@@ -88,7 +88,7 @@ impl Sandbox {
         let (mut conversation, mut loans) = (None, Vec::new());
         if let (Some((replies, side)), Some(model)) = (&command.model, &self.model) {
             conversation = Some(model.begin(replies.clone(), side.clone()));
-            loans = loan::lend(&self.world, &self.homes(&launch), &model.url())?;
+            loans = loan::lend(&self.world, &self.hermes, &self.homes(&launch), &model.url());
         }
         let requests: Vec<Value> = match &command.program {
             Program::Python(code) => vec![bridge::script(code)],
@@ -267,8 +267,8 @@ impl Running<'_> {
                 ];
                 fields.extend(lists.map(|(name, list)| (name.into(), json!(list))));
             });
-            fields
-                .extend(self.loans.last().map(|loan| ("config_added".into(), loan.added.clone())));
+            let added = self.loans.iter().rev().find_map(|loan| loan.added.clone());
+            fields.extend(added.map(|added| ("config_added".into(), added)));
         }
         fields
     }
@@ -308,7 +308,7 @@ impl Running<'_> {
         (fields, result)
     }
 
-    /// Ends the model's script and takes back what the config was lent.
+    /// Ends the model's script and takes back what the profiles were lent.
     pub fn give_back(&mut self) -> Result<(), Halt> {
         if let (Some(number), Some(model)) = (self.conversation.take(), &self.sandbox.model) {
             model.end(number);

@@ -94,6 +94,21 @@ signal.pause()'''
     expect.files."~/.hermes/config.yaml".yaml.is = { model.default = "own", saved = 1 }
 "##
 )]
+#[case::a_turn_makes_no_update_check_unless_the_scenario_brings_a_stale_one(
+    r#"
+    profiles.default = {}
+    profiles.stale.files.".update_check" = "{}"
+    [[step]]
+    chat = "hello"
+    expect.access.written.lacks = "~/.hermes/.update_check"
+    expect.files."~/.hermes/.update_check".exists = false
+    [[step]]
+    chat = "hello"
+    profile = "stale"
+    expect.access.written.contains = "~/.hermes/profiles/stale/.update_check"
+    expect.files."~/.hermes/profiles/stale/.update_check".json.ver = "{{hermes.version}}"
+"#
+)]
 fn holds(#[case] scenario: &str) {
     Scratch::new().run(scenario).success().stdout(contains("(1 holds)"));
 }
