@@ -19,7 +19,7 @@ use crate::project::{Entry, Project};
 use crate::scenario::{Script, Step};
 use crate::snapshot::{self, Normaliser, Series};
 use crate::step::Sandbox;
-use crate::text::{both_ends, cut, indent, shell_words, shorten};
+use crate::text::{both_ends, indent, shell_words, shorten};
 use crate::tree::Listing;
 use crate::world::{Isolation, World};
 use play::Player;
@@ -306,18 +306,7 @@ fn printed(steps: &[StepRecord], judgement: &Judgement, raw: bool, failed: bool)
             .filter(|(name, value)| **value != "" && (raw || is_brief(name)) && *name != "prompts")
         {
             let whole = value.as_str().map_or_else(|| format!("{value:#}"), String::from);
-            let mut lines: Vec<_> = whole.lines().map(String::from).collect();
-            if !raw {
-                lines = cut(
-                    lines
-                        .iter()
-                        .rev()
-                        .filter(|line| !line.trim().is_empty())
-                        .map(|line| shorten(line, 300)),
-                    30,
-                );
-                lines.reverse();
-            }
+            let lines = if raw { whole.lines().map(String::from).collect() } else { brief(&whole) };
             text += &match &lines[..] {
                 [line] => format!("  {name}: {line}\n"),
                 _ => format!("  {name}:\n{}", indent(&lines.join("\n"), 4)),
@@ -325,6 +314,19 @@ fn printed(steps: &[StepRecord], judgement: &Judgement, raw: bool, failed: bool)
         }
     }
     text
+}
+
+/// Both ends of a long output: an exception's place comes last, and a crash's comes first.
+fn brief(output: &str) -> Vec<String> {
+    const FIRST: usize = 15;
+    const LAST: usize = 30;
+    let filled = output.lines().filter(|line| !line.trim().is_empty());
+    let mut lines: Vec<_> = filled.map(|line| shorten(line, 300)).collect();
+    let left_out = lines.len().saturating_sub(FIRST + LAST);
+    if left_out > 0 {
+        lines.splice(FIRST..FIRST + left_out, [format!("({left_out} more)")]);
+    }
+    lines
 }
 
 /// The snapshot files of a project that none of its runs would read.

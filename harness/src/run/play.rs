@@ -30,6 +30,12 @@ pub fn ended(step: &Step, halt: Halt) -> Judgement {
     Judgement::ended(verdict, format!("{}: {reason}", step_title(&step.label())), Some(step.line))
 }
 
+/// The signal that ended the step's process, if it is one that a fault in the process raises.
+fn crash(observation: &Observation) -> Option<&str> {
+    let signal = observation.get("signal")?.as_str()?;
+    ["SEGV", "BUS", "ILL", "FPE", "ABRT"].contains(&signal).then_some(signal)
+}
+
 /// Records what this step, or one that looks at its background process later, has checks on.
 pub fn recording(step: &Step, later: &[Step]) -> Recording {
     let looks_back = |other: &&Step| matches!(&other.action, Action::Wait(name) | Action::Stop(name, _) if step.name.as_ref() == Some(name));
@@ -144,6 +150,11 @@ impl<'s> Player<'s> {
         before: &Listing,
     ) -> Played {
         let misses = |checks: &[Check]| self.misses(step, checks, observation, before);
+        // Else a crash would pass for a refusal, or for the fault that is known.
+        if let Some(signal) = crash(observation).filter(|_| step.checks_on("signal").is_empty()) {
+            let reason = format!("it crashed with SIG{signal}, and no check names `signal`");
+            return Err(ended(step, Halt::Error(reason)));
+        }
         if !checks.absent_if.is_empty() && misses(&checks.absent_if).is_empty() {
             return Err(ended(step, Halt::Absent("`absent_if` matched".into())));
         }

@@ -30,7 +30,7 @@ pub use running::{Concluded, Recording, Running};
 pub use session::Session;
 
 /// Every step's environment begins as this, with HOME, PATH and TMPDIR.
-const BASE_ENV: [(&str, &str); 11] = [
+const BASE_ENV: [(&str, &str); 12] = [
     ("USER", "sim"),
     ("LOGNAME", "sim"),
     ("SHELL", "/bin/bash"),
@@ -40,6 +40,8 @@ const BASE_ENV: [(&str, &str); 11] = [
     ("COLUMNS", "200"),
     ("PYTHONHASHSEED", "0"),
     ("PYTHONDONTWRITEBYTECODE", "1"),
+    // A crash may not come again, so it must say where it was.
+    ("PYTHONFAULTHANDLER", "1"),
     ("GIT_CONFIG_NOSYSTEM", "1"),
     ("HERMES_DISABLE_LAZY_INSTALLS", "1"),
 ];

@@ -129,6 +129,20 @@ fn holds(#[case] scenario: &str) {
     "error",
     "the probe crashed"
 )]
+#[case::a_fatal_signal_is_no_refusal(
+    "[[step]]\nsh = 'kill -ABRT $$'\nexpect.exit.not = 0",
+    "error",
+    "it crashed with SIGABRT"
+)]
+#[case::a_fatal_signal_shows_its_place(
+    r#"
+    [[step]]
+    python = "import ctypes\ndef deep(n): deep(n - 1) if n else ctypes.string_at(0)\ndeep(80)"
+    expect.exit.not = 0
+"#,
+    "error",
+    "in string_at"
+)]
 #[case::absent_first(
     "[[step]]\nsh = 'exit 2'\nabsent_if.exit = 2\nrequire.exit = 0\nexpect.stdout = ''",
     "absent",
