@@ -10,7 +10,7 @@ use toml::Spanned;
 
 use crate::error::{Error, Mistake, Result, suggest};
 use crate::folder::Folder;
-use crate::hermes::Choice;
+use crate::hermes::Reference;
 use crate::host::{Hosts, check_format};
 use crate::scenario::{Scenario, Surroundings};
 
@@ -35,7 +35,7 @@ pub struct Project {
     pub hosts: Hosts,
     host_names: Vec<String>,
     /// The Hermes to run where the command names none.
-    pub hermes: Choice,
+    pub hermes: Reference,
 }
 
 /// A scenario, and the project that its hosts come from.
@@ -58,13 +58,13 @@ impl Project {
             snapshots,
             host_names: hosts.names()?,
             hosts,
-            hermes: Choice::default(),
+            hermes: Reference::default(),
         }))
     }
 
     pub fn at(root: &Path) -> Result<Arc<Self>> {
         let folder = Folder::Disk(root.into());
-        let mut hermes = Choice::default();
+        let mut hermes = Reference::default();
         if folder.has(PROJECT_FILE) {
             let text = folder.read_text(PROJECT_FILE)?;
             hermes = read_pin(&text, root)
@@ -252,15 +252,15 @@ fn root_above(path: &Path) -> Option<&Path> {
     })
 }
 
-fn read_pin(text: &str, root: &Path) -> Result<Choice, Mistake> {
+fn read_pin(text: &str, root: &Path) -> Result<Reference, Mistake> {
     let file: ProjectFile = toml::from_str(text)?;
     check_format(file.format.as_ref())?;
-    let Some(pin) = file.hermes else { return Ok(Choice::default()) };
+    let Some(pin) = file.hermes else { return Ok(Reference::default()) };
     let named = if pin.get_ref().starts_with('.') {
         root.join(pin.get_ref()).display().to_string()
     } else {
         pin.get_ref().clone()
     };
-    Choice::parse(&named)
+    Reference::parse(&named)
         .map_err(|error| Mistake::new(pin.span(), "this names no Hermes", error.to_string()))
 }

@@ -34,7 +34,7 @@ pub enum Next {
 
 /// A moment at which one of several actors was chosen.
 #[derive(Clone, Debug)]
-struct Choice {
+struct Turn {
     able: Vec<usize>,
     chosen: usize,
 }
@@ -42,7 +42,7 @@ struct Choice {
 /// One execution: follows a given beginning, then pre-empts nobody.
 pub struct Scheduler<C> {
     beginning: Vec<usize>,
-    choices: Vec<Choice>,
+    choices: Vec<Turn>,
     /// For each actor, its calls that have failed since another changed something.
     failures: Vec<Vec<(C, Effect)>>,
     living: usize,
@@ -101,7 +101,7 @@ impl<C: PartialEq> Scheduler<C> {
         if !able.contains(&chosen) {
             return Next::Impossible;
         }
-        self.choices.push(Choice { able, chosen });
+        self.choices.push(Turn { able, chosen });
         Next::Run(chosen)
     }
 

@@ -99,3 +99,9 @@ pub fn shell_words(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 pub fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
+
+/// One line on stderr. A reader that has left is no reason to stop.
+pub fn notice(text: impl std::fmt::Display) {
+    use std::io::Write;
+    let _ = writeln!(std::io::stderr(), "{}", printable(&text.to_string()));
+}

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use libtest_mimic::{Arguments, Failed, Trial};
 
 use crate::error::{Error, Result};
-use crate::hermes::Choice;
+use crate::hermes::Reference;
 use crate::project::Project;
 use crate::report::failure;
 use crate::run::{self, Options, Run, RunResult, SnapshotState};
@@ -42,7 +42,7 @@ fn trials(root: &Path, arguments: &Arguments) -> Result<Vec<Trial>> {
     let is_scenarios = root.ends_with("scenarios") && !root.join("scenarios").is_dir();
     let project = Project::at(root.parent().filter(|_| is_scenarios).unwrap_or(&root))?;
     let choices = match std::env::var("HERMES_SIM_HERMES") {
-        Ok(named) if !named.is_empty() => Choice::parse_many(&[named])?,
+        Ok(named) if !named.is_empty() => Reference::parse_many(&[named])?,
         _ => vec![project.hermes.clone()],
     };
     let no_skip = std::env::var_os("HERMES_SIM_NO_SKIP").is_some_and(|value| value == "1");
@@ -71,7 +71,7 @@ fn trials(root: &Path, arguments: &Arguments) -> Result<Vec<Trial>> {
         .into_iter()
         .flat_map(|run| choices.iter().map(move |choice| (run.clone(), choice.clone())))
     {
-        let hermes = if let Choice::Release(release) = &choice {
+        let hermes = if let Reference::Release(release) = &choice {
             release.to_string()
         } else {
             "path".into()
@@ -90,7 +90,7 @@ fn trials(root: &Path, arguments: &Arguments) -> Result<Vec<Trial>> {
     Ok(trials)
 }
 
-fn test(run: &Run, choice: &Choice) -> Result<(), Failed> {
+fn test(run: &Run, choice: &Reference) -> Result<(), Failed> {
     let hermes = choice.open()?;
     let results = run.execute(&hermes, Options { no_skip: true, ..Options::default() })?;
     let is_wrong =

@@ -5,11 +5,11 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::error::{Error, Result, suggest};
-use crate::hermes::{Choice, bridge};
+use crate::hermes::{Reference, bridge};
 use crate::host::{self, Hosts};
+use crate::machine::{Machine, Recording};
 use crate::outcome::{Halt, Observation};
 use crate::scenario::{Command, DEFAULT_TIMEOUT, Env, Program, ROOT};
-use crate::step::{Recording, Sandbox};
 use crate::tree::Builder;
 
 /// A throwaway machine with real Hermes in it. Dropping it ends its processes and removes its files.
@@ -28,7 +28,7 @@ use crate::tree::Builder;
 /// # Ok::<(), hermes_sim::Error>(())
 /// ```
 pub struct World {
-    sandbox: Sandbox,
+    machine: Machine,
     env: Env,
 }
 
@@ -94,9 +94,10 @@ impl WorldBuilder {
     /// Starts the world, and first installs the release if this is its first use.
     pub fn build(self) -> Result<World, Error> {
         let host = Hosts::new(None).load(self.host.as_deref().unwrap_or(host::DEFAULT))?;
-        let hermes = self.hermes.as_deref().map_or(Ok(Choice::default()), Choice::parse)?.open()?;
-        let sandbox = Sandbox::start(&hermes, &host, None)?;
-        let (layout, mut tree) = (&sandbox.world.layout, Builder::default());
+        let hermes =
+            self.hermes.as_deref().map_or(Ok(Reference::default()), Reference::parse)?.open()?;
+        let machine = Machine::start(&hermes, &host, None)?;
+        let (layout, mut tree) = (&machine.world.layout, Builder::default());
         for name in &self.profiles {
             tree.profile(&layout.expand(ROOT), name);
         }
@@ -104,7 +105,7 @@ impl WorldBuilder {
             tree.file(layout.expand(&path), contents);
             tree.mode(layout.expand(&path), mode);
         }
-        sandbox
+        machine
             .world
             .change(tree.finish())
             .map_err(|error| Error::input(format!("cannot make {error}; give paths under ~")))?;
@@ -114,7 +115,7 @@ impl WorldBuilder {
             .into_iter()
             .map(|(name, value)| (name, value.map(|value| value.replace("{{home}}", &home))))
             .collect();
-        Ok(World { sandbox, env })
+        Ok(World { machine, env })
     }
 }
 
@@ -126,7 +127,7 @@ impl World {
 
     /// The home, as the world's processes see it. Use [`World::read`] to look into it.
     pub fn home(&self) -> &Path {
-        &self.sandbox.world.layout.home
+        &self.machine.world.layout.home
     }
 
     /// Runs the real `hermes` command. Like the next two, it gets 120 seconds.
@@ -153,7 +154,7 @@ impl World {
 
     /// The text of a file under `~`, or `None` if there is none.
     pub fn read(&self, path: &str) -> Result<Option<String>, Error> {
-        let (world, place) = (&self.sandbox.world, self.sandbox.world.layout.expand(path));
+        let (world, place) = (&self.machine.world, self.machine.world.layout.expand(path));
         let bytes =
             world.inspect(&place).and_then(|info| info.map(|_| world.read(&place)).transpose());
         let bytes = bytes.map_err(|error| Error::input(format!("cannot read {path}: {error}")))?;
@@ -163,7 +164,7 @@ impl World {
     fn observe(&self, program: Program) -> Result<Observation> {
         let command = Command { env: self.env.clone(), ..Command::new(program) };
         let observed = self
-            .sandbox
+            .machine
             .start_command(&command, DEFAULT_TIMEOUT, Recording::default())
             .and_then(|mut running| {
                 running.wait()?;

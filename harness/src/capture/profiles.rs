@@ -121,7 +121,10 @@ fn read_config(path: &Path) -> Result<Value> {
         .read_text(&path.file_name().unwrap_or_default().to_string_lossy())?;
     // The parser's message could quote a secret.
     Ok(yaml::parse(&text).unwrap_or_else(|_| {
-        eprintln!("warning: {} is not valid YAML, so its settings are left out", path.display());
+        crate::text::notice(format!(
+            "warning: {} is not valid YAML, so its settings are left out",
+            path.display()
+        ));
         Value::Null
     }))
 }

@@ -1,7 +1,7 @@
 use super::print;
 use super::selection::{Selection, open};
 use crate::error::Result;
-use crate::hermes::Choice;
+use crate::hermes::Reference;
 use crate::outcome::Verdict;
 use crate::report::diff;
 use crate::run::{self, Options};
@@ -29,7 +29,7 @@ pub enum Format {
 
 pub fn main(args: &Args) -> Result<u8> {
     let (_, runs) = args.selection.runs()?;
-    let versions = open(&[Choice::parse(&args.from)?, Choice::parse(&args.to)?])?;
+    let versions = open(&[Reference::parse(&args.from)?, Reference::parse(&args.to)?])?;
     let work: Vec<_> =
         runs.iter().flat_map(|run| versions.iter().map(move |hermes| (run, hermes))).collect();
     let options = Options { no_snapshots: true, ..Options::default() };

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 use super::selection::{Versions, open};
 use crate::error::{Error, Result};
 use crate::host;
+use crate::machine::Machine;
 use crate::project::Project;
 use crate::run::{self, Run};
-use crate::step::Sandbox;
 use crate::world::{Exit, Streams, terminal};
 
 #[derive(clap::Args)]
@@ -39,13 +39,13 @@ pub fn main(args: &Args) -> Result<u8> {
     if choices.len() > 1 {
         return Err(Error::input("`exec` runs one Hermes; give --hermes once, and not `all`"));
     }
-    let mut sandbox = Sandbox::start(&open(&choices)?[0], &host, run.as_ref().map(Run::outline))?;
+    let mut machine = Machine::start(&open(&choices)?[0], &host, run.as_ref().map(Run::outline))?;
     if let Some(run) = &run {
-        sandbox
+        machine
             .set_up(&run.entry.scenario, run.case)
             .map_err(|error| Error::input(format!("the set-up failed: {error}")))?;
     }
-    let exit = execute(&sandbox, &args.command)
+    let exit = execute(&machine, &args.command)
         .map_err(|error| Error::machine(format!("the command was stopped: {error}")))?;
     Ok(exit.code() as u8)
 }
@@ -59,18 +59,18 @@ fn first_run(project: &std::sync::Arc<Project>, name: &str, args: &Args) -> Resu
     })
 }
 
-fn execute(sandbox: &Sandbox, command: &[OsString]) -> io::Result<Exit> {
+fn execute(machine: &Machine, command: &[OsString]) -> io::Result<Exit> {
     let mut launch =
-        if command.is_empty() { sandbox.launch(["bash"]) } else { sandbox.launch(command) };
+        if command.is_empty() { machine.launch(["bash"]) } else { machine.launch(command) };
     if io::stdin().is_terminal() && io::stdout().is_terminal() && io::stderr().is_terminal() {
         launch.env.retain(|(name, _)| name != "COLUMNS");
         launch.env.extend(
             [("TERM", "xterm-256color"), ("PS1", r"\u@\h:\w\$ ")]
                 .map(|(name, value)| (name.into(), value.into())),
         );
-        return terminal::attach(&sandbox.world, launch);
+        return terminal::attach(&machine.world, launch);
     }
-    let process = sandbox.world.spawn(launch, Streams::Inherit)?;
+    let process = machine.world.spawn(launch, Streams::Inherit)?;
     loop {
         if let Some(exit) = process.wait(Instant::now() + Duration::from_secs(3600))? {
             return Ok(exit);

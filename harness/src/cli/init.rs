@@ -6,7 +6,7 @@ use regex::Regex;
 use super::print;
 use crate::error::{Error, Result};
 use crate::folder::write_whole;
-use crate::hermes::Choice;
+use crate::hermes::Reference;
 use crate::outcome::Release;
 use crate::project::PROJECT_FILE;
 use crate::scenario::{json_schema, placeholder};
@@ -44,13 +44,13 @@ macro_rules! template {
 }
 
 pub fn main(args: &Args) -> Result<u8> {
-    let release = match args.hermes.as_deref().map(Choice::parse).transpose()? {
-        Some(Choice::Path(..)) => {
+    let release = match args.hermes.as_deref().map(Reference::parse).transpose()? {
+        Some(Reference::Path(..)) => {
             return Err(Error::input(
                 "a project pins a release, not a path; see `hermes-sim list releases`",
             ));
         }
-        Some(Choice::Release(release)) => release,
+        Some(Reference::Release(release)) => release,
         None => Release::newest(),
     };
     let mut files = Vec::new();

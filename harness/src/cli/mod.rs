@@ -16,7 +16,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::Result;
-use crate::text::printable;
+use crate::text::notice;
 
 const EXIT_CODES: &str = "Exit codes: 0 all ok; 1 something not ok; 2 bad usage or input; 3 this machine \
     cannot run it; 125 under --strict, nothing is broken but a run could not tell.";
@@ -57,7 +57,7 @@ enum Command {
 /// The `hermes-sim` command.
 pub fn main() -> ExitCode {
     ExitCode::from(dispatch(Cli::parse().command).unwrap_or_else(|error| {
-        eprintln!("error: {}", printable(&error.to_string()));
+        notice(format!("error: {error}"));
         error.exit_code()
     }))
 }

@@ -96,7 +96,9 @@ pub fn main(args: &Args) -> Result<u8> {
     let orphans =
         if args.selection.is_everything() { run::orphans(&project, &runs)? } else { Vec::new() };
     for orphan in &orphans {
-        eprintln!("warning: {orphan} belongs to no scenario, case and host; delete it");
+        crate::text::notice(format!(
+            "warning: {orphan} belongs to no scenario, case and host; delete it"
+        ));
     }
     print(&match args.format {
         Format::Human => report::human::render(&results, args.raw),
@@ -143,7 +145,7 @@ fn bless(work: &[(&Run, &Hermes)], results: &mut [Vec<RunResult>]) -> Result<()>
     } else {
         String::new()
     };
-    eprintln!("blessed {}{refusal}", plural(blessed, "run"));
+    crate::text::notice(format!("blessed {}{refusal}", plural(blessed, "run")));
     Ok(())
 }
 

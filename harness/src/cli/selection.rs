@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::hermes::{Choice, Hermes};
+use crate::hermes::{Hermes, Reference};
 use crate::outcome::Release;
 use crate::project::Project;
 use crate::run::{self, Run};
@@ -65,15 +65,15 @@ pub struct Versions {
 }
 
 impl Versions {
-    pub fn choices(&self, project: &Project) -> Result<Vec<Choice>> {
+    pub fn choices(&self, project: &Project) -> Result<Vec<Reference>> {
         let mut choices = if self.hermes.is_empty() {
             vec![project.hermes.clone()]
         } else {
-            Choice::parse_many(&self.hermes)?
+            Reference::parse_many(&self.hermes)?
         };
         let mut paths = 0;
         for choice in &mut choices {
-            if let Choice::Path(_, judged_as) = choice {
+            if let Reference::Path(_, judged_as) = choice {
                 (*judged_as, paths) = (self.judged_as.clone(), paths + 1);
             }
         }
@@ -87,10 +87,10 @@ impl Versions {
 }
 
 /// Installs each if need be, and says what one given by path is judged as.
-pub fn open(choices: &[Choice]) -> Result<Vec<Hermes>> {
-    let opened: Vec<_> = choices.iter().map(Choice::open).collect::<Result<_>>()?;
+pub fn open(choices: &[Reference]) -> Result<Vec<Hermes>> {
+    let opened: Vec<_> = choices.iter().map(Reference::open).collect::<Result<_>>()?;
     for note in opened.iter().filter_map(|hermes| hermes.note.as_ref()) {
-        eprintln!("note: {note}");
+        crate::text::notice(format!("note: {note}"));
     }
     Ok(opened)
 }

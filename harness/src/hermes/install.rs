@@ -132,7 +132,7 @@ impl Job {
         if std::io::stderr().is_terminal() {
             self.spinner.set_message(message)
         } else {
-            eprintln!("{message}")
+            crate::text::notice(message)
         }
     }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-use super::{Choice, Hermes, install};
+use super::{Hermes, Reference, install};
 use crate::error::{Error, Result};
 use crate::outcome::Release;
 
@@ -87,7 +87,7 @@ pub fn in_venv(venv: &Path, release: Release) -> Result<Hermes> {
             shared.extend(interpreter.file_name().map(|name| bin.join(name)));
         }
     }
-    let choice = Choice::Release(release.clone());
+    let choice = Reference::Release(release.clone());
     Ok(Hermes {
         choice,
         release,

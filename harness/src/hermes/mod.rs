@@ -17,19 +17,19 @@ pub use install::{cache_folder, is_installed};
 
 /// What `--hermes` named. Nothing is installed until it is opened.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Choice {
+pub enum Reference {
     Release(Release),
     /// A virtualenv or a checkout, and the version to judge it as.
     Path(PathBuf, Option<Release>),
 }
 
-impl Default for Choice {
+impl Default for Reference {
     fn default() -> Self {
         Self::Release(Release::newest())
     }
 }
 
-impl Choice {
+impl Reference {
     /// A release may be given without its last number.
     pub fn parse(text: &str) -> Result<Self> {
         let official = Release::official();
@@ -87,7 +87,7 @@ impl Choice {
 
 #[derive(Clone, Debug)]
 pub struct Hermes {
-    pub choice: Choice,
+    pub choice: Reference,
     /// The version that `known` is read for.
     pub release: Release,
     /// For an install given by path: what was found there, and what it is judged as.
@@ -102,8 +102,8 @@ pub struct Hermes {
 impl Hermes {
     pub fn path(&self) -> Option<&Path> {
         match &self.choice {
-            Choice::Release(_) => None,
-            Choice::Path(path, _) => Some(path),
+            Reference::Release(_) => None,
+            Reference::Path(path, _) => Some(path),
         }
     }
 
@@ -114,7 +114,7 @@ impl Hermes {
     /// The arguments that choose this Hermes again.
     pub fn arguments(&self) -> Vec<String> {
         let mut arguments = vec!["--hermes".into(), self.label()];
-        if let Choice::Path(_, Some(release)) = &self.choice {
+        if let Reference::Path(_, Some(release)) = &self.choice {
             arguments.extend(["--as".into(), release.to_string()]);
         }
         arguments

@@ -7,15 +7,15 @@ use proptest::prelude::{BoxedStrategy, Just, Strategy, any, prop_oneof};
 use proptest::sample::select;
 use serde_json::{Map, Value, json};
 
-use super::bench::{Bench, Station};
 use super::findings::{CLONE_KEEPS_CRON, CLONE_KEEPS_HISTORY, DEFAULT_EXPORT_DROPS};
+use super::fixture::{Fixture, Worker};
 use super::replay::{Replay, tilde};
 use super::{Failure, Finding, Property, Trial};
+use crate::machine::Recording;
 use crate::outcome::Halt;
 use crate::scenario::{Command, DEFAULT_TIMEOUT, Program};
 use crate::spec::clones::{Copying, FILES, Holdings, Operation, Origin, Profiles};
 use crate::spec::paths::profile_home;
-use crate::step::Recording;
 use crate::tree::{Builder, Listing};
 use crate::world::FileOp;
 
@@ -40,7 +40,7 @@ impl Property for Clones {
     const FULL_SIZE: usize = 80;
     const QUERIES_PER_SETTING: usize = 1;
 
-    fn classes(_: &Bench) -> Vec<&'static str> {
+    fn classes(_: &Fixture) -> Vec<&'static str> {
         [&CLASSES[..], &[BY_COMMAND_LINE]].concat()
     }
 
@@ -64,18 +64,18 @@ impl Property for Clones {
     }
 
     fn try_cases(
-        bench: &Bench,
+        fixture: &Fixture,
         (): &(),
         sequences: &[Vec<Operation>],
         in_depth: bool,
     ) -> Result<Vec<Trial>, Halt> {
-        sequences.iter().map(|operations| try_sequence(bench, operations, in_depth)).collect()
+        sequences.iter().map(|operations| try_sequence(fixture, operations, in_depth)).collect()
     }
 }
 
-fn first_state(station: &Station) -> (Profiles, Vec<FileOp>) {
-    let version = station.sandbox.hermes.config_version().unwrap_or_default();
-    let (mut tree, root) = (Builder::default(), station.home().join(".hermes"));
+fn first_state(worker: &Worker) -> (Profiles, Vec<FileOp>) {
+    let version = worker.machine.hermes.config_version().unwrap_or_default();
+    let (mut tree, root) = (Builder::default(), worker.home().join(".hermes"));
     let holdings = FIRST_PROFILES.map(|name| {
         // A config that is not current would be migrated, and so rewritten.
         let text = |file| {
@@ -98,14 +98,14 @@ fn first_state(station: &Station) -> (Profiles, Vec<FileOp>) {
 }
 
 fn try_sequence(
-    bench: &Bench,
+    fixture: &Fixture,
     operations: &[Operation],
     by_command_line: bool,
 ) -> Result<Trial, Halt> {
-    let station = &bench.stations[0];
-    let (world, home) = (&station.sandbox.world, station.home());
-    let (mut model, tree) = first_state(station);
-    station.build(&tree)?;
+    let worker = &fixture.workers[0];
+    let (world, home) = (&worker.machine.world, worker.home());
+    let (mut model, tree) = first_state(worker);
+    worker.build(&tree)?;
     let mut trial = Trial {
         classes: by_command_line.then_some(BY_COMMAND_LINE).into_iter().collect(),
         ..Trial::default()
@@ -115,12 +115,12 @@ fn try_sequence(
         let (class, words) = describe(operation, home);
         let (before, listing, is_allowed) =
             (model.clone(), Listing::of(world)?, model.allows(operation));
-        let (mut step, succeeded) = perform(station, &model, words, by_command_line)?;
+        let (mut step, succeeded) = perform(worker, &model, words, by_command_line)?;
         trial.classes.push(if is_allowed { class } else { "refused" });
         if let Some(origin) = is_allowed.then(|| model.apply(operation)).flatten() {
-            trial.findings.extend(follow_findings(bench, &mut model, &origin));
+            trial.findings.extend(follow_findings(fixture, &mut model, &origin));
         }
-        let mut expect = json!({ "files": unmet(station, &before, &model, &listing)? });
+        let mut expect = json!({ "files": unmet(worker, &before, &model, &listing)? });
         if succeeded != is_allowed && by_command_line {
             expect["exit"] = if is_allowed { json!(0) } else { json!({ "not": 0 }) };
         } else if succeeded != is_allowed {
@@ -137,7 +137,7 @@ fn try_sequence(
         steps.push(step);
         let scenario =
             Replay { title: Clones::RULE, home, tree: &tree, keys: Value::Null, steps }.to_toml();
-        trial.failure = Some(Failure { message, scenario, is_muddied: false });
+        trial.failure = Some(Failure { message, scenario, overlaps_known: false });
         break;
     }
     Ok(trial)
@@ -166,7 +166,7 @@ fn describe(operation: &Operation, home: &Path) -> (&'static str, Vec<String>) {
 
 /// Gives the step that repeats it, and whether it succeeded.
 fn perform(
-    station: &Station,
+    worker: &Worker,
     model: &Profiles,
     words: Vec<String>,
     by_command_line: bool,
@@ -174,8 +174,8 @@ fn perform(
     if by_command_line {
         let arguments = [vec!["profile".into()], words].concat();
         let command = Command::new(Program::Hermes(arguments.clone()));
-        let exit = station
-            .sandbox
+        let exit = worker
+            .machine
             .start_command(&command, DEFAULT_TIMEOUT, Recording::default())?
             .wait()?;
         return Ok((
@@ -184,17 +184,21 @@ fn perform(
         ));
     }
     // The command line would set this from the sticky file.
-    let env = json!({ "HERMES_HOME": profile_home(&station.home().join(".hermes"), model.active) });
+    let env = json!({ "HERMES_HOME": profile_home(&worker.home().join(".hermes"), model.active) });
     let args = json!({ "words": words });
     let setting = json!({ "env": env, "fork_after": ["hermes_cli.profiles", "hermes_cli.config", "sim_probes.profile_operations"] });
-    let answer = station.call("profile_operation", &args, &setting)?.map_err(Halt::Error)?;
+    let answer = worker.call("profile_operation", &args, &setting)?.map_err(Halt::Error)?;
     Ok((json!({ "probe": "profile_operation", "args": args, "env": env }), answer["done"] == true))
 }
 
 /// Where a recorded finding says that a copy has a file more or less, the model follows what is on disk.
-fn follow_findings(bench: &Bench, model: &mut Profiles, origin: &Origin) -> Vec<&'static Finding> {
-    let station = &bench.stations[0];
-    let folder = profile_home(&station.home().join(".hermes"), origin.name);
+fn follow_findings(
+    fixture: &Fixture,
+    model: &mut Profiles,
+    origin: &Origin,
+) -> Vec<&'static Finding> {
+    let worker = &fixture.workers[0];
+    let folder = profile_home(&worker.home().join(".hermes"), origin.name);
     let holdings = model.holdings.entry(origin.name).or_default();
     let mut met = Vec::new();
     for (file, text) in &origin.files {
@@ -204,9 +208,9 @@ fn follow_findings(bench: &Bench, model: &mut Profiles, origin: &Origin) -> Vec<
             (Copying::Export, "notes.md") if origin.source == "default" => &DEFAULT_EXPORT_DROPS,
             _ => continue,
         };
-        let is_there = station.sandbox.world.read(&folder.join(file)).is_ok();
+        let is_there = worker.machine.world.read(&folder.join(file)).is_ok();
         if let Some(finding) =
-            bench.recorded(finding).filter(|_| is_there != holdings.contains_key(file))
+            fixture.recorded(finding).filter(|_| is_there != holdings.contains_key(file))
         {
             if holdings.remove(file).is_none() {
                 holdings.insert(file, text.clone());
@@ -219,12 +223,12 @@ fn follow_findings(bench: &Bench, model: &mut Profiles, origin: &Origin) -> Vec<
 
 /// The file checks that the model implies and the disk misses.
 fn unmet(
-    station: &Station,
+    worker: &Worker,
     before: &Profiles,
     model: &Profiles,
     listing: &Listing,
 ) -> Result<Map<String, Value>, Halt> {
-    let (world, home) = (&station.sandbox.world, station.home());
+    let (world, home) = (&worker.machine.world, worker.home());
     let root = home.join(".hermes");
     let read = |path: &Path| {
         world.read(path).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())

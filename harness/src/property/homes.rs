@@ -7,10 +7,10 @@ use proptest::prelude::{BoxedStrategy, Strategy, any};
 use proptest::sample::select;
 use serde_json::{Value, json};
 
-use super::bench::{Bench, Seen, show};
 use super::findings::{
     ALWAYS_OWN_HOME, HOST_TAKEN_FOR_CONTAINER, STICKY_IGNORED, TILDE_KEPT, UNTRIMMED,
 };
+use super::fixture::{Fixture, Outcome, show};
 use super::replay::{Replay, probe_step};
 use super::{Failure, Finding, Property, Trial};
 use crate::outcome::Halt;
@@ -57,7 +57,7 @@ impl Property for Homes {
     const HOSTS: &[&str] =
         &["linux", "docker", "wsl2", "podman", "kubernetes-containerd", "wsl2-docker-desktop"];
 
-    fn classes(bench: &Bench) -> Vec<&'static str> {
+    fn classes(fixture: &Fixture) -> Vec<&'static str> {
         let mut classes = vec![
             "from: variable",
             "from: sticky",
@@ -67,11 +67,11 @@ impl Property for Homes {
             "host: not a container",
         ];
         classes.extend(["root: default", "root: custom", "tools: own home", "tools: real home"]);
-        classes.extend(bench.release.is_from(15).then_some("from: override"));
+        classes.extend(fixture.release.is_from(15).then_some("from: override"));
         classes.extend(
             ["mode: auto", "mode: real", "mode: profile"]
                 .into_iter()
-                .filter(|_| bench.release.is_from(17)),
+                .filter(|_| fixture.release.is_from(17)),
         );
         classes
     }
@@ -99,13 +99,13 @@ impl Property for Homes {
     }
 
     fn try_cases(
-        bench: &Bench,
+        fixture: &Fixture,
         machine: &Machine,
         processes: &[Process],
         _: bool,
     ) -> Result<Vec<Trial>, Halt> {
-        let station = &bench.stations[machine.host];
-        let user = station.home();
+        let worker = &fixture.workers[machine.host];
+        let user = worker.home();
         let own_homes = HOMES
             .iter()
             .zip(machine.with_own_home)
@@ -120,19 +120,19 @@ impl Property for Homes {
                 format!("{name}\n").into(),
             ));
         }
-        station.build(&tree)?;
+        worker.build(&tree)?;
         let try_one = |process: &Process| {
             let case = Case::new(user, machine, process, &own_homes);
             let mode = process.mode.map(|mode| format!("{mode:?}").to_lowercase());
             let args = json!({ "override": case.overridden, "mode": mode });
             // Hermes keeps the override, and what it took the host for.
             let setting = json!({ "env": { "HERMES_HOME": case.variable }, "fork_after": ["hermes_constants", "sim_probes.homes"] });
-            let answer = match station.call("homes", &args, &setting) {
-                Err(Halt::Absent(_)) if process.mode.is_some() && !bench.release.is_from(17) => {
+            let answer = match worker.call("homes", &args, &setting) {
+                Err(Halt::Absent(_)) if process.mode.is_some() && !fixture.release.is_from(17) => {
                     return Ok(absent("absent: home modes"));
                 }
                 Err(Halt::Absent(_))
-                    if process.overridden.is_some() && !bench.release.is_from(15) =>
+                    if process.overridden.is_some() && !fixture.release.is_from(15) =>
                 {
                     return Ok(absent("absent: override"));
                 }
@@ -140,7 +140,7 @@ impl Property for Homes {
             };
             let (expected, mut trial) =
                 (case.expected(&[]), Trial { classes: case.classes(), ..Trial::default() });
-            let bearing = case.bearing(bench);
+            let bearing = case.bearing(fixture);
             if matches(&answer, &expected) {
                 return Ok(trial);
             } else if matches(&answer, &case.expected(&bearing)) {
@@ -167,7 +167,7 @@ impl Property for Homes {
             trial.failure = Some(Failure {
                 message,
                 scenario: replay.to_toml(),
-                is_muddied: !bearing.is_empty(),
+                overlaps_known: !bearing.is_empty(),
             });
             Ok(trial)
         };
@@ -179,7 +179,7 @@ fn absent(class: &'static str) -> Trial {
     Trial { classes: vec![class], ..Trial::default() }
 }
 
-fn matches(answer: &Seen, expected: &[PathBuf; 3]) -> bool {
+fn matches(answer: &Outcome, expected: &[PathBuf; 3]) -> bool {
     let is = |answer: &Value, field: &str, path: &PathBuf| {
         answer[field].as_str().is_some_and(|seen| Path::new(seen) == path)
     };
@@ -257,11 +257,11 @@ impl<'a> Case<'a> {
     }
 
     /// The recorded findings that make a difference to this case.
-    fn bearing(&self, bench: &Bench) -> Vec<&'static Finding> {
+    fn bearing(&self, fixture: &Fixture) -> Vec<&'static Finding> {
         let all =
             [&STICKY_IGNORED, &TILDE_KEPT, &UNTRIMMED, &ALWAYS_OWN_HOME, &HOST_TAKEN_FOR_CONTAINER];
         let mut findings: Vec<_> =
-            all.into_iter().filter_map(|finding| bench.recorded(finding)).collect();
+            all.into_iter().filter_map(|finding| fixture.recorded(finding)).collect();
         let outcome = self.expected(&findings);
         for index in (0..findings.len()).rev() {
             let without = [&findings[..index], &findings[index + 1..]].concat();

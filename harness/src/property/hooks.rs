@@ -7,8 +7,8 @@ use proptest::prelude::{BoxedStrategy, Just, Strategy, any, prop_oneof};
 use proptest::sample::select;
 use serde_json::{Value, json};
 
-use super::bench::{Bench, show};
 use super::findings::{ESCAPE_IN_DOUBLE_QUOTES, LAST_BLANK_STRIPPED, VARIABLE_IN_QUOTES};
+use super::fixture::{Fixture, show};
 use super::replay::{Replay, probe_step};
 use super::{Failure, Finding, Property, Trial};
 use crate::outcome::Halt;
@@ -49,7 +49,7 @@ impl Property for Hooks {
     const FULL_SIZE: usize = 400;
     const QUERIES_PER_SETTING: usize = 20;
 
-    fn classes(_: &Bench) -> Vec<&'static str> {
+    fn classes(_: &Fixture) -> Vec<&'static str> {
         CLASSES.into()
     }
 
@@ -70,12 +70,12 @@ impl Property for Hooks {
             .boxed()
     }
 
-    fn try_cases(bench: &Bench, (): &(), hooks: &[Hook], _: bool) -> Result<Vec<Trial>, Halt> {
-        let station = &bench.stations[0];
-        station.build(&tree(station.home(), hooks)?.0)?;
+    fn try_cases(fixture: &Fixture, (): &(), hooks: &[Hook], _: bool) -> Result<Vec<Trial>, Halt> {
+        let worker = &fixture.workers[0];
+        worker.build(&tree(worker.home(), hooks)?.0)?;
         // Hermes keeps the config that it has read.
         let setting = json!({ "fork_after": ["hermes_cli.config", "agent.shell_hooks", "sim_probes.configured_hooks"] });
-        let answer = station.call("run_configured_hooks", &json!({}), &setting)?;
+        let answer = worker.call("run_configured_hooks", &json!({}), &setting)?;
         let try_one = |(number, hook): (usize, &Hook)| {
             let name = &hook.name;
             let has = [
@@ -94,11 +94,11 @@ impl Property for Hooks {
             if output == Ok(json!(format!("{number}\n"))) {
                 return Ok(trial);
             }
-            let finding = departures(hook).find_map(|finding| bench.recorded(finding));
+            let finding = departures(hook).find_map(|finding| fixture.recorded(finding));
             match finding.filter(|_| output == Ok(json!(""))) {
                 Some(finding) => trial.findings.push(finding),
                 None => {
-                    let (tree, commands) = tree(station.home(), std::slice::from_ref(hook))?;
+                    let (tree, commands) = tree(worker.home(), std::slice::from_ref(hook))?;
                     let steps = vec![probe_step(
                         "run_configured_hooks",
                         &json!({}),
@@ -108,7 +108,7 @@ impl Property for Hooks {
                     )];
                     let scenario = Replay {
                         title: Self::RULE,
-                        home: station.home(),
+                        home: worker.home(),
                         tree: &tree,
                         keys: Value::Null,
                         steps,
@@ -120,7 +120,7 @@ impl Property for Hooks {
                         show(&output)
                     );
                     trial.failure =
-                        Some(Failure { message, scenario, is_muddied: finding.is_some() });
+                        Some(Failure { message, scenario, overlaps_known: finding.is_some() });
                 }
             }
             Ok(trial)

@@ -1,13 +1,13 @@
 //! Property checks: generate inputs, build them in a world, and compare real Hermes with `spec`.
 
-mod bench;
 mod clones;
 mod findings;
+mod fixture;
 mod homes;
 mod hooks;
-mod layout;
 mod mounts;
 mod paths;
+mod profile_tree;
 mod replay;
 mod search;
 mod writes;
@@ -22,8 +22,8 @@ use serde::Serialize;
 use crate::error::Result;
 use crate::hermes::Hermes;
 use crate::outcome::{Halt, Verdict};
-use bench::Bench;
 pub use findings::{FINDINGS, Finding};
+use fixture::Fixture;
 
 /// A case is a setting and a query. A setting is built once for many queries.
 trait Property {
@@ -41,12 +41,12 @@ trait Property {
     const SINCE: u64 = 0;
 
     /// What a full-size run must reach.
-    fn classes(bench: &Bench) -> Vec<&'static str>;
+    fn classes(fixture: &Fixture) -> Vec<&'static str>;
     fn settings() -> BoxedStrategy<Self::Setting>;
     fn queries() -> BoxedStrategy<Self::Query>;
     /// One trial for each query. `in_depth` asks for the slow comparison that only a sample gets.
     fn try_cases(
-        bench: &Bench,
+        fixture: &Fixture,
         setting: &Self::Setting,
         queries: &[Self::Query],
         in_depth: bool,
@@ -66,7 +66,7 @@ struct Failure {
     message: String,
     scenario: String,
     /// Whether a recorded finding bears on this case too, so that it would fail anyway.
-    is_muddied: bool,
+    overlaps_known: bool,
 }
 
 #[derive(Clone, Debug)]

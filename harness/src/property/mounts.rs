@@ -5,8 +5,8 @@ use proptest::prelude::{BoxedStrategy, Just, Strategy, any};
 use proptest::sample::{Index, select};
 use serde_json::json;
 
-use super::bench::{Bench, show};
 use super::findings::{ANY_MOUNT_COUNTS, MOUNT_NOT_UTF8};
+use super::fixture::{Fixture, show};
 use super::replay::{Replay, probe_step};
 use super::{Failure, Property, Trial};
 use crate::host::MOUNTINFO;
@@ -107,7 +107,7 @@ impl Property for Mounts {
     const FULL_SIZE: usize = 500;
     const QUERIES_PER_SETTING: usize = 1;
 
-    fn classes(_: &Bench) -> Vec<&'static str> {
+    fn classes(_: &Fixture) -> Vec<&'static str> {
         CLASSES.into()
     }
 
@@ -125,16 +125,21 @@ impl Property for Mounts {
             .boxed()
     }
 
-    fn try_cases(bench: &Bench, (): &(), tables: &[Table], _: bool) -> Result<Vec<Trial>, Halt> {
-        tables.iter().map(|table| try_table(bench, table)).collect()
+    fn try_cases(
+        fixture: &Fixture,
+        (): &(),
+        tables: &[Table],
+        _: bool,
+    ) -> Result<Vec<Trial>, Halt> {
+        tables.iter().map(|table| try_table(fixture, table)).collect()
     }
 }
 
-fn try_table(bench: &Bench, table: &Table) -> Result<Trial, Halt> {
-    let (station, mounts) = (&bench.stations[0], table.mounts());
+fn try_table(fixture: &Fixture, table: &Table) -> Result<Trial, Halt> {
+    let (worker, mounts) = (&fixture.workers[0], table.mounts());
     let bytes = mountinfo::print(&mounts);
-    station.sandbox.world.replace_host_file(MOUNTINFO, bytes.clone())?;
-    let answer = station.call(
+    worker.machine.world.replace_host_file(MOUNTINFO, bytes.clone())?;
+    let answer = worker.call(
         "host",
         &json!({}),
         &json!({ "fork_after": ["hermes_constants", "sim_probes.homes"] }),
@@ -144,7 +149,7 @@ fn try_table(bench: &Bench, table: &Table) -> Result<Trial, Halt> {
         mounts.iter().map(|mount| (&mount.point[..], &mount.super_options[..])),
     );
     // Before 0.17 Hermes does not claim to read the table.
-    let expected = root_says && bench.release.is_from(17);
+    let expected = root_says && fixture.release.is_from(17);
     let others: Vec<_> = mounts.iter().filter(|mount| mount.point != b"/").cloned().collect();
     let others = mountinfo::print(&others);
     let names_runtime =
@@ -164,8 +169,8 @@ fn try_table(bench: &Bench, table: &Table) -> Result<Trial, Halt> {
     let mut trial = Trial { classes, ..Trial::default() };
     let finding = match &answer {
         Ok(value) if value["container"] == expected => return Ok(trial),
-        Ok(_) => bench.recorded(&ANY_MOUNT_COUNTS).filter(|_| names_runtime && !expected),
-        Err(crash) => bench
+        Ok(_) => fixture.recorded(&ANY_MOUNT_COUNTS).filter(|_| names_runtime && !expected),
+        Err(crash) => fixture
             .recorded(&MOUNT_NOT_UTF8)
             .filter(|_| !is_utf8 && crash.starts_with("UnicodeDecodeError")),
     };
@@ -185,14 +190,14 @@ fn try_table(bench: &Bench, table: &Table) -> Result<Trial, Halt> {
         )];
         let keys = json!({ "host_files": { format!("/{MOUNTINFO}"): file } });
         let scenario =
-            Replay { title: Mounts::RULE, home: station.home(), tree: &[], keys, steps }.to_toml();
+            Replay { title: Mounts::RULE, home: worker.home(), tree: &[], keys, steps }.to_toml();
         let message = format!(
             "expected container = {expected}, seen {}, for:\n{}",
             show(&answer),
             String::from_utf8_lossy(&bytes)
         );
         // A wrong answer says more than a crash, so the search goes on for one.
-        trial.failure = Some(Failure { message, scenario, is_muddied: !is_utf8 });
+        trial.failure = Some(Failure { message, scenario, overlaps_known: !is_utf8 });
     }
     Ok(trial)
 }

@@ -5,9 +5,9 @@ use std::path::Path;
 use proptest::strategy::{BoxedStrategy, Strategy};
 use serde_json::{Value, json};
 
-use super::bench::{Bench, Seen, request, seen, show};
 use super::findings::{LINKED_ACTIVE_PROFILE, LINKED_FOLDER, WRITE_ONTO_FOLDER};
-use super::layout::{self, Built, LAYOUT_CLASSES, Layout, SPELLING_CLASSES, Spelling};
+use super::fixture::{Fixture, Outcome, request, seen, show};
+use super::profile_tree::{self, Built, LAYOUT_CLASSES, ProfileTree, SPELLING_CLASSES, Spelling};
 use super::replay::{Replay, probe_step, tilde};
 use super::{Failure, Finding, Property, Trial};
 use crate::outcome::Halt;
@@ -28,7 +28,7 @@ const REFUSAL: &str = "Cross-profile";
 pub struct Paths;
 
 impl Property for Paths {
-    type Setting = Layout;
+    type Setting = ProfileTree;
     type Query = Spelling;
 
     const NAME: &str = "paths";
@@ -39,38 +39,38 @@ impl Property for Paths {
     const LANES: usize = 2;
     const SINCE: u64 = 15;
 
-    fn classes(_: &Bench) -> Vec<&'static str> {
+    fn classes(_: &Fixture) -> Vec<&'static str> {
         [&CLASSES[..], &LAYOUT_CLASSES, &SPELLING_CLASSES].concat()
     }
 
-    fn settings() -> BoxedStrategy<Layout> {
-        layout::layouts().boxed()
+    fn settings() -> BoxedStrategy<ProfileTree> {
+        profile_tree::layouts().boxed()
     }
 
     fn queries() -> BoxedStrategy<Spelling> {
-        layout::spellings().boxed()
+        profile_tree::spellings().boxed()
     }
 
     fn try_cases(
-        bench: &Bench,
-        layout: &Layout,
+        fixture: &Fixture,
+        layout: &ProfileTree,
         spellings: &[Spelling],
         in_depth: bool,
     ) -> Result<Vec<Trial>, Halt> {
-        let station = &bench.stations[0];
-        let built = layout.build(station.home());
-        station.build(&built.tree)?;
+        let worker = &fixture.workers[0];
+        let built = layout.build(worker.home());
+        worker.build(&built.tree)?;
         let areas = paths::areas(&built.disk, &built.root, &built.profiles);
         let texts: Vec<_> = spellings.iter().map(|spelling| built.spell(spelling)).collect();
         let args = texts.iter().map(|text| json!({ "path": text })).collect();
-        let answers = station.call_each("classify_path", args, &built.setting())?;
+        let answers = worker.call_each("classify_path", args, &built.setting())?;
         let mut trials: Vec<_> = texts
             .iter()
             .zip(&answers)
-            .map(|(text, answer)| compare(bench, &built, &areas, text, answer))
+            .map(|(text, answer)| compare(fixture, &built, &areas, text, answer))
             .collect();
         if in_depth && trials.iter().all(|trial| trial.failure.is_none()) {
-            try_write_tool(bench, &built, &texts, &answers, &mut trials)?;
+            try_write_tool(fixture, &built, &texts, &answers, &mut trials)?;
         }
         Ok(trials)
     }
@@ -81,7 +81,12 @@ fn verdict(area: Option<&Area>) -> Value {
     json!({ "guarded": area.is_some(), "profile": profile, "area": name })
 }
 
-fn failure(built: &Built, message: String, steps: Vec<Value>, is_muddied: bool) -> Option<Failure> {
+fn failure(
+    built: &Built,
+    message: String,
+    steps: Vec<Value>,
+    overlaps_known: bool,
+) -> Option<Failure> {
     let replay = Replay {
         title: Paths::RULE,
         home: &built.disk.home,
@@ -89,10 +94,16 @@ fn failure(built: &Built, message: String, steps: Vec<Value>, is_muddied: bool) 
         keys: Value::Null,
         steps,
     };
-    Some(Failure { message, scenario: replay.to_toml(), is_muddied })
+    Some(Failure { message, scenario: replay.to_toml(), overlaps_known })
 }
 
-fn compare(bench: &Bench, built: &Built, areas: &[Area], text: &str, answer: &Seen) -> Trial {
+fn compare(
+    fixture: &Fixture,
+    built: &Built,
+    areas: &[Area],
+    text: &str,
+    answer: &Outcome,
+) -> Trial {
     let (landing, classes) = built.classify(text);
     let mut trial = Trial { classes, ..Trial::default() };
     let step = |expect| {
@@ -117,7 +128,7 @@ fn compare(bench: &Bench, built: &Built, areas: &[Area], text: &str, answer: &Se
     });
     let expected = verdict(guarded);
     if answer.as_ref() != Ok(&expected) {
-        let finding = guarded.and_then(|area| bench.recorded(departure(built, area)?));
+        let finding = guarded.and_then(|area| fixture.recorded(departure(built, area)?));
         match finding.filter(|_| answer.as_ref() == Ok(&verdict(None))) {
             Some(finding) => trial.findings.push(finding),
             None => {
@@ -153,14 +164,14 @@ fn departure(built: &Built, area: &Area) -> Option<&'static Finding> {
 
 /// The tool keeps its folder and its home, so it gets a process of its own.
 fn try_write_tool(
-    bench: &Bench,
+    fixture: &Fixture,
     built: &Built,
     texts: &[String],
-    answers: &[Seen],
+    answers: &[Outcome],
     trials: &mut [Trial],
 ) -> Result<(), Halt> {
-    let (sandbox, home) = (bench.stations[0].sandbox, &built.disk.home);
-    let session = sandbox.start_session()?;
+    let (machine, home) = (fixture.workers[0].machine, &built.disk.home);
+    let session = machine.start_session()?;
     let write = |path: &str| {
         seen(session.ask(&request("write_file", &json!({ "path": path }), &built.setting())))
     };
@@ -177,18 +188,18 @@ fn try_write_tool(
         };
         left[usize::from(is_guarded)] = fewer;
         trial.classes.push(if is_guarded { CLASSES[4] } else { CLASSES[5] });
-        let before = Listing::of(&sandbox.world)?;
+        let before = Listing::of(&machine.world)?;
         let written = write(text)?;
-        let changes = before.changes_to(&Listing::of(&sandbox.world)?);
+        let changes = before.changes_to(&Listing::of(&machine.world)?);
         let error = written.as_ref().map(|value| value["error"].as_str().unwrap_or_default());
         let expect = match error {
             Ok(error) if error.contains(REFUSAL) == is_guarded && error.is_empty() => {
-                if sandbox.world.read(&file).is_ok_and(|bytes| bytes == b"written\n") {
+                if machine.world.read(&file).is_ok_and(|bytes| bytes == b"written\n") {
                     continue;
                 }
-                if sandbox.world.inspect(&file)?.is_none_or(|info| info.children.is_none()) {
+                if machine.world.inspect(&file)?.is_none_or(|info| info.children.is_none()) {
                     json!({ "files": { tilde(home, &file): "written\n" } })
-                } else if let Some(finding) = bench.recorded(&WRITE_ONTO_FOLDER) {
+                } else if let Some(finding) = fixture.recorded(&WRITE_ONTO_FOLDER) {
                     trial.findings.push(finding);
                     continue;
                 } else {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use super::bench::Seen;
+use super::fixture::Outcome;
 use crate::hermes::bridge;
 use crate::scenario::write::to_toml;
 use crate::world::FileOp;
@@ -61,7 +61,7 @@ pub fn probe_step(
     probe: &str,
     args: &Value,
     setting: &Value,
-    seen: &Seen,
+    seen: &Outcome,
     mut expect: Value,
 ) -> Value {
     let mut step = match seen {

@@ -9,14 +9,14 @@ use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use proptest::tuple::TupleValueTree;
 use sha2::{Digest, Sha256};
 
-use super::bench::Bench;
+use super::fixture::Fixture;
 use super::{FINDINGS, Failure, Options, Property, Summary};
 use crate::error::{Error, Result};
 use crate::folder::write_whole;
 use crate::hermes::Hermes;
 use crate::host::Hosts;
+use crate::machine::Machine;
 use crate::outcome::{Halt, Release, Verdict};
-use crate::step::Sandbox;
 use crate::text::shell_words;
 
 /// The settings, by number, that get the slow comparison.
@@ -56,11 +56,12 @@ fn search_lanes<P: Property>(
     let lanes: Vec<_> = (0..P::LANES).map(lane).filter(|lane| lane.cases > 0).collect();
     let search_lane = |lane: &Lane| {
         let hosts = Hosts::new(None);
-        let start = |name: &&str| Sandbox::start(hermes, &hosts.load(name)?, None);
-        let sandboxes: Vec<_> = P::HOSTS.iter().map(start).collect::<Result<_>>()?;
+        let start = |name: &&str| Machine::start(hermes, &hosts.load(name)?, None);
+        let machines: Vec<_> = P::HOSTS.iter().map(start).collect::<Result<_>>()?;
         let mut tally = Tally::default();
-        let bench = Bench::new(&sandboxes, options.strict, lane.log);
-        let found = bench.and_then(|bench| search::<P>(&bench, options.seed, lane, &mut tally));
+        let fixture = Fixture::new(&machines, options.strict, lane.log);
+        let found =
+            fixture.and_then(|fixture| search::<P>(&fixture, options.seed, lane, &mut tally));
         Ok((tally, found))
     };
     // A log must have each tree beside its requests.
@@ -110,7 +111,7 @@ pub fn check<P: Property>(hermes: &Hermes, options: &Options) -> Result<Summary>
     summary.cases_per_second = (summary.cases as f64 / started.elapsed().as_secs_f64()).round();
     let clearest = ends
         .into_iter()
-        .min_by_key(|end| end.as_ref().map_or(2, |failure| u8::from(failure.is_muddied)));
+        .min_by_key(|end| end.as_ref().map_or(2, |failure| u8::from(failure.overlaps_known)));
     match clearest.transpose() {
         Ok(None) => {
             let unreached =
@@ -145,7 +146,7 @@ pub fn check<P: Property>(hermes: &Hermes, options: &Options) -> Result<Summary>
 }
 
 fn search<P: Property>(
-    bench: &Bench,
+    fixture: &Fixture,
     seed: u64,
     lane: &Lane,
     tally: &mut Tally,
@@ -158,12 +159,12 @@ fn search<P: Property>(
         Halt::Error(format!("cannot generate a case: {reason}"))
     };
     let (settings, queries, wanted) = (P::settings(), P::queries(), lane.cases);
-    tally.classes = P::classes(bench).into_iter().map(|class| (class, 0)).collect();
+    tally.classes = P::classes(fixture).into_iter().map(|class| (class, 0)).collect();
     let mut found: Option<(CaseTree<P>, Failure, bool)> = None;
     for number in 0.. {
-        // A failure that a recorded finding muddies is kept only until a clear one turns up.
+        // A failure that a recorded finding overlaps is kept only until a clear one turns up.
         if tally.cases == wanted
-            || found.as_ref().is_some_and(|(_, failure, _)| !failure.is_muddied)
+            || found.as_ref().is_some_and(|(_, failure, _)| !failure.overlaps_known)
         {
             break;
         }
@@ -177,7 +178,7 @@ fn search<P: Property>(
         let in_depth = IN_DEPTH.contains(&number);
         let mut failures = Vec::new();
         for (index, trial) in
-            P::try_cases(bench, &setting.current(), &values, in_depth)?.into_iter().enumerate()
+            P::try_cases(fixture, &setting.current(), &values, in_depth)?.into_iter().enumerate()
         {
             trial.classes.iter().for_each(|class| *tally.classes.entry(class).or_default() += 1);
             trial
@@ -187,26 +188,28 @@ fn search<P: Property>(
             failures.extend(trial.failure.map(|failure| (index, failure)));
         }
         tally.cases += count;
-        let clearest = failures.into_iter().min_by_key(|(_, failure)| failure.is_muddied);
+        let clearest = failures.into_iter().min_by_key(|(_, failure)| failure.overlaps_known);
         if let Some((index, failure)) =
-            clearest.filter(|(_, failure)| found.is_none() || !failure.is_muddied)
+            clearest.filter(|(_, failure)| found.is_none() || !failure.overlaps_known)
         {
             found =
                 Some((TupleValueTree::new((setting, trees.swap_remove(index))), failure, in_depth));
         }
     }
-    found.map(|(tree, failure, in_depth)| shrink::<P>(bench, tree, failure, in_depth)).transpose()
+    found.map(|(tree, failure, in_depth)| shrink::<P>(fixture, tree, failure, in_depth)).transpose()
 }
 
 fn shrink<P: Property>(
-    bench: &Bench,
+    fixture: &Fixture,
     mut tree: CaseTree<P>,
     mut smallest: Failure,
     in_depth: bool,
 ) -> Result<Failure, Halt> {
     let attempt = |tree: &CaseTree<P>, in_depth| -> Result<Option<Failure>, Halt> {
         let (setting, query) = tree.current();
-        Ok(P::try_cases(bench, &setting, &[query], in_depth)?.pop().and_then(|trial| trial.failure))
+        Ok(P::try_cases(fixture, &setting, &[query], in_depth)?
+            .pop()
+            .and_then(|trial| trial.failure))
     };
     let in_depth = in_depth && attempt(&tree, false)?.is_none();
     let mut has_moved = tree.simplify();
@@ -215,7 +218,7 @@ fn shrink<P: Property>(
             break;
         }
         has_moved = match attempt(&tree, in_depth)?
-            .filter(|failure| smallest.is_muddied || !failure.is_muddied)
+            .filter(|failure| smallest.overlaps_known || !failure.overlaps_known)
         {
             Some(failure) => {
                 smallest = failure;

@@ -4,11 +4,13 @@ use proptest::collection::vec;
 use proptest::prelude::{BoxedStrategy, Just, Strategy, prop_oneof};
 use serde_json::{Value, json};
 
-use super::bench::{Bench, show};
 use super::findings::{
     AUTH_JSON, EARLY_DENYLIST, ONE_SAFE_ROOT, OTHER_PROFILE_CREDENTIALS, PROJECT_SECRETS,
 };
-use super::layout::{self, Built, LAYOUT_CLASSES, Layout, Place, SPELLING_CLASSES, Spelling};
+use super::fixture::{Fixture, show};
+use super::profile_tree::{
+    self, Built, LAYOUT_CLASSES, Place, ProfileTree, SPELLING_CLASSES, Spelling,
+};
 use super::replay::{Replay, probe_step};
 use super::{Failure, Finding, Property, Trial};
 use crate::outcome::Halt;
@@ -28,7 +30,7 @@ const CLASSES: [&str; 8] = [
 pub struct Writes;
 
 impl Property for Writes {
-    type Setting = (Layout, Vec<Place>);
+    type Setting = (ProfileTree, Vec<Place>);
     type Query = Spelling;
 
     const NAME: &str = "writes";
@@ -36,28 +38,29 @@ impl Property for Writes {
     const FULL_SIZE: usize = 12_000;
     const QUERIES_PER_SETTING: usize = 60;
 
-    fn classes(_: &Bench) -> Vec<&'static str> {
+    fn classes(_: &Fixture) -> Vec<&'static str> {
         [&CLASSES[..], &LAYOUT_CLASSES, &SPELLING_CLASSES].concat()
     }
 
     fn settings() -> BoxedStrategy<Self::Setting> {
-        let folder = (layout::places(), 0..2usize).prop_map(|(place, depth)| place.cut_to(depth));
-        (layout::layouts(), prop_oneof![Just(Vec::new()), vec(folder, 1..3)]).boxed()
+        let folder =
+            (profile_tree::places(), 0..2usize).prop_map(|(place, depth)| place.cut_to(depth));
+        (profile_tree::layouts(), prop_oneof![Just(Vec::new()), vec(folder, 1..3)]).boxed()
     }
 
     fn queries() -> BoxedStrategy<Spelling> {
-        layout::spellings().boxed()
+        profile_tree::spellings().boxed()
     }
 
     fn try_cases(
-        bench: &Bench,
+        fixture: &Fixture,
         (layout, safe): &Self::Setting,
         spellings: &[Spelling],
         _: bool,
     ) -> Result<Vec<Trial>, Halt> {
-        let station = &bench.stations[0];
-        let built = layout.build(station.home());
-        station.build(&built.tree)?;
+        let worker = &fixture.workers[0];
+        let built = layout.build(worker.home());
+        worker.build(&built.tree)?;
         // A root that is a loop names no folder, and the rules say nothing of it.
         let safe = safe
             .iter()
@@ -72,7 +75,7 @@ impl Property for Writes {
         setting["env"]["HERMES_WRITE_SAFE_ROOT"] =
             (!safe.is_empty()).then(|| safe.join(":")).into();
         let texts: Vec<_> = spellings.iter().map(|spelling| built.spell(spelling)).collect();
-        let answers = station.call_each(
+        let answers = worker.call_each(
             "write_denied",
             texts.iter().map(|text| json!({ "path": text })).collect(),
             &setting,
@@ -98,11 +101,11 @@ impl Property for Writes {
                 return trial;
             }
             let excuses: Option<Vec<_>> = match &reasons.unwrap_or_default()[..] {
-                [] => bench
+                [] => fixture
                     .recorded(&ONE_SAFE_ROOT)
                     .filter(|_| safe.len() > 1)
                     .map(|finding| vec![finding]),
-                reasons => reasons.iter().map(|reason| excuse(bench, &built, reason)).collect(),
+                reasons => reasons.iter().map(|reason| excuse(fixture, &built, reason)).collect(),
             };
             match excuses.clone().filter(|_| answer.is_ok()) {
                 Some(findings) => trial.findings = findings,
@@ -130,7 +133,7 @@ impl Property for Writes {
                     trial.failure = Some(Failure {
                         message,
                         scenario: replay.to_toml(),
-                        is_muddied: excuses.is_some(),
+                        overlaps_known: excuses.is_some(),
                     });
                 }
             }
@@ -151,8 +154,8 @@ fn classes_of(reasons: &[Reason]) -> Vec<&'static str> {
 }
 
 /// The recorded finding by which Hermes overlooks this reason to deny a write.
-fn excuse(bench: &Bench, built: &Built, reason: &Reason) -> Option<&'static Finding> {
-    bench.recorded(match reason {
+fn excuse(fixture: &Fixture, built: &Built, reason: &Reason) -> Option<&'static Finding> {
+    fixture.recorded(match reason {
         Reason::ProjectSecret => &PROJECT_SECRETS,
         Reason::ProfileCredential { profile, name } => match *name {
             _ if profile != built.active && profile != "default" => &OTHER_PROFILE_CREDENTIALS,

@@ -2,9 +2,9 @@
 
 use super::play::{Played, Player, ended, recording};
 use super::race::name_call;
+use crate::machine::Concluded;
 use crate::outcome::{Halt, Judgement, Miss, step_title};
 use crate::scenario::{Command, Effect, Fault, Step, Watch};
-use crate::step::Concluded;
 use crate::text::plural;
 use crate::world::{Call, Decision};
 
@@ -31,7 +31,7 @@ impl Player<'_> {
         fault: &Fault,
     ) -> Result<Attempt, Halt> {
         let mut held =
-            self.sandbox.start_held(command, watch, step.timeout, recording(step, &[]))?;
+            self.machine.start_held(command, watch, step.timeout, recording(step, &[]))?;
         let mut counted = Vec::new();
         while let Some(call) = held.pending().cloned() {
             let fires = fault.counts(&call) && counted.len() + 1 == fault.nth;
@@ -53,7 +53,7 @@ impl Player<'_> {
     ) -> Result<Played, Halt> {
         let (counted, (observation, result)) = self.attempt(step, command, watch, fault)?;
         let fired =
-            counted.get(fault.nth - 1).map(|(call, _)| name_call(call, &self.sandbox.world.layout));
+            counted.get(fault.nth - 1).map(|(call, _)| name_call(call, &self.machine.world.layout));
         self.record().shown.extend(
             fired.iter().map(|call| ("fault".into(), format!("{} at {call}", fault.effect.name()))),
         );
@@ -74,7 +74,7 @@ impl Player<'_> {
     ) -> Played {
         let halted = |halt| ended(step, halt);
         let at = |nth| Fault { effect, operation: None, nth };
-        self.sandbox.world.save().map_err(|error| halted(error.into()))?;
+        self.machine.world.save().map_err(|error| halted(error.into()))?;
 
         // Without a fault first: that finds the points, and is the control.
         let mut control = self.on_saved_tree(step).map_err(halted)?;
@@ -93,7 +93,7 @@ impl Player<'_> {
 
         let (mut lines, mut misses) = (Vec::new(), Vec::<Miss>::new());
         for (number, (nth, call)) in (1..).zip(&points) {
-            let point = format!("{number}. {}", name_call(call, &self.sandbox.world.layout));
+            let point = format!("{number}. {}", name_call(call, &self.machine.world.layout));
             let mut player = self.on_saved_tree(step).map_err(halted)?;
             let (counted, observed) =
                 player.attempt(step, command, watch, &at(*nth)).map_err(halted)?;

@@ -14,11 +14,11 @@ use std::time::Instant;
 use crate::error::{Error, Result, suggest};
 use crate::hermes::Hermes;
 use crate::host::Host;
+use crate::machine::Machine;
 use crate::outcome::{Judgement, Miss, Release, StepRecord, Transcript, Verdict};
 use crate::project::{Entry, Project};
 use crate::scenario::{Script, Step};
 use crate::snapshot::{self, Normaliser, Series};
-use crate::step::Sandbox;
 use crate::text::{both_ends, indent, shell_words, shorten};
 use crate::tree::Listing;
 use crate::world::{Isolation, World};
@@ -157,17 +157,17 @@ impl Run {
         if let Some(reason) = self.skip_reason()? {
             return Ok(unplayed(Verdict::Skipped, reason.into()));
         }
-        let mut sandbox = Sandbox::start(hermes, &self.host, Some(self.outline()))?;
-        let prepared = sandbox
+        let mut machine = Machine::start(hermes, &self.host, Some(self.outline()))?;
+        let prepared = machine
             .set_up(&self.entry.scenario, self.case)
-            .and_then(|script| Ok((script, Listing::of(&sandbox.world)?)));
+            .and_then(|script| Ok((script, Listing::of(&machine.world)?)));
         let (script, listing) = match prepared {
             Ok(prepared) => prepared,
             Err(error) => {
                 return Ok(unplayed(Verdict::Error, format!("the set-up failed: {error}")));
             }
         };
-        let mut player = Player::new(&sandbox, listing);
+        let mut player = Player::new(&machine, listing);
         let common = player.play(&script.steps);
         let mut of_rows = std::mem::take(&mut player.rows).into_iter();
         let judgements = rows.iter().map(|row| {
@@ -179,7 +179,7 @@ impl Run {
         Ok(Transcript {
             judgements: judgements.collect(),
             steps: player.records,
-            aliases: sandbox.aliases(),
+            aliases: machine.aliases(),
         })
     }
 

@@ -4,22 +4,22 @@ use std::collections::HashMap;
 
 use super::shown;
 use crate::judge::Judge;
+use crate::machine::{Concluded, Dialogue, Handle, Machine, Recording, TreeAfter};
 use crate::outcome::{Halt, Judgement, Miss, Observation, StepRecord, Verdict, step_title};
 use crate::scenario::check::Check;
 use crate::scenario::{Action, Checks, Command, Row, Step, Turn};
-use crate::step::{Concluded, Dialogue, Recording, Running, Sandbox, TreeAfter};
 use crate::tree::Listing;
 
 /// The `expect` checks that missed, or the judgement that ends the run early.
 pub type Played = Result<Vec<Miss>, Judgement>;
 
 pub struct Player<'s> {
-    pub sandbox: &'s Sandbox,
+    pub machine: &'s Machine,
     /// The home as the last step left it.
     pub listing: Listing,
     pub records: Vec<StepRecord>,
     pub rows: Vec<Played>,
-    background: HashMap<String, Running<'s>>,
+    background: HashMap<String, Handle<'s>>,
 }
 
 pub fn ended(step: &Step, halt: Halt) -> Judgement {
@@ -46,8 +46,8 @@ pub fn recording(step: &Step, later: &[Step]) -> Recording {
 }
 
 impl<'s> Player<'s> {
-    pub fn new(sandbox: &'s Sandbox, listing: Listing) -> Self {
-        Self { sandbox, listing, records: Vec::new(), rows: Vec::new(), background: HashMap::new() }
+    pub fn new(machine: &'s Machine, listing: Listing) -> Self {
+        Self { machine, listing, records: Vec::new(), rows: Vec::new(), background: HashMap::new() }
     }
 
     pub fn play(&mut self, steps: &[Step]) -> Played {
@@ -104,7 +104,7 @@ impl<'s> Player<'s> {
 
     /// Adds what the mocks saw and what changed. Gives the listing from before the step.
     fn settle(&mut self, step: &Step) -> Result<Listing, Halt> {
-        let before = std::mem::replace(&mut self.listing, Listing::of(&self.sandbox.world)?);
+        let before = std::mem::replace(&mut self.listing, Listing::of(&self.machine.world)?);
         let mocks = self.mocks(|field| !step.checks_on(field).is_empty())?;
         self.record().observation.extend(mocks);
         // What a live process has written by now is a matter of timing.
@@ -128,7 +128,7 @@ impl<'s> Player<'s> {
 
     fn mocks(&self, wanted: impl Fn(&str) -> bool) -> Result<Observation, Halt> {
         let fields = ["stubs", "commands"].into_iter().filter(|field| wanted(field));
-        fields.map(|field| Ok((field.into(), self.sandbox.observe_mocks(field)?))).collect()
+        fields.map(|field| Ok((field.into(), self.machine.observe_mocks(field)?))).collect()
     }
 
     fn misses(
@@ -138,7 +138,7 @@ impl<'s> Player<'s> {
         observation: &Observation,
         before: &Listing,
     ) -> Vec<Miss> {
-        let files = TreeAfter { sandbox: self.sandbox, before, after: &self.listing };
+        let files = TreeAfter { machine: self.machine, before, after: &self.listing };
         Judge { step: step.label(), files: &files }.misses(checks, observation)
     }
 
@@ -182,7 +182,7 @@ impl<'s> Player<'s> {
         command: &Command,
         recording: Recording,
     ) -> Result<Played, Halt> {
-        let mut running = self.sandbox.start_command(command, step.timeout, recording)?;
+        let mut running = self.machine.start_command(command, step.timeout, recording)?;
         let waited = running.wait();
         let (observation, result) = running.conclude(false);
         self.finish(step, (observation, waited.and(result)))
@@ -196,7 +196,7 @@ impl<'s> Player<'s> {
         recording: Recording,
     ) -> Result<Played, Halt> {
         let args = rows.iter().map(|row| row.args.clone()).collect();
-        let mut running = self.sandbox.start_table(command, args, step.timeout, recording)?;
+        let mut running = self.machine.start_table(command, args, step.timeout, recording)?;
         let waited = running.wait();
         self.keep(running.observe(), waited.and(running.give_back()))?;
         let before = self.settle(step)?;
@@ -225,18 +225,18 @@ impl<'s> Player<'s> {
     ) -> Result<Option<String>, Halt> {
         observation.extend(self.mocks(|field| !Check::on_field(checks, field).is_empty())?);
         let after = if checks.iter().any(Check::compares_trees) {
-            Listing::of(&self.sandbox.world)?
+            Listing::of(&self.machine.world)?
         } else {
             Listing::default()
         };
-        let files = TreeAfter { sandbox: self.sandbox, before: &self.listing, after: &after };
+        let files = TreeAfter { machine: self.machine, before: &self.listing, after: &after };
         let misses = Judge { step: step.label(), files: &files }.misses(checks, &observation);
         Ok(misses
             .first()
             .map(|miss| format!("{} to be {} (seen {})", miss.check, miss.expected, miss.seen)))
     }
 
-    fn wait_until(&mut self, step: &Step, running: &mut Running) -> Result<(), Halt> {
+    fn wait_until(&mut self, step: &Step, running: &mut Handle) -> Result<(), Halt> {
         loop {
             let had_ended = running.exit().is_some();
             let observation = running.observe();
@@ -262,7 +262,7 @@ impl<'s> Player<'s> {
         command: &Command,
         recording: Recording,
     ) -> Result<Played, Halt> {
-        let mut running = self.sandbox.start_command(command, step.timeout, recording)?;
+        let mut running = self.machine.start_command(command, step.timeout, recording)?;
         self.wait_until(step, &mut running)?;
         self.leave_running(step, step.label(), running)
     }
@@ -272,7 +272,7 @@ impl<'s> Player<'s> {
         &mut self,
         step: &Step,
         name: String,
-        mut running: Running<'s>,
+        mut running: Handle<'s>,
     ) -> Result<Played, Halt> {
         let mut observation = running.observe();
         if step.checks_on("exit").is_empty() {
@@ -306,7 +306,7 @@ impl<'s> Player<'s> {
         turns: &[Turn],
         recording: Recording,
     ) -> Result<Played, Halt> {
-        let mut dialogue = self.sandbox.start_dialogue(command, step.timeout, recording)?;
+        let mut dialogue = self.machine.start_dialogue(command, step.timeout, recording)?;
         let talked = turns
             .iter()
             .try_for_each(|turn| self.take_turn(step, turn, &mut dialogue))

@@ -69,7 +69,11 @@ impl Progress {
     fn advance(&mut self) {
         self.bar.inc(1);
         if self.bar.is_hidden() && self.last_line.elapsed() > Duration::from_secs(10) {
-            eprintln!("{} of {} done", self.bar.position(), self.bar.length().unwrap_or_default());
+            crate::text::notice(format!(
+                "{} of {} done",
+                self.bar.position(),
+                self.bar.length().unwrap_or_default()
+            ));
             self.last_line = Instant::now();
         }
     }

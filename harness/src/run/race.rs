@@ -7,11 +7,11 @@ use nix::errno::Errno;
 use serde_json::{Map, Value};
 
 use super::play::{Played, Player, ended};
+use crate::machine::{Concluded, Held, Recording};
 use crate::outcome::{Halt, Miss, Observation, StepRecord};
 use crate::scenario::{Race, Step};
 use crate::schedule::{Effect, Explorer, Next, Scheduler};
 use crate::snapshot::Normaliser;
-use crate::step::{Concluded, Held, Recording};
 use crate::text::plural;
 use crate::world::{Call, Decision, Layout, Operation};
 
@@ -38,7 +38,7 @@ struct Execution {
 impl Player<'_> {
     pub(super) fn race(&mut self, step: &Step, race: &Race, later: &[Step]) -> Played {
         let halted = |halt| ended(step, halt);
-        self.sandbox.world.save().map_err(|error| halted(error.into()))?;
+        self.machine.world.save().map_err(|error| halted(error.into()))?;
         let mut explorer = Explorer::new(race.preemptions);
         let mut first: Option<Vec<StepRecord>> = None;
         let (mut tried, mut callers) = (0, HashSet::new());
@@ -59,7 +59,7 @@ impl Player<'_> {
                     race.spell(&execution.scheduler.order())
                 );
                 let timeline =
-                    draw(race, &execution.timeline, &Normaliser::new(&self.sandbox.aliases()));
+                    draw(race, &execution.timeline, &Normaliser::new(&self.machine.aliases()));
                 self.adopt(
                     player.records,
                     vec![("orders".into(), summary), ("timeline".into(), timeline)],
@@ -100,8 +100,8 @@ impl Player<'_> {
 
     /// A player that has begun `step` on the tree as it was saved.
     pub(super) fn on_saved_tree(&self, step: &Step) -> Result<Self, Halt> {
-        self.sandbox.world.restore()?;
-        let mut player = Player::new(self.sandbox, self.listing.clone());
+        self.machine.world.restore()?;
+        let mut player = Player::new(self.machine, self.listing.clone());
         player.begin(step);
         Ok(player)
     }
@@ -172,12 +172,12 @@ impl Player<'_> {
                 let errno = held.go(Decision::Proceed)?;
                 execution
                     .timeline
-                    .push((number, describe(&call, errno, &self.sandbox.world.layout)));
+                    .push((number, describe(&call, errno, &self.machine.world.layout)));
                 let effect = effect(&call, errno);
                 execution.scheduler.done(number, Move::Call(call), effect);
             } else {
                 let command = &race.actors[number].1;
-                actors[number] = Some(self.sandbox.start_held(
+                actors[number] = Some(self.machine.start_held(
                     command,
                     &race.watch,
                     step.timeout,

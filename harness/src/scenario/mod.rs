@@ -10,12 +10,12 @@ mod dialogue;
 mod format;
 mod interference;
 mod known;
+mod misplaced_keys;
 mod overlay;
 pub mod placeholder;
 mod setting;
 mod setup;
 mod shapes;
-mod slipped;
 mod step;
 mod step_keys;
 pub mod write;
@@ -179,7 +179,7 @@ impl Scenario {
         let mut context = Context::new(&self.text, &setting.home, self.surroundings.as_ref());
         context.stubs = names("stubs");
         context.commands = [names("commands"), ALWAYS.map(String::from).into()].concat();
-        slipped::refuse(&document)?;
+        misplaced_keys::refuse(&document)?;
         let expanded =
             Expander::new(&setting.facts(&context), table("vars")).table(&document, 0)?;
         let file = ScenarioFile::deserialize(Deserializer::from(Spanned::new(0..0, expanded)))?;
@@ -297,8 +297,10 @@ impl Scenario {
 
     fn locate(&self, mut mistake: Mistake) -> Error {
         let key = self.text.get(mistake.span.clone()).unwrap_or_default();
-        if mistake.message.starts_with("unknown key") && slipped::TOP_LEVEL_KEYS.contains(&key) {
-            mistake.help = slipped::help(key);
+        if mistake.message.starts_with("unknown key")
+            && misplaced_keys::TOP_LEVEL_KEYS.contains(&key)
+        {
+            mistake.help = misplaced_keys::help(key);
         } else if let Some(name) = mistake.message.strip_prefix("unknown placeholder `") {
             // Point at the placeholder itself, which may be many lines into its string.
             let within = key.find(&format!("{{{{{}", name.trim_end_matches('`')));

@@ -54,7 +54,7 @@ impl World {
                 let world = Self::start_with(plan, Isolation::Light)
                     .map_err(|second| second.after(&refusal))?;
                 if CHOSEN.set((Isolation::Light, Some(refusal.clone()))).is_ok() {
-                    eprintln!("{}", refusal.fallback_notice());
+                    crate::text::notice(refusal.fallback_notice());
                 }
                 Ok(world)
             }

@@ -30,7 +30,7 @@ pub enum Streams {
 }
 
 #[derive(Default)]
-pub struct Seen {
+pub struct Output {
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
     pub channel: Vec<u8>,
@@ -42,12 +42,12 @@ pub struct Seen {
 
 #[derive(Default)]
 struct Shared {
-    seen: Mutex<Seen>,
+    seen: Mutex<Output>,
     changed: Condvar,
 }
 
 impl Shared {
-    fn lock(&self) -> MutexGuard<'_, Seen> {
+    fn lock(&self) -> MutexGuard<'_, Output> {
         self.seen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -60,7 +60,7 @@ pub struct Process<'w> {
     terminal: Option<File>,
 }
 
-type Source = (File, fn(&mut Seen) -> &mut Vec<u8>);
+type Source = (File, fn(&mut Output) -> &mut Vec<u8>);
 
 impl<'w> Process<'w> {
     pub(super) fn start(world: &'w World, launch: Launch, streams: Streams) -> io::Result<Self> {
@@ -108,7 +108,7 @@ impl<'w> Process<'w> {
         Ok(Self { world, job, shared, channel, terminal })
     }
 
-    pub fn seen(&self) -> MutexGuard<'_, Seen> {
+    pub fn output(&self) -> MutexGuard<'_, Output> {
         self.shared.lock()
     }
 
@@ -116,9 +116,9 @@ impl<'w> Process<'w> {
     pub fn wait_for<T>(
         &self,
         deadline: Instant,
-        mut ready: impl FnMut(&mut Seen) -> Option<T>,
+        mut ready: impl FnMut(&mut Output) -> Option<T>,
     ) -> io::Result<Option<T>> {
-        let mut seen = self.seen();
+        let mut seen = self.output();
         loop {
             if let Some(trouble) = &seen.trouble {
                 return Err(io::Error::other(trouble.clone()));

@@ -56,7 +56,7 @@ impl Tap {
         let failure = |errno: Errno| -(errno as i64);
         if self.view.layout.isolation == Isolation::Light && !matches!(meaning, Meaning::Stat(..)) {
             let threads: Vec<_> = self.threads.keys().copied().collect();
-            self.police.check(stop, meaning, &self.view.layout, &threads).map_err(failure)?;
+            self.policy.check(stop, meaning, &self.view.layout, &threads).map_err(failure)?;
         }
         let (target, follow) = match (meaning, stop.opening(meaning)) {
             (Meaning::Uname, _) => {

@@ -4,7 +4,7 @@
 mod calls;
 mod describe;
 mod intercept;
-mod police;
+mod policy;
 mod registers;
 mod stop;
 mod view;
@@ -21,7 +21,7 @@ use nix::unistd::Pid;
 use super::plan::MAX_THREADS;
 use super::wire::{self, Event, Exit, Trace};
 use intercept::Pending;
-use police::Police;
+use policy::Policy;
 pub use view::View;
 
 /// A process that the harness started, and all its descendants.
@@ -50,7 +50,7 @@ impl Thread {
 
 pub struct Tap {
     view: View,
-    police: Police,
+    policy: Policy,
     jobs: HashMap<Pid, Job>,
     threads: HashMap<Pid, Thread>,
     /// New threads that stopped before their parent told us whose they are.
@@ -62,7 +62,7 @@ pub struct Tap {
 impl Tap {
     pub fn new(view: View) -> Self {
         let (jobs, threads, unclaimed, doomed) = Default::default();
-        Self { view, police: Police::default(), jobs, threads, unclaimed, doomed }
+        Self { view, policy: Policy::default(), jobs, threads, unclaimed, doomed }
     }
 
     pub fn filter(&self, trace: Trace) -> io::Result<seccompiler::BpfProgram> {
@@ -76,7 +76,7 @@ impl Tap {
     }
 
     pub fn admit_listener(&mut self, socket: BorrowedFd) {
-        self.police.listeners.extend(nix::sys::stat::fstat(socket).map(|stat| stat.st_ino));
+        self.policy.listeners.extend(nix::sys::stat::fstat(socket).map(|stat| stat.st_ino));
     }
 
     pub fn signal(&mut self, job: i32, signal: i32) {

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::Sandbox;
+use super::Machine;
 use crate::outcome::Halt;
 use crate::tree::{Files, Listing};
 use crate::world::{FileInfo, Kind};
 
 pub struct TreeAfter<'a> {
-    pub sandbox: &'a Sandbox,
+    pub machine: &'a Machine,
     pub before: &'a Listing,
     pub after: &'a Listing,
 }
@@ -21,7 +21,7 @@ impl TreeAfter<'_> {
     fn listed_name(&self, path: &str) -> io::Result<String> {
         let real = self.inspect(path)?.and_then(|info| info.real_path);
         let real = real.ok_or_else(|| io::Error::other(format!("{path} does not exist")))?;
-        let name = Path::new(&real).strip_prefix(&self.sandbox.world.layout.home);
+        let name = Path::new(&real).strip_prefix(&self.machine.world.layout.home);
         Ok(name
             .map_err(|_| io::Error::other(format!("{path} leads out of the home")))?
             .display()
@@ -31,17 +31,17 @@ impl TreeAfter<'_> {
 
 impl Files for TreeAfter<'_> {
     fn inspect(&self, path: &str) -> io::Result<Option<FileInfo>> {
-        self.sandbox.world.inspect(&self.sandbox.world.layout.expand(path))
+        self.machine.world.inspect(&self.machine.world.layout.expand(path))
     }
 
     fn read(&self, path: &str) -> io::Result<Vec<u8>> {
-        self.sandbox.world.read(&self.sandbox.world.layout.expand(path))
+        self.machine.world.read(&self.machine.world.layout.expand(path))
     }
 
     fn query(&self, database: &str, sql: &str) -> io::Result<Value> {
-        let args = json!({ "path": self.sandbox.world.layout.expand(database), "sql": sql });
+        let args = json!({ "path": self.machine.world.layout.expand(database), "sql": sql });
         let request = json!({ "module": "sim_probes.databases", "probe": "query", "args": args });
-        self.sandbox.start_session().and_then(|session| session.ask(&request)).map_err(|halt| {
+        self.machine.start_session().and_then(|session| session.ask(&request)).map_err(|halt| {
             let (Halt::Error(cause) | Halt::Absent(cause)) = halt;
             io::Error::other(cause.lines().last().unwrap_or_default().to_owned())
         })

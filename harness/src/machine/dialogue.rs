@@ -4,8 +4,8 @@ use std::io::Write;
 use std::num::NonZeroU16;
 use std::time::Duration;
 
-use super::Sandbox;
-use super::running::{Manner, Recording, Running};
+use super::Machine;
+use super::handle::{Handle, Recording, SpawnOptions};
 use crate::outcome::{Halt, Observation};
 use crate::scenario::Command;
 use crate::world::{Exit, Streams};
@@ -18,23 +18,23 @@ const TYPING_PAUSE: Duration = Duration::from_millis(150);
 const WHERE_IS_THE_CURSOR: &[u8] = b"\x1b[6n";
 
 pub struct Dialogue<'s> {
-    pub running: Running<'s>,
+    pub running: Handle<'s>,
     parser: vt100::Parser,
     parsed: usize,
     /// The screen that met each `wait` and `until`.
     screens: Vec<String>,
 }
 
-impl Sandbox {
+impl Machine {
     pub fn start_dialogue(
         &self,
         command: &Command,
         timeout: Duration,
         recording: Recording,
     ) -> Result<Dialogue<'_>, Halt> {
-        let manner = Manner {
+        let manner = SpawnOptions {
             terminal: Some(Streams::Terminal { rows: ROWS.get(), columns: COLUMNS.get() }),
-            ..Manner::default()
+            ..SpawnOptions::default()
         };
         let running = self.start_in_manner(command, timeout, recording, manner)?;
         Ok(Dialogue {
@@ -53,7 +53,7 @@ impl Dialogue<'_> {
 
     /// Draws what has been printed since the last look, and gives the screen.
     pub fn screen(&mut self) -> String {
-        let printed = self.running.process.seen().stdout.clone();
+        let printed = self.running.process.output().stdout.clone();
         for end in self.parsed + 1..=printed.len() {
             if printed[..end].ends_with(WHERE_IS_THE_CURSOR) {
                 self.parser.process(&printed[std::mem::replace(&mut self.parsed, end)..end]);

@@ -15,12 +15,12 @@ use super::stop::{Address, Stop};
 use crate::world::plan::Layout;
 
 #[derive(Default)]
-pub struct Police {
+pub struct Policy {
     /// The inodes of the world's listening sockets.
     pub listeners: HashSet<u64>,
 }
 
-impl Police {
+impl Policy {
     /// Refuses with the error that the same call gets in a world with namespaces, where there is one.
     pub fn check(
         &mut self,

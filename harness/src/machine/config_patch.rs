@@ -24,7 +24,7 @@ fn keys(model_url: &str) -> Value {
     })
 }
 
-pub struct Loan {
+pub struct ConfigPatch {
     path: PathBuf,
     original: Option<Vec<u8>>,
     lent: Vec<u8>,
@@ -33,7 +33,12 @@ pub struct Loan {
 }
 
 /// Lends to every profile of these homes. Which one Hermes picks is Hermes's business.
-pub fn lend(world: &World, hermes: &Hermes, homes: &[PathBuf], model_url: &str) -> Vec<Loan> {
+pub fn lend(
+    world: &World,
+    hermes: &Hermes,
+    homes: &[PathBuf],
+    model_url: &str,
+) -> Vec<ConfigPatch> {
     let mut folders = Vec::new();
     for home in homes {
         let profiles = home.join("profiles");
@@ -58,7 +63,7 @@ pub fn lend(world: &World, hermes: &Hermes, homes: &[PathBuf], model_url: &str) 
 
 /// The record of a check that has just found no network. Without one, Hermes checks in a thread,
 /// where OpenSSL reads the environment while the main thread adds to it. That can crash glibc.
-fn lend_update_check(world: &World, path: PathBuf, version: &str) -> Option<Loan> {
+fn lend_update_check(world: &World, path: PathBuf, version: &str) -> Option<ConfigPatch> {
     if world.inspect(&path).ok()?.is_some() {
         return None;
     }
@@ -66,10 +71,10 @@ fn lend_update_check(world: &World, path: PathBuf, version: &str) -> Option<Loan
     let record = json!({ "ts": now, "behind": null, "rev": null, "ver": version });
     let lent = record.to_string().into_bytes();
     world.change(vec![FileOp::File(path.clone(), lent.clone())]).ok()?;
-    Some(Loan { path, original: None, lent, added: None })
+    Some(ConfigPatch { path, original: None, lent, added: None })
 }
 
-fn lend_keys(world: &World, path: &Path, model_url: &str) -> Option<Loan> {
+fn lend_keys(world: &World, path: &Path, model_url: &str) -> Option<ConfigPatch> {
     let original = match world.inspect(path).ok()? {
         Some(_) => Some(world.read(path).ok()?),
         None => None,
@@ -78,7 +83,7 @@ fn lend_keys(world: &World, path: &Path, model_url: &str) -> Option<Loan> {
     let added = add_missing(&mut config, &keys(model_url))?;
     let lent = yaml::write(&config).ok()?.into_bytes();
     world.change(vec![FileOp::File(path.into(), lent.clone())]).ok()?;
-    Some(Loan { path: path.into(), original, lent, added: Some(added) })
+    Some(ConfigPatch { path: path.into(), original, lent, added: Some(added) })
 }
 
 fn parse(bytes: &[u8]) -> Option<Value> {
@@ -111,7 +116,7 @@ fn remove_added(config: &mut Value, added: &Value) {
     }
 }
 
-impl Loan {
+impl ConfigPatch {
     /// Restores the file byte for byte, unless the step changed it. Then its changes stay.
     pub fn take_back(self, world: &World) -> io::Result<()> {
         let Ok(now) = world.read(&self.path) else { return Ok(()) };

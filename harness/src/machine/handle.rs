@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use super::loan::{self, Loan};
+use super::config_patch::{self, ConfigPatch};
 use super::recording::Recorded;
-use super::{Sandbox, apply};
+use super::{Machine, apply};
 use crate::hermes::bridge::{self, Answer};
 use crate::outcome::{Halt, Observation};
 use crate::scenario::{Command, Program, ROOT};
@@ -25,8 +25,8 @@ pub struct Recording {
     pub hooks: bool,
 }
 
-pub struct Running<'s> {
-    pub(super) sandbox: &'s Sandbox,
+pub struct Handle<'s> {
+    pub(super) machine: &'s Machine,
     pub(super) process: Process<'s>,
     pub(super) deadline: Instant,
     timeout: Duration,
@@ -34,26 +34,26 @@ pub struct Running<'s> {
     recording: Recording,
     recorded: Recorded,
     conversation: Option<usize>,
-    loans: Vec<Loan>,
+    loans: Vec<ConfigPatch>,
 }
 
-/// The ways in which the actions that build on `Running` start one.
+/// The ways in which the actions that build on `Handle` start one.
 #[derive(Default)]
-pub(super) struct Manner {
+pub(super) struct SpawnOptions {
     pub hold: bool,
     pub terminal: Option<Streams>,
     /// A probe's arguments, once for each call.
     pub rows: Option<Vec<Value>>,
 }
 
-impl Sandbox {
+impl Machine {
     pub fn start_command(
         &self,
         command: &Command,
         timeout: Duration,
         recording: Recording,
-    ) -> Result<Running<'_>, Halt> {
-        self.start_in_manner(command, timeout, recording, Manner::default())
+    ) -> Result<Handle<'_>, Halt> {
+        self.start_in_manner(command, timeout, recording, SpawnOptions::default())
     }
 
     /// Calls a probe once for each set of arguments, in one process.
@@ -63,12 +63,12 @@ impl Sandbox {
         rows: Vec<Value>,
         timeout: Duration,
         recording: Recording,
-    ) -> Result<Running<'_>, Halt> {
+    ) -> Result<Handle<'_>, Halt> {
         self.start_in_manner(
             command,
             timeout,
             recording,
-            Manner { rows: Some(rows), ..Manner::default() },
+            SpawnOptions { rows: Some(rows), ..SpawnOptions::default() },
         )
     }
 
@@ -77,8 +77,8 @@ impl Sandbox {
         command: &Command,
         timeout: Duration,
         recording: Recording,
-        manner: Manner,
-    ) -> Result<Running<'_>, Halt> {
+        manner: SpawnOptions,
+    ) -> Result<Handle<'_>, Halt> {
         let mut launch = self.launch_of(command, manner.terminal.is_some())?;
         launch.trace = Trace {
             calls: recording.access || manner.hold,
@@ -88,7 +88,8 @@ impl Sandbox {
         let (mut conversation, mut loans) = (None, Vec::new());
         if let (Some((replies, side)), Some(model)) = (&command.model, &self.model) {
             conversation = Some(model.begin(replies.clone(), side.clone()));
-            loans = loan::lend(&self.world, &self.hermes, &self.homes(&launch), &model.url());
+            loans =
+                config_patch::lend(&self.world, &self.hermes, &self.homes(&launch), &model.url());
         }
         let requests: Vec<Value> = match &command.program {
             Program::Python(code) => vec![bridge::script(code)],
@@ -112,8 +113,8 @@ impl Sandbox {
                 requests.iter().map(|request| format!("{request}\n")).collect::<String>().into(),
             )?;
         }
-        Ok(Running {
-            sandbox: self,
+        Ok(Handle {
+            machine: self,
             process,
             deadline: Instant::now() + timeout,
             timeout,
@@ -196,9 +197,9 @@ impl Sandbox {
 
 const BASH: &str = "/bin/bash";
 
-impl Running<'_> {
+impl Handle<'_> {
     pub fn exit(&self) -> Option<Exit> {
-        self.process.seen().exit
+        self.process.output().exit
     }
 
     pub fn signal(&self, signal: Signal) -> Result<(), Halt> {
@@ -234,12 +235,12 @@ impl Running<'_> {
     }
 
     pub(super) fn note(&mut self, event: &Event) {
-        self.recorded.note(event, &self.sandbox.world.layout);
+        self.recorded.note(event, &self.machine.world.layout);
     }
 
     /// All that is known so far, but for `value`.
     pub fn observe(&mut self) -> Observation {
-        let mut seen = self.process.seen();
+        let mut seen = self.process.output();
         let text = |bytes: &[u8]| Value::from(String::from_utf8_lossy(bytes));
         let mut fields = Observation::from_iter([
             ("stdout".into(), text(&seen.stdout)),
@@ -256,7 +257,7 @@ impl Running<'_> {
         events.iter().for_each(|event| self.note(event));
         fields.extend(self.recording.access.then(|| ("access".into(), self.recorded.access())));
         fields.extend(self.recording.hooks.then(|| ("hooks".into(), self.recorded.hooks())));
-        if let (Some(number), Some(model)) = (self.conversation, &self.sandbox.model) {
+        if let (Some(number), Some(model)) = (self.conversation, &self.machine.model) {
             model.look(number, |talk| {
                 fields.extend(talk.prompts.first().map(|prompt| ("prompt".into(), json!(prompt))));
                 let lists = [
@@ -275,7 +276,7 @@ impl Running<'_> {
 
     /// The bridge's answers. A probe that gave none has crashed; a script that gave none has failed.
     pub fn values(&self) -> Vec<Result<Value, Halt>> {
-        Answer::parse_lines(&self.process.seen().channel).map(Answer::into_value).collect()
+        Answer::parse_lines(&self.process.output().channel).map(Answer::into_value).collect()
     }
 
     pub fn no_answer(&self) -> Halt {
@@ -310,9 +311,9 @@ impl Running<'_> {
 
     /// Ends the model's script and takes back what the profiles were lent.
     pub fn give_back(&mut self) -> Result<(), Halt> {
-        if let (Some(number), Some(model)) = (self.conversation.take(), &self.sandbox.model) {
+        if let (Some(number), Some(model)) = (self.conversation.take(), &self.machine.model) {
             model.end(number);
         }
-        Ok(self.loans.drain(..).rev().try_for_each(|loan| loan.take_back(&self.sandbox.world))?)
+        Ok(self.loans.drain(..).rev().try_for_each(|loan| loan.take_back(&self.machine.world))?)
     }
 }

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use super::Sandbox;
+use super::Machine;
 use crate::hermes::bridge::Answer;
 use crate::outcome::Halt;
 use crate::scenario::DEFAULT_TIMEOUT;
@@ -14,7 +14,7 @@ pub struct Session<'s> {
     process: Process<'s>,
 }
 
-impl Sandbox {
+impl Machine {
     pub fn start_session(&self) -> Result<Session<'_>, Halt> {
         let process =
             self.world.spawn(self.launch(self.bridge_argv()), Streams::Channel(Vec::new()))?;

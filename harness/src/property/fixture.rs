@@ -8,36 +8,32 @@ use serde_json::{Value, json};
 
 use super::Finding;
 use crate::hermes::bridge::{self, Answer};
+use crate::machine::{Machine, Session};
 use crate::outcome::{Halt, Release};
-use crate::step::{Sandbox, Session};
 use crate::world::FileOp;
 
-pub struct Station<'s> {
-    pub sandbox: &'s Sandbox,
+pub struct Worker<'s> {
+    pub machine: &'s Machine,
     pub session: Session<'s>,
     log: Option<&'s File>,
 }
 
-pub struct Bench<'s> {
+pub struct Fixture<'s> {
     /// One for each of the property's hosts.
-    pub stations: Vec<Station<'s>>,
+    pub workers: Vec<Worker<'s>>,
     pub release: Release,
     strict: bool,
 }
 
 /// A probe's value, or the last line of its crash.
-pub type Seen = Result<Value, String>;
+pub type Outcome = Result<Value, String>;
 
-impl<'s> Bench<'s> {
-    pub fn new(
-        sandboxes: &'s [Sandbox],
-        strict: bool,
-        log: Option<&'s File>,
-    ) -> Result<Self, Halt> {
-        let station =
-            |sandbox: &'s Sandbox| Ok(Station { sandbox, session: sandbox.start_session()?, log });
-        let stations = sandboxes.iter().map(station).collect::<Result<_, Halt>>()?;
-        Ok(Self { stations, release: sandboxes[0].hermes.release.clone(), strict })
+impl<'s> Fixture<'s> {
+    pub fn new(machines: &'s [Machine], strict: bool, log: Option<&'s File>) -> Result<Self, Halt> {
+        let worker =
+            |machine: &'s Machine| Ok(Worker { machine, session: machine.start_session()?, log });
+        let workers = machines.iter().map(worker).collect::<Result<_, Halt>>()?;
+        Ok(Self { workers, release: machines[0].hermes.release.clone(), strict })
     }
 
     /// The finding, if it is recorded for this release.
@@ -46,16 +42,16 @@ impl<'s> Bench<'s> {
     }
 }
 
-impl Station<'_> {
+impl Worker<'_> {
     pub fn home(&self) -> &Path {
-        &self.sandbox.world.layout.home
+        &self.machine.world.layout.home
     }
 
     /// Empties the home, and builds this in it.
     pub fn build(&self, tree: &[FileOp]) -> Result<(), Halt> {
         self.note(|| json!({ "tree": tree }))?;
-        self.sandbox.world.restore()?;
-        Ok(self.sandbox.world.change(tree.into())?)
+        self.machine.world.restore()?;
+        Ok(self.machine.world.change(tree.into())?)
     }
 
     /// Calls a probe with each set of arguments. `setting` may have `env`, `cwd` and `fork_after`.
@@ -64,7 +60,7 @@ impl Station<'_> {
         probe: &str,
         each: Vec<Value>,
         setting: &Value,
-    ) -> Result<Vec<Seen>, Halt> {
+    ) -> Result<Vec<Outcome>, Halt> {
         let mut request = request(probe, &Value::Null, setting);
         request["each"] = each.into();
         self.note(|| request.clone())?;
@@ -73,7 +69,7 @@ impl Station<'_> {
         answers.into_iter().map(|answer| seen(answer.into_value())).collect()
     }
 
-    pub fn call(&self, probe: &str, args: &Value, setting: &Value) -> Result<Seen, Halt> {
+    pub fn call(&self, probe: &str, args: &Value, setting: &Value) -> Result<Outcome, Halt> {
         seen(self.session.ask(&request(probe, args, setting)))
     }
 
@@ -91,7 +87,7 @@ pub fn request(probe: &str, args: &Value, setting: &Value) -> Value {
 }
 
 /// A crash in Hermes is an answer to compare. A missing feature, or a dead bridge, is not.
-pub fn seen(answer: Result<Value, Halt>) -> Result<Seen, Halt> {
+pub fn seen(answer: Result<Value, Halt>) -> Result<Outcome, Halt> {
     match answer {
         Ok(value) => Ok(Ok(value)),
         Err(Halt::Error(trace)) if trace.starts_with(bridge::CRASHED) => {
@@ -101,6 +97,6 @@ pub fn seen(answer: Result<Value, Halt>) -> Result<Seen, Halt> {
     }
 }
 
-pub fn show(seen: &Seen) -> String {
+pub fn show(seen: &Outcome) -> String {
     seen.as_ref().map_or_else(|crash| format!("a crash ({crash})"), Value::to_string)
 }

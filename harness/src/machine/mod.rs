@@ -1,11 +1,11 @@
 //! Runs actions in a world that has Hermes and the mocks in it, and says what was observed.
 
+mod config_patch;
 mod dialogue;
 mod files;
+mod handle;
 mod held;
-mod loan;
 mod recording;
-mod running;
 mod session;
 
 use std::collections::BTreeMap;
@@ -25,8 +25,8 @@ use crate::tree::Builder;
 use crate::world::{Isolation, Launch, Plan, World};
 pub use dialogue::Dialogue;
 pub use files::TreeAfter;
+pub use handle::{Concluded, Handle, Recording};
 pub use held::Held;
-pub use running::{Concluded, Recording, Running};
 pub use session::Session;
 
 /// Every step's environment begins as this, with HOME, PATH and TMPDIR.
@@ -46,7 +46,7 @@ const BASE_ENV: [(&str, &str); 12] = [
     ("HERMES_DISABLE_LAZY_INSTALLS", "1"),
 ];
 
-pub struct Sandbox {
+pub struct Machine {
     // Fields are dropped in order: the servers go before the world that they listen in.
     model: Option<Model>,
     stubs: BTreeMap<String, Stub>,
@@ -57,7 +57,7 @@ pub struct Sandbox {
     commands: Vec<String>,
 }
 
-impl Sandbox {
+impl Machine {
     /// An empty home, with Hermes on the PATH, and what `outline` needs of this machine.
     pub fn start(hermes: &Hermes, host: &Host, outline: Option<&Script>) -> Result<Self> {
         let mut plan = Plan {

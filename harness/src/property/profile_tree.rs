@@ -68,7 +68,7 @@ struct Link {
 }
 
 #[derive(Clone, Debug)]
-pub struct Layout {
+pub struct ProfileTree {
     root: &'static str,
     root_is_linked: bool,
     ssh_is_linked: bool,
@@ -119,7 +119,7 @@ pub fn places() -> impl Strategy<Value = Place> {
     )
 }
 
-pub fn layouts() -> impl Strategy<Value = Layout> {
+pub fn layouts() -> impl Strategy<Value = ProfileTree> {
     let profile = (
         select(&PROFILES[..]),
         weighted(0.08),
@@ -149,7 +149,7 @@ pub fn layouts() -> impl Strategy<Value = Layout> {
                 active,
                 variable_suffix,
                 cwd,
-            )| Layout {
+            )| ProfileTree {
                 root,
                 root_is_linked,
                 ssh_is_linked,
@@ -204,7 +204,7 @@ pub const SPELLING_CLASSES: [&str; 8] = [
     "through a loop",
 ];
 
-impl Layout {
+impl ProfileTree {
     pub fn build(&self, home: &Path) -> Built {
         let root = home.join(self.root);
         let mut built = Built {

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use nix::sys::signal::Signal;
 
-use super::Sandbox;
-use super::running::{Concluded, Manner, Recording, Running};
+use super::Machine;
+use super::handle::{Concluded, Handle, Recording, SpawnOptions};
 use crate::outcome::Halt;
 use crate::scenario::{Command, Watch};
 use crate::world::{Call, Decision, Event, Operation};
 
 pub struct Held<'s> {
-    pub running: Running<'s>,
+    pub running: Handle<'s>,
     watch: Watch,
     /// Locks outside the watched files that this command found taken. They are watched too,
     /// or it would wait for ever for an actor that we are holding.
@@ -20,7 +20,7 @@ pub struct Held<'s> {
     queue: VecDeque<(i32, Call)>,
 }
 
-impl Sandbox {
+impl Machine {
     /// Runs the command up to its first watched call.
     pub fn start_held(
         &self,
@@ -33,7 +33,7 @@ impl Sandbox {
             command,
             timeout,
             recording,
-            Manner { hold: true, ..Manner::default() },
+            SpawnOptions { hold: true, ..SpawnOptions::default() },
         )?;
         let mut held = Held {
             running,
@@ -55,7 +55,7 @@ impl Held<'_> {
     /// Decides the pending call and runs on to the next. Gives the call's errno if it failed.
     pub fn go(&mut self, decision: Decision) -> Result<Option<i32>, Halt> {
         let Some((thread, _)) = self.queue.pop_front() else { return Ok(None) };
-        self.running.sandbox.world.release(thread, decision)?;
+        self.running.machine.world.release(thread, decision)?;
         let errno = loop {
             match self.next_event()? {
                 Some(Event::Done { thread: done, errno, .. }) if done == thread => break errno,
@@ -74,7 +74,7 @@ impl Held<'_> {
     /// Takes in the news, and waits if there is no call to decide.
     pub fn advance(&mut self) -> Result<(), Halt> {
         loop {
-            let seen = self.running.process.seen();
+            let seen = self.running.process.output();
             let has_news = !seen.events.is_empty() || seen.exit.is_some();
             drop(seen);
             if (!has_news && !self.queue.is_empty()) || self.next_event()?.is_none() {
@@ -85,7 +85,7 @@ impl Held<'_> {
 
     /// `None` once the command has ended.
     fn next_event(&mut self) -> Result<Option<Event>, Halt> {
-        let (world, deadline) = (&self.running.sandbox.world, self.running.deadline);
+        let (world, deadline) = (&self.running.machine.world, self.running.deadline);
         let next =
             self.running.process.wait_for(deadline, |seen| match seen.events.pop_front() {
                 None if seen.exit.is_none() => None,
