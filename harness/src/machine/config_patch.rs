@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::hermes::Hermes;
 use crate::mock::model::MODEL_NAME;
@@ -24,41 +24,50 @@ fn keys(model_url: &str) -> Value {
     })
 }
 
+pub struct Lent {
+    pub patches: Vec<ConfigPatch>,
+    /// Why a turn may not reach the scripted model, each as a clause that names a config.
+    pub bypasses: Vec<String>,
+}
+
 pub struct ConfigPatch {
     path: PathBuf,
-    original: Option<Vec<u8>>,
-    lent: Vec<u8>,
+    existed: bool,
+    content: Content,
     /// The keys that a config gained.
     pub added: Option<Value>,
 }
 
+enum Content {
+    Keys(yaml::Loan),
+    WholeFile(String),
+}
+
 /// Lends to every profile of these homes. Which one Hermes picks is Hermes's business.
-pub fn lend(
-    world: &World,
-    hermes: &Hermes,
-    homes: &[PathBuf],
-    model_url: &str,
-) -> Vec<ConfigPatch> {
+pub fn lend(world: &World, hermes: &Hermes, homes: &[PathBuf], model_url: &str) -> Lent {
+    let children = |folder: &Path| world.inspect(folder).ok()??.children;
     let mut folders = Vec::new();
     for home in homes {
         let profiles = home.join("profiles");
-        let names = world
-            .inspect(&profiles)
-            .ok()
-            .flatten()
-            .and_then(|info| info.children)
-            .unwrap_or_default();
-        folders.extend(names.iter().map(|name| profiles.join(name)).chain([home.clone()]));
+        let named = children(&profiles).into_iter().flatten().map(|name| profiles.join(name));
+        folders.extend(named.filter(|folder| children(folder).is_some()).chain([home.clone()]));
     }
     let version = hermes.own_version();
-    let loans = folders.iter().flat_map(|folder| {
-        [
-            lend_keys(world, &folder.join("config.yaml"), model_url),
-            lend_update_check(world, folder.join(".update_check"), &version),
-        ]
-    });
-    // A file that cannot be read, parsed or written is the scenario's to show.
-    loans.flatten().collect()
+    let mut lent = Lent { patches: Vec::new(), bypasses: Vec::new() };
+    for folder in folders {
+        let path = folder.join("config.yaml");
+        if let Some(cause) =
+            lend_keys(world, &path, model_url, &mut lent.patches).unwrap_or_else(Some)
+        {
+            let shown = path.strip_prefix(&world.layout.home).map(|rest| Path::new("~").join(rest));
+            let bypass = format!("{} {cause}", shown.as_ref().unwrap_or(&path).display());
+            if !lent.bypasses.contains(&bypass) {
+                lent.bypasses.push(bypass);
+            }
+        }
+        lent.patches.extend(lend_update_check(world, folder.join(".update_check"), &version));
+    }
+    lent
 }
 
 /// The record of a check that has just found no network. Without one, Hermes checks in a thread,
@@ -69,71 +78,97 @@ fn lend_update_check(world: &World, path: PathBuf, version: &str) -> Option<Conf
     }
     let now = UNIX_EPOCH.elapsed().ok()?.as_secs();
     let record = json!({ "ts": now, "behind": null, "rev": null, "ver": version });
-    let lent = record.to_string().into_bytes();
-    world.change(vec![FileOp::File(path.clone(), lent.clone())]).ok()?;
-    Some(ConfigPatch { path, original: None, lent, added: None })
+    let text = record.to_string();
+    write(world, &path, &text).ok()?;
+    Some(ConfigPatch { path, existed: false, content: Content::WholeFile(text), added: None })
 }
 
-fn lend_keys(world: &World, path: &Path, model_url: &str) -> Option<ConfigPatch> {
-    let original = match world.inspect(path).ok()? {
-        Some(_) => Some(world.read(path).ok()?),
-        None => None,
+/// Gives what the config says of a model of its own, or else why it could not be patched.
+fn lend_keys(
+    world: &World,
+    path: &Path,
+    model_url: &str,
+    patches: &mut Vec<ConfigPatch>,
+) -> Result<Option<String>, String> {
+    let unreadable = |error| format!("cannot be read: {error}");
+    let existed = world.inspect(path).map_err(unreadable)?.is_some();
+    let bytes = if existed { world.read(path).map_err(unreadable)? } else { Vec::new() };
+    let original = String::from_utf8(bytes).map_err(|_| "is not UTF-8")?;
+    let loan = yaml::lend(&original, &keys(model_url)).map_err(|error| match error {
+        yaml::Error::Invalid(cause) => format!("is not valid YAML: {cause}"),
+        yaml::Error::TooLarge(cause) => format!("could not be patched: {cause}"),
+    })?;
+    let Some(loan) = loan else { return Err("has a layout that keys cannot be added to".into()) };
+    let own = own_model(&loan.before, model_url);
+    if let Some(added) = loan.added.clone() {
+        write(world, path, &loan.text).map_err(|error| format!("cannot be written: {error}"))?;
+        let content = Content::Keys(loan);
+        patches.push(ConfigPatch { path: path.into(), existed, content, added: Some(added) });
+    }
+    Ok(own)
+}
+
+fn own_model(config: &Value, model_url: &str) -> Option<String> {
+    let is_section = |value: &Value| value.is_object() || value.is_null() || value == "";
+    let sets = |key: &str, value: &Value| match value.as_str() {
+        Some(text) if !text.is_empty() => format!("sets {key} to {text}"),
+        _ => format!("sets {key} to {value}"),
     };
-    let mut config = parse(original.as_deref().unwrap_or_default())?;
-    let added = add_missing(&mut config, &keys(model_url))?;
-    let lent = yaml::write(&config).ok()?.into_bytes();
-    world.change(vec![FileOp::File(path.into(), lent.clone())]).ok()?;
-    Some(ConfigPatch { path: path.into(), original, lent, added: Some(added) })
-}
-
-fn parse(bytes: &[u8]) -> Option<Value> {
-    let text = str::from_utf8(bytes).ok()?;
-    if text.trim().is_empty() { Some(Value::Null) } else { yaml::parse(text).ok() }
-}
-
-/// Gives what it added, if anything.
-fn add_missing(config: &mut Value, keys: &Value) -> Option<Value> {
-    // Hermes writes `model: ''` for no model.
-    if config.is_null() || (*config == "" && keys.is_object()) {
-        *config = keys.clone();
-        return Some(keys.clone());
+    let model = &config["model"];
+    if !is_section(config) {
+        return Some("is not a mapping".into());
+    } else if !is_section(model) {
+        return Some(sets("model", model));
     }
-    let (config, keys) = (config.as_object_mut()?, keys.as_object()?);
-    let added = keys.iter().filter_map(|(key, value)| {
-        Some((key.clone(), add_missing(config.entry(key).or_insert(Value::Null), value)?))
-    });
-    Some(added.collect::<Map<_, _>>()).filter(|added| !added.is_empty()).map(Value::Object)
+    // A step that is still running may have been lent these very values.
+    let lent = &keys(model_url)["model"];
+    let is_own = |key: &&str| !model[key].is_null() && model[key] != lent[key];
+    let key = ["provider", "base_url"].into_iter().find(is_own)?;
+    Some(sets(&format!("model.{key}"), &model[key]))
 }
 
-fn remove_added(config: &mut Value, added: &Value) {
-    let (Some(config), Some(added)) = (config.as_object_mut(), added.as_object()) else { return };
-    for (key, value) in added {
-        let Some(own) = config.get_mut(key) else { continue };
-        remove_added(own, value);
-        if own == value || own.as_object().is_some_and(Map::is_empty) {
-            config.remove(key);
-        }
-    }
+/// A read-only file is writable only for the moment that this takes.
+fn write(world: &World, path: &Path, text: &str) -> io::Result<()> {
+    let contents = FileOp::File(path.into(), text.into());
+    let mode = |mode| FileOp::Mode(path.into(), mode);
+    world.change(match world.inspect(path)?.and_then(|info| info.mode) {
+        Some(own) if own & 0o200 == 0 => vec![mode(own | 0o200), contents, mode(own)],
+        _ => vec![contents],
+    })
 }
 
 impl ConfigPatch {
     /// Restores the file byte for byte, unless the step changed it. Then its changes stay.
     pub fn take_back(self, world: &World) -> io::Result<()> {
-        let Ok(now) = world.read(&self.path) else { return Ok(()) };
-        let restored = if now == self.lent {
-            self.original
-        } else {
-            let (Some(mut config), Some(added)) = (parse(&now), &self.added) else { return Ok(()) };
-            let before = config.clone();
-            remove_added(&mut config, added);
-            if config == before {
-                return Ok(());
-            }
-            Some(yaml::write(&config).map_err(io::Error::other)?.into_bytes())
+        let Ok(Ok(now)) = world.read(&self.path).map(String::from_utf8) else { return Ok(()) };
+        let restored = match &self.content {
+            Content::Keys(loan) => loan.take_back(&now),
+            Content::WholeFile(text) if *text == now => String::new(),
+            Content::WholeFile(_) => return Ok(()),
         };
-        world.change(vec![
-            restored
-                .map_or(FileOp::Remove(self.path.clone()), |bytes| FileOp::File(self.path, bytes)),
-        ])
+        if restored == now {
+            Ok(())
+        } else if restored.is_empty() && !self.existed {
+            world.change(vec![FileOp::Remove(self.path)])
+        } else {
+            write(world, &self.path, &restored)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[rstest::rstest]
+    #[case("model: {provider: nous}", Some("sets model.provider to nous"))]
+    #[case("model: {provider: custom, base_url: there}", Some("sets model.base_url to there"))]
+    #[case("model: big", Some("sets model to big"))]
+    #[case("- model", Some("is not a mapping"))]
+    #[case("model: {provider: custom, base_url: here, default: big}", None)]
+    #[case("model: ''", None)]
+    #[case("", None)]
+    fn a_model_of_its_own_is_reported(#[case] config: &str, #[case] clause: Option<&str>) {
+        assert_eq!(own_model(&yaml::parse(config).unwrap(), "here").as_deref(), clause);
     }
 }

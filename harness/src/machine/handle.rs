@@ -89,7 +89,8 @@ impl Machine {
         if let (Some((replies, side)), Some(model)) = (&command.model, &self.model) {
             conversation = Some(model.begin(replies.clone(), side.clone()));
             loans =
-                config_patch::lend(&self.world, &self.hermes, &self.homes(&launch), &model.url());
+                config_patch::lend(&self.world, &self.hermes, &self.homes(&launch), &model.url())
+                    .patches;
         }
         let requests: Vec<Value> = match &command.program {
             Program::Python(code) => vec![bridge::script(code)],

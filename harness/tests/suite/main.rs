@@ -17,3 +17,4 @@ mod properties;
 mod reports;
 mod steps;
 mod support;
+mod yaml;
