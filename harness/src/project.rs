@@ -1,8 +1,8 @@
 //! Where scenarios, hosts and snapshots are: a user's project, or the built-in catalogue.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
@@ -13,6 +13,7 @@ use crate::folder::Folder;
 use crate::hermes::Reference;
 use crate::host::{Hosts, check_format};
 use crate::scenario::{Scenario, Surroundings};
+use crate::text;
 
 static SCENARIOS: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 static SNAPSHOTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/snapshots");
@@ -93,7 +94,7 @@ impl Project {
     }
 
     pub fn scenario_names(&self) -> Result<Vec<String>> {
-        Ok(self.scenarios.files("")?.iter().filter_map(|file| scenario_name(file)).collect())
+        Ok(scenario_files(&self.scenarios)?.iter().filter_map(|file| scenario_name(file)).collect())
     }
 
     pub fn load(self: &Arc<Self>, name: &str) -> Result<Arc<Entry>> {
@@ -203,19 +204,13 @@ impl Project {
         if path.join("scenarios").is_dir() {
             return Self::at(&path)?.load_all();
         }
+        let path = place_in_scenarios(given).unwrap_or(path);
         let project = root_above(&path).map_or_else(|| Ok(Arc::clone(self)), Self::at)?;
         let (folder, files) = match (path.parent(), path.file_name()) {
             (Some(parent), Some(name)) if !path.is_dir() => {
                 (parent, vec![name.to_string_lossy().into_owned()])
             }
-            _ => (
-                &*path,
-                Folder::Disk(path.clone())
-                    .files("")?
-                    .into_iter()
-                    .filter(|file| scenario_name(file).is_some())
-                    .collect(),
-            ),
+            _ => (&*path, scenario_files(&Folder::Disk(path.clone()))?),
         };
         let load = |file: &String| {
             let inside = project.scenarios.on_disk().and_then(|root| {
@@ -236,6 +231,50 @@ impl Project {
         }
         files.iter().map(load).collect()
     }
+}
+
+/// The path with its links resolved only above `scenarios`. A link below that is a scenario of
+/// this project, and has its snapshots here, wherever it leads.
+fn place_in_scenarios(given: &Path) -> Option<PathBuf> {
+    let path = std::path::absolute(given).ok()?;
+    let root = path.ancestors().find(|folder| folder.ends_with("scenarios"))?.parent()?;
+    let below = path.strip_prefix(root).ok()?;
+    let stays_below = below.components().all(|part| part != Component::ParentDir);
+    Some(root.canonicalize().ok()?.join(below)).filter(|_| stays_below)
+}
+
+/// Warns of each file that is left out, though it seems meant as a scenario.
+fn scenario_files(folder: &Folder) -> Result<Vec<String>> {
+    // A folder is listed many times in one command.
+    static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let (files, others): (Vec<_>, Vec<_>) =
+        folder.files("")?.into_iter().partition(|file| scenario_name(file).is_some());
+    for file in others.iter().filter(|file| seems_a_scenario(folder, file)) {
+        let shown = folder.describe(file);
+        if WARNED.lock().is_ok_and(|mut warned| warned.insert(shown.clone())) {
+            let fix = match file.ends_with(".toml") {
+                true => "that name is kept for another kind of file, so rename it",
+                false => "end its name in `.toml`",
+            };
+            text::notice(format!("warning: {shown} is not run as a scenario; {fix}"));
+        }
+    }
+    Ok(files)
+}
+
+fn seems_a_scenario(folder: &Folder, file: &str) -> bool {
+    let name = file.rsplit('/').next().unwrap_or(file);
+    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    let is_set_aside = name.starts_with(['.', '#'])
+        || name.ends_with('~')
+        || ["bak", "orig", "rej", "disabled"].contains(&extension);
+    let is_misspelt =
+        extension != "toml" && strsim::damerau_levenshtein(&extension.to_lowercase(), "toml") <= 1;
+    let has_steps = || {
+        let table = folder.read_text(file).ok().and_then(|text| text.parse::<toml::Table>().ok());
+        table.is_some_and(|table| table.contains_key("step"))
+    };
+    !is_set_aside && (is_misspelt || has_steps())
 }
 
 fn scenario_name(file: &str) -> Option<String> {

@@ -1,30 +1,52 @@
 //! Text as people save it, and as it is safe to show.
 
+use std::io::Read;
+
+use encoding_rs::{DecoderResult, UTF_8};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
 use crate::error::{Error, Result};
 
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 
-/// Without a byte order mark or CRLF, so that how a file was saved never changes a result.
+/// With LF for each CRLF, so that how a file was checked out never changes a result.
 pub fn unix_bytes(bytes: &[u8]) -> Vec<u8> {
-    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
     let is_crlf = |index: usize| matches!(bytes[index..], [b'\r'] | [b'\r', b'\n', ..]);
     (0..bytes.len()).filter(|&index| !is_crlf(index)).map(|index| bytes[index]).collect()
 }
 
-pub fn is_utf16(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff")
+/// For a file that may hold any bytes. It loses its byte order mark, and UTF-16 becomes UTF-8.
+pub fn transcode(path: &str, bytes: &[u8]) -> Result<Vec<u8>> {
+    let mut reader =
+        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+    let mut result = Vec::new();
+    reader.read_to_end(&mut result).map_err(|error| Error::input(format!("{path}: {error}")))?;
+    // The library's only sign of damage is a U+FFFD that the file did not have.
+    let damage = |bytes: &[u8]| bytes.windows(3).position(|three| three == "\u{fffd}".as_bytes());
+    match (damage(&result), damage(bytes)) {
+        (Some(at), None) => {
+            Err(undecodable(path, &String::from_utf8_lossy(&result[..at]), "UTF-16"))
+        }
+        _ => Ok(result),
+    }
 }
 
+fn undecodable(path: &str, before: &str, encoding: &str) -> Error {
+    let line = line_at(before, before.len());
+    Error::input(format!("{path}:{line}: this line is not {encoding}; save the file as UTF-8"))
+}
+
+/// UTF-8, or what a byte order mark names. Lines end in LF.
 pub fn decode(path: &str, bytes: &[u8]) -> Result<String> {
     let refuse = |line: usize, cause: &str| Error::input(format!("{path}:{line}: {cause}"));
-    if is_utf16(bytes) || bytes.iter().take(2).any(|&byte| byte == 0) {
-        return Err(refuse(1, "this file is UTF-16; save it as UTF-8"));
+    let mut decoder = UTF_8.new_decoder();
+    let room = decoder.max_utf8_buffer_length_without_replacement(bytes.len());
+    let mut text = String::with_capacity(room.unwrap_or_default());
+    let (result, _) = decoder.decode_to_string_without_replacement(bytes, &mut text, true);
+    if result != DecoderResult::InputEmpty {
+        return Err(undecodable(path, &text, decoder.encoding().name()));
     }
-    let text = String::from_utf8(unix_bytes(bytes)).map_err(|error| {
-        let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-        let line = before.split(|&byte| byte == b'\n').count();
-        refuse(line, "this line is not UTF-8; save the file as UTF-8")
-    })?;
+    let text = text.strip_suffix('\r').unwrap_or(&text).replace("\r\n", "\n");
     match text.find('\r') {
         Some(at) => {
             Err(refuse(line_at(&text, at), "a lone carriage return; end lines with LF or CRLF"))

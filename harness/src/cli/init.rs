@@ -5,7 +5,7 @@ use regex::Regex;
 
 use super::print;
 use crate::error::{Error, Result};
-use crate::folder::write_whole;
+use crate::folder::{Folder, write_whole};
 use crate::hermes::Reference;
 use crate::outcome::Release;
 use crate::project::PROJECT_FILE;
@@ -58,6 +58,13 @@ pub fn main(args: &Args) -> Result<u8> {
         files.push((EXAMPLE_HOOK, template!("example.sh")));
         Subject::Hook(EXAMPLE_HOOK.into())
     });
+    let (Subject::Hook(path) | Subject::Plugin(path, ..) | Subject::Installer(path)) = &subject;
+    if path.to_str().is_none() {
+        return Err(Error::input(format!(
+            "the name of {} is not UTF-8, so a scenario cannot hold it; rename it",
+            path.display()
+        )));
+    }
     files.extend([
         (PROJECT_FILE, template!("project.toml").replace("@RELEASE@", &release.to_string())),
         scenario(&subject),
@@ -101,7 +108,7 @@ fn named(args: &Args) -> Result<Option<Subject>> {
 
 fn plugin(folder: &Path) -> Option<Subject> {
     let first = |file: &str, pattern: &str| {
-        let text = fs::read_to_string(folder.join(file)).ok()?;
+        let text = Folder::Disk(folder.into()).read_text(file).ok()?;
         Some(Regex::new(pattern).ok()?.captures(&text)?[1].to_owned())
     };
     let packaged = first("pyproject.toml", r#"hermes_agent\.plugins["']\]\s*["']?([\w.-]+)"#)
@@ -139,8 +146,12 @@ fn detect() -> Option<Subject> {
 fn scenario(subject: &Subject) -> (&'static str, String) {
     // Inside a TOML string, as text.
     let text = |path: &Path| {
-        let quoted = serde_json::json!(placeholder::escape(&path.to_string_lossy())).to_string();
-        quoted[1..quoted.len() - 1].to_owned()
+        let escaped = |c: char| match c {
+            '"' | '\\' => format!("\\{c}"),
+            _ if c.is_control() => format!("\\u{:04X}", u32::from(c)),
+            _ => c.into(),
+        };
+        placeholder::escape(&path.to_string_lossy()).chars().map(escaped).collect::<String>()
     };
     match subject {
         Subject::Hook(script) => {

@@ -224,12 +224,12 @@ fn read_shown_file(folder: &Folder, path: &str, name: &str) -> Result<Vec<u8>> {
         ));
     } else if folder.on_disk().is_some_and(|root| leads_out(root, path)) {
         return refuse(": this is a link out of the host's folder; put a copy in its place");
-    } else if text::is_utf16(&raw) {
-        return refuse(":1: this file is UTF-16; save it as UTF-8");
-    } else if raw.contains(&0) {
+    }
+    let saved = text::transcode(&folder.describe(path), &raw)?;
+    if saved.contains(&0) {
         return Ok(raw);
     }
-    let mut bytes = text::unix_bytes(&raw);
+    let mut bytes = text::unix_bytes(&saved);
     if bytes.last().is_some_and(|&last| last != b'\n') {
         bytes.push(b'\n');
     }
@@ -237,7 +237,7 @@ fn read_shown_file(folder: &Folder, path: &str, name: &str) -> Result<Vec<u8>> {
         return Ok(bytes);
     }
     // A path may hold a CR, so only a table with no LF at all is taken for one with CR line ends.
-    if !raw.contains(&b'\n') && bytes.contains(&b'\r') {
+    if !saved.contains(&b'\n') && bytes.contains(&b'\r') {
         return refuse(":1: a lone carriage return; end lines with LF or CRLF");
     }
     if let Err(bad) = mountinfo::parse(&bytes) {

@@ -5,7 +5,6 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::text::unix_bytes;
 use crate::world::FileOp;
 
 const PROFILE_FOLDERS: [&str; 8] =
@@ -56,7 +55,7 @@ impl Builder {
         }
     }
 
-    /// Copies a file or folder of this machine with its modes. Links below it stay links.
+    /// Copies a file or folder of this machine byte for byte, with its modes. Links below it stay links.
     pub fn copy(&mut self, source: &Path, path: PathBuf) -> io::Result<()> {
         let about = |error: io::Error| {
             io::Error::other(format!("cannot copy {}: {error}", source.display()))
@@ -83,7 +82,7 @@ impl Builder {
                 }
             }
         } else if metadata.is_file() {
-            self.file(path.clone(), as_committed(fs::read(source).map_err(about)?));
+            self.file(path.clone(), fs::read(source).map_err(about)?);
         } else {
             return Err(about(io::Error::other("it is not a file, folder or link")));
         }
@@ -97,9 +96,4 @@ impl Builder {
         self.contents.extend(self.modes.into_iter().map(|(path, mode)| FileOp::Mode(path, mode)));
         self.contents
     }
-}
-
-/// A checkout with CRLF would turn a script into one that cannot start.
-fn as_committed(bytes: Vec<u8>) -> Vec<u8> {
-    if bytes.starts_with(b"#!") && !bytes.contains(&0) { unix_bytes(&bytes) } else { bytes }
 }

@@ -70,7 +70,7 @@ fn a_mistake_is_shown_with_its_line_and_a_fix(
 }
 
 #[rstest]
-#[case::utf16(b"\xff\xfet\0i\0".to_vec(), "s.toml:1: this file is UTF-16")]
+#[case::cut_utf16(b"\xff\xfet\0\n\0i".to_vec(), "s.toml:2: this line is not UTF-16LE; save")]
 #[case::latin1(b"title = 't'\nabout = 'caf\xe9'".to_vec(), "s.toml:2: this line is not UTF-8")]
 #[case::old_mac(b"title = 't'\rabout = ''".to_vec(), "lone carriage return")]
 #[case::no_break_space("title =\u{a0}'t'".into(), "has a no-break space")]
@@ -101,15 +101,4 @@ fn a_file_that_cannot_be_read_names_the_cause(#[case] bytes: Vec<u8>, #[case] ca
 #[case(&["check", "path"], "did you mean `paths`?")]
 fn bad_usage_exits_2(#[case] arguments: &[&str], #[case] help: &str) {
     Scratch::new().sim(arguments).assert().code(2).stderr(contains(help));
-}
-
-#[test]
-fn a_checkout_with_crlf_gives_the_same_result() {
-    let scratch = Scratch::new();
-    scratch.script("mon d\u{e9}p\u{f4}t/hook.sh", "#!/bin/sh\necho copied\n");
-    let scenario = "title = 't'\nfiles.'~/a'.copy = '../hook.sh'\n[[step]]\nsh = '''\n./a\necho inline\n'''\nexpect.stdout = \"copied\\ninline\\n\"";
-    scratch.write("mon d\u{e9}p\u{f4}t/scenarios/s.toml", scenario);
-    scratch.sim(&["run", "mon d\u{e9}p\u{f4}t", "--bless"]).assert().success();
-    scratch.sh(r"find . -type f -exec sed -i 's/$/\r/' {} +; sed -i '1s/^/\xef\xbb\xbf/' */scenarios/s.toml").success();
-    assert_eq!(scratch.results(&["run", "mon d\u{e9}p\u{f4}t"])[0]["snapshot"], "same");
 }

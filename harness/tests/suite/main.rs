@@ -17,4 +17,5 @@ mod properties;
 mod reports;
 mod steps;
 mod support;
+mod user_files;
 mod yaml;
