@@ -99,10 +99,15 @@ impl Mount {
         fields.join(&b' ')
     }
 
-    /// `/proc/mounts` joins the two lists of options, which both begin with `rw` or `ro`.
+    /// `/proc/mounts` joins the two lists of options, which both begin with `rw` or `ro`. It says
+    /// `ro` if either does.
     fn mounts_line(&self) -> Vec<u8> {
         let more = self.super_options.iter().skip_while(|&&byte| byte != b',');
-        let options: Vec<u8> = self.options.iter().chain(more).copied().collect();
+        let mut options: Vec<u8> = self.options.iter().chain(more).copied().collect();
+        let is_read_only = self.super_options.split(|&byte| byte == b',').next() == Some(b"ro");
+        if is_read_only && options.starts_with(b"rw") {
+            options[..2].copy_from_slice(b"ro");
+        }
         [escape(&self.source), escape(&self.point), self.kind.clone(), options, b"0 0".to_vec()]
             .join(&b' ')
     }

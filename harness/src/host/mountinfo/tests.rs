@@ -41,6 +41,12 @@ fn takes_what_kernels_print(
 }
 
 #[test]
+fn a_read_only_superblock_makes_its_mount_read_only() {
+    let mounts = parse(b"2 1 8:1 / / rw,relatime - ext4 /dev/sda ro,discard\n").unwrap();
+    assert_eq!(print_as_mounts(&mounts), b"/dev/sda / ext4 ro,relatime,discard 0 0\n");
+}
+
+#[test]
 fn the_root_need_not_come_first() {
     let mounts =
         parse(b"3 2 0:5 / /proc rw - proc proc rw\n2 1 8:1 / / ro - ext4 /dev/sda rw,discard\n")
