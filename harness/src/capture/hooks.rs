@@ -1,46 +1,68 @@
 //! A hook's command, without its arguments.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::scrub::Scrubber;
 
-const INTERPRETERS: [&str; 9] =
-    ["sh", "bash", "zsh", "env", "node", "python", "python3", "uv", "-c"];
+const INTERPRETERS: [&str; 14] = [
+    "sh", "bash", "dash", "zsh", "env", "node", "deno", "bun", "python", "uv", "perl", "ruby",
+    "php", "pwsh",
+];
+/// What an interpreter may be given before its script.
+const OPTIONS: [&str; 8] = ["-c", "-lc", "-e", "-eu", "-u", "-x", "-I", "run"];
 const MAX_WORDS_IN_PATH: usize = 8;
+const REMOVED: &str = "REMOVED";
 
-/// Keeps interpreters, and each script as it is spelt, since the spelling is often the fault.
-/// Gives the scripts too.
-pub fn scrub(command: &str, scrubber: &mut Scrubber) -> (String, Vec<PathBuf>) {
+/// Keeps interpreters, and the script as it is spelt, since the spelling is often the fault.
+/// Gives the script too. All that follows the program is an argument, even if it names a file.
+pub fn scrub(command: &str, scrubber: &mut Scrubber) -> (String, Option<PathBuf>) {
     let words: Vec<_> = command.split(' ').collect();
-    let (mut kept, mut scripts, mut rest) = (Vec::new(), Vec::new(), &words[..]);
-    while let [first, ..] = rest {
+    let (mut kept, mut script, mut rest) = (Vec::new(), None, &words[..]);
+    while let [first, after @ ..] = rest {
         let named = (1..=rest.len().min(MAX_WORDS_IN_PATH))
             .find_map(|count| Some((count, file_named(&rest[..count].join(" "), scrubber)?)));
-        // What follows the script is an argument, even if it names a file.
-        let (count, text) = match named.filter(|_| scripts.is_empty()) {
-            Some((count, file)) if file.starts_with("/usr") || file.starts_with("/bin") => {
-                (count, scrubber.names(&rest[..count].join(" ")))
+        if let Some((count, file)) = named {
+            let spelt = rest[..count].join(" ");
+            rest = &rest[count..];
+            if !file.starts_with("/usr") && !file.starts_with("/bin") {
+                kept.push(spelling(&spelt, &file, scrubber));
+                script = Some(file);
+                break;
             }
-            Some((count, file)) => {
-                let spelt = rest[..count].join(" ");
-                let text = match file.starts_with(&scrubber.home) {
-                    true => scrubber.names(&spelt),
-                    false if spelt.starts_with(['"', '\'']) => {
-                        format!("\"{}\"", scrubber.place(&file))
-                    }
-                    false => scrubber.place(&file),
-                };
-                scripts.push(file);
-                (count, text)
+            kept.push(scrubber.names(&spelt));
+            if !is_interpreter(&file.file_name().unwrap_or_default().to_string_lossy()) {
+                break;
             }
-            None if scripts.is_empty() && INTERPRETERS.contains(first) => (1, first.to_string()),
-            None => (1, "REMOVED".into()),
-        };
-        kept.push(text);
-        rest = &rest[count..];
+            continue;
+        }
+        let is_assignment =
+            first.contains('=') && !first.contains(['"', '\'']) && !first.starts_with('-');
+        if is_interpreter(first) || OPTIONS.contains(first) {
+            kept.push(first.to_string());
+        } else if is_assignment {
+            kept.push(REMOVED.into());
+        } else if !first.is_empty() {
+            break;
+        }
+        rest = after;
     }
+    kept.extend((!rest.is_empty()).then(|| REMOVED.into()));
     kept.dedup();
-    (kept.join(" "), scripts)
+    (kept.join(" "), script)
+}
+
+/// With or without a version, as in `python3.12`.
+fn is_interpreter(name: &str) -> bool {
+    let stem = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    INTERPRETERS.contains(&stem) && name.len() - stem.len() <= 4
+}
+
+fn spelling(spelt: &str, script: &Path, scrubber: &mut Scrubber) -> String {
+    match script.starts_with(&scrubber.home) {
+        true => scrubber.names(spelt),
+        false if spelt.starts_with(['"', '\'']) => format!("\"{}\"", scrubber.place(script)),
+        false => scrubber.place(script),
+    }
 }
 
 /// The file that a person meant by this text, whether or not Hermes would find it.

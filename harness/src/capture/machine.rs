@@ -12,15 +12,11 @@ use crate::error::{Error, Result};
 use crate::host::mountinfo::{self, Mount};
 use crate::host::{MOUNTINFO, Truth};
 
-const TEXT_FILES: [&str; 7] = [
-    "proc/version",
-    "proc/sys/kernel/osrelease",
-    "proc/sys/kernel/version",
-    "proc/1/cgroup",
-    "proc/self/cgroup",
-    "run/systemd/container",
-    "run/host/container-manager",
-];
+const KERNEL_FILES: [&str; 3] =
+    ["proc/version", "proc/sys/kernel/osrelease", "proc/sys/kernel/version"];
+const CGROUP_FILES: [&str; 2] = ["proc/1/cgroup", "proc/self/cgroup"];
+/// Each names what runs the container.
+const MANAGER_FILES: [&str; 2] = ["run/systemd/container", "run/host/container-manager"];
 /// Only their presence counts, and some hold the names of images and users.
 const CONTAINER_MARKERS: [&str; 4] =
     [".dockerenv", "run/.containerenv", "run/.toolboxenv", ".flatpak-info"];
@@ -49,10 +45,13 @@ pub struct Machine {
 
 pub fn record(scrubber: &mut Scrubber) -> Result<Machine> {
     let (mut files, mut unreadable) = (BTreeMap::new(), Vec::new());
-    for name in TEXT_FILES.into_iter().chain([MOUNTINFO]) {
+    for name in [&KERNEL_FILES[..], &CGROUP_FILES, &MANAGER_FILES, &[MOUNTINFO]].concat() {
         match fs::read(Path::new("/").join(name)) {
             Ok(table) if name == MOUNTINFO => {
                 drop(files.insert(name, scrub_table(&table, scrubber)?))
+            }
+            Ok(bytes) if KERNEL_FILES.contains(&name) => {
+                drop(files.insert(name, scrubber.version(&String::from_utf8_lossy(&bytes))))
             }
             Ok(bytes) => drop(files.insert(name, scrubber.words(&String::from_utf8_lossy(&bytes)))),
             Err(error) if error.kind() == ErrorKind::PermissionDenied => {
@@ -85,14 +84,15 @@ pub fn record(scrubber: &mut Scrubber) -> Result<Machine> {
         files.get(MOUNTINFO).and_then(|table| mountinfo::parse(table.as_bytes()).ok()).is_some_and(
             |mounts| mounts.iter().any(|mount| mount.point == b"/" && mount.kind == b"overlay"),
         );
+    // systemd names WSL in these places too, and that is a virtual machine.
+    let mut managers = (MANAGER_FILES.iter().filter_map(|name| files.get(name)))
+        .chain(init_env.values())
+        .chain(env.get("container"));
     let truth = Truth {
         container: has_overlay_root
-            || CONTAINER_MARKERS
-                .iter()
-                .chain(&TEXT_FILES[5..])
-                .any(|name| files.contains_key(name))
-            || !init_env.is_empty()
-            || VARIABLES[..2].iter().any(|name| env.contains_key(name)),
+            || CONTAINER_MARKERS.iter().any(|name| files.contains_key(name))
+            || env.contains_key("KUBERNETES_SERVICE_HOST")
+            || managers.any(|manager| manager.trim() != "wsl"),
         wsl: files
             .get("proc/sys/kernel/osrelease")
             .is_some_and(|release| release.to_lowercase().contains("microsoft")),

@@ -185,10 +185,11 @@ impl Recorder<'_> {
             SETTINGS.iter().filter_map(|pointer| Some((pointer, config.pointer(pointer)?)))
         {
             *pointer[1..].split('/').fold(&mut kept, |table, key| &mut table[key]) =
-                self.setting(value);
+                self.setting(pointer, value);
         }
         for (event, listed) in config["hooks"].as_object().into_iter().flatten() {
-            if EVENT_PREFIXES.iter().any(|prefix| event.starts_with(prefix)) {
+            let is_a_name = event.chars().all(|c| c.is_ascii_lowercase() || c == '_');
+            if is_a_name && EVENT_PREFIXES.iter().any(|prefix| event.starts_with(prefix)) {
                 kept["hooks"][event] = listed
                     .as_array()
                     .into_iter()
@@ -201,24 +202,33 @@ impl Recorder<'_> {
     }
 
     fn hook(&mut self, hook: &Value) -> Result<Value> {
-        let (command, scripts) =
+        let (command, script) =
             hooks::scrub(hook["command"].as_str().unwrap_or_default(), self.scrubber);
-        scripts.iter().try_for_each(|script| {
-            self.entry(script, "#!/bin/sh\n# The script's own text is left out.\n")
-        })?;
+        if let Some(script) = script {
+            self.entry(&script, "#!/bin/sh\n# The script's own text is left out.\n")?;
+        }
         let mut kept = json!({ "command": command });
         for key in
             ["matcher", "timeout", "fail_closed"].into_iter().filter(|key| hook.get(key).is_some())
         {
-            kept[key] = self.setting(&hook[key]);
+            kept[key] = self.setting(key, &hook[key]);
         }
         Ok(kept)
     }
 
-    fn setting(&mut self, value: &Value) -> Value {
+    fn setting(&mut self, key: &str, value: &Value) -> Value {
+        let is_seconds = |text: &str| {
+            key.ends_with("timeout") && text.parse().is_ok_and(|seconds: f64| seconds.abs() < 1e6)
+        };
         match value {
-            Value::String(text) => self.scrubber.words(text).into(),
-            Value::Array(items) => items.iter().map(|item| self.setting(item)).collect(),
+            Value::String(text) if !is_seconds(text) => self.scrubber.setting(text).into(),
+            // 0 and 1 may stand for booleans.
+            Value::Number(number)
+                if !is_seconds(&number.to_string()) && !matches!(number.as_u64(), Some(0 | 1)) =>
+            {
+                self.scrubber.setting(&number.to_string()).into()
+            }
+            Value::Array(items) => items.iter().map(|item| self.setting("", item)).collect(),
             Value::Object(_) => Value::Null,
             plain => plain.clone(),
         }

@@ -2,6 +2,9 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 /// What stands for the user's home.
 pub const HOME: &str = "/home/sim";
@@ -14,6 +17,18 @@ const LAYOUT_WORDS: &str = "hermes profiles active_profile config yaml home usr 
     user sessions skills skins logs plans workspace cron plugins hooks mcp tokens pairing checkpoints \
     env auth json soul md no bundled";
 const COMMON_WORDS: &str = include_str!("common-words.txt");
+
+/// IPv4, with dots or as in a host name, and the longer forms of IPv6 and hardware addresses.
+static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\d{1,3}([.-]\d{1,3}){3}|(?i)\b[0-9a-f]{1,4}(::?[0-9a-f]{1,4}){3,}\b")
+        .expect("a fixed pattern")
+});
+
+#[derive(Clone, Copy)]
+enum Numbers {
+    KeepSmall,
+    Replace,
+}
 
 pub struct Scrubber {
     pub home: PathBuf,
@@ -50,32 +65,55 @@ impl Scrubber {
         }
     }
 
-    /// Keeps punctuation, small numbers and common words. One word always gets one stand-in.
+    /// Keeps punctuation, common words, and small numbers that are no part of an address.
     pub fn words(&mut self, text: &str) -> String {
-        let characters: Vec<char> = self.with_plain_home(text).chars().collect();
+        let (text, mut scrubbed, mut done) = (self.with_plain_home(text), String::new(), 0);
+        for address in ADDRESS.find_iter(&text) {
+            scrubbed += &self.scrub(&text[done..address.start()], Numbers::KeepSmall);
+            scrubbed += &self.stand_in(address.as_str());
+            done = address.end();
+        }
+        scrubbed + &self.scrub(&text[done..], Numbers::KeepSmall)
+    }
+
+    /// For a kernel's version, which can look like an address.
+    pub fn version(&mut self, text: &str) -> String {
+        self.scrub(&self.with_plain_home(text), Numbers::KeepSmall)
+    }
+
+    /// For what a person typed, where short pieces can add up to a card number or a password.
+    pub fn setting(&mut self, text: &str) -> String {
+        self.scrub(&self.with_plain_home(text), Numbers::Replace)
+    }
+
+    fn scrub(&mut self, text: &str, numbers: Numbers) -> String {
+        let characters: Vec<char> = text.chars().collect();
         let runs = characters.chunk_by(|a, b| a.is_alphanumeric() == b.is_alphanumeric());
         runs.map(|run| {
-            if run[0].is_alphanumeric() {
-                self.word(&String::from_iter(run))
-            } else {
-                String::from_iter(run)
-            }
+            let word = String::from_iter(run);
+            let is_kept = !run[0].is_alphanumeric() || self.is_harmless(&word, numbers);
+            if is_kept { word } else { self.stand_in(&word) }
         })
         .collect()
     }
 
-    fn word(&mut self, word: &str) -> String {
+    fn is_harmless(&self, word: &str, numbers: Numbers) -> bool {
         let lower = word.to_lowercase();
         let stem = lower.trim_end_matches(|c: char| c.is_ascii_digit());
-        let is_common = lower.len() - stem.len() <= 4
-            && (stem.len() <= 1 || COMMON_WORDS.split_whitespace().any(|common| common == stem));
-        if word == "sim"
-            || (is_common
-                && (CLUES.contains(&word)
-                    || !self.names.iter().any(|name| name.eq_ignore_ascii_case(word))))
-        {
-            return word.into();
-        }
+        let is_listed = |word| COMMON_WORDS.split_whitespace().any(|common| common == word);
+        let is_common = match numbers {
+            Numbers::KeepSmall => {
+                lower.len() - stem.len() <= 4 && (stem.len() <= 1 || is_listed(stem))
+            }
+            Numbers::Replace => is_listed(&lower),
+        };
+        let is_name = self.names.iter().any(|name| name.eq_ignore_ascii_case(word));
+        word == "sim" || (is_common && (CLUES.contains(&word) || !is_name))
+    }
+
+    /// One word always gets one stand-in.
+    fn stand_in(&mut self, word: &str) -> String {
+        let lower = word.to_lowercase();
         let next = self.stand_ins.len() + 1;
         let number = *self.stand_ins.entry(word.into()).or_insert(next);
         let clues = CLUES.iter().filter(|clue| {
@@ -88,7 +126,7 @@ impl Scrubber {
     pub fn names(&self, text: &str) -> String {
         let patterns: Vec<_> = self.names.iter().filter_map(|name| pattern_of(name)).collect();
         let text = self.with_plain_home(text);
-        match regex::Regex::new(&format!("(?i){}", patterns.join("|"))) {
+        match Regex::new(&format!("(?i){}", patterns.join("|"))) {
             Ok(pattern) if !patterns.is_empty() => text
                 .split(HOME)
                 .map(|part| pattern.replace_all(part, "sim"))

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use crate::support::{BINARY, Scratch, host_names, stdout, venv};
+use crate::support::{BINARY, REPOSITORY, Scratch, host_names, stdout, venv};
 
 const MACHINE: &str = r#"
 title = "t"
@@ -43,6 +43,10 @@ fn a_capture_of_each_host_replays_with_the_same_detection_and_tools_home() {
                     .success(),
             )
         };
+        let truth = |file: &str| file.parse::<toml::Table>().unwrap()["truth"].clone();
+        let real = std::fs::read_to_string(format!("{REPOSITORY}/fake-hosts/{host}/host.toml"));
+        let guessed = scratch.read("hermes-sim-capture/fake-hosts/captured/host.toml");
+        assert_eq!(truth(&guessed), truth(&real.unwrap()), "{host}");
         let original = ask(&["--host", &host, "--scenario", "plain.toml"]);
         assert_eq!(
             ask(&["--scenario", "hermes-sim-capture/scenarios/captured.toml"]),
@@ -56,12 +60,12 @@ fn a_capture_of_each_host_replays_with_the_same_detection_and_tools_home() {
 fn secrets_in_mounts_stay_out() {
     let scratch = Scratch::new();
     let table = "1 0 8:1 / / rw - ext4 /dev/mapper/MARKER1-root rw\\n\
-        2 1 0:9 /MARKER2 /mnt/MARKER3containerd rw - cifs //ada:424242@MARKER4/share rw,password=424242,MARKER5,lowerdir=/MARKER6\\n";
+        2 1 0:9 /MARKER2/192.0.2.77 /mnt/MARKER3containerd rw - cifs //ada:424242@MARKER4/share rw,password=424242,MARKER5,lowerdir=/MARKER6\\n";
     let files = format!(
         "host_files.'/proc/self/mountinfo' = \"{table}\"\nhost_files.'/proc/version' = 'Linux version 6.1.0 (ada@MARKER7)'"
     );
     capture_from(&scratch, "linux", &format!("{files}{MACHINE}"));
-    scratch.sh("grep -riE 'MARKER[0-9]|424242|\\bada\\b' hermes-sim-capture").code(1);
+    scratch.sh("grep -riE 'MARKER[0-9]|424242|192[.]0|\\bada\\b' hermes-sim-capture").code(1);
     assert!(
         scratch
             .read("hermes-sim-capture/fake-hosts/captured/root/proc/self/mountinfo")
@@ -127,6 +131,36 @@ fn profiles_keep_their_shape_and_lose_their_secrets() {
         replayed["verdict"] != "error" && !replayed["misses"].to_string().contains("tools_home"),
         "{replayed:#}"
     );
+}
+
+#[test]
+fn no_number_or_argument_of_a_config_is_kept() {
+    let scratch = Scratch::new();
+    let config = r#"
+approvals: {timeout: 45, deny: ["ping 192.168.77.88", "5500 0000 7788", 77889900, "q7-z8"]}
+terminal: {cwd: /srv/7788}
+hooks:
+  on_7788: []
+  pre_tool_call:
+  - command: wget --config ~/private.key
+  - command: /bin/cat ~/private.key
+  - command: python3 -m tool ~/private.key
+  - command: sh -c "cat ~/private.key"
+  - command: A=7788 /usr/bin/env python3 -u ~/guard.py ~/private.key
+"#;
+    scratch
+        .write("ada/.hermes/config.yaml", config)
+        .write("ada/private.key", "")
+        .write("ada/guard.py", "");
+    let mut capture = scratch.sim(&["capture", "--profiles", "out"]);
+    capture.env("HOME", scratch.path("ada")).env_remove("HERMES_HOME").assert().success();
+    let captured = scratch.read("out/scenarios/captured.toml");
+    for secret in ["192.", "7788", ".77.", "5500", "q7", "private"] {
+        assert!(!captured.contains(secret), "{secret} is in {captured}");
+    }
+    for kept in ["timeout: 45", "REMOVED /usr/bin/env python3 -u ~/guard.py REMOVED"] {
+        assert!(captured.contains(kept), "{kept} is not in {captured}");
+    }
 }
 
 #[rstest::rstest]
