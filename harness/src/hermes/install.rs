@@ -19,7 +19,7 @@ use crate::text::{indent, unix_bytes};
 static LOCKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/harness/locks");
 
 /// Written last. A virtualenv holds its own path, so it cannot be built aside and renamed.
-const COMPLETE: &str = ".complete";
+pub const COMPLETE: &str = ".complete";
 const CACHE_FIX: &str = "make room there, or set HERMES_SIM_CACHE to a writable folder";
 
 pub fn cache_folder() -> Result<PathBuf> {
@@ -113,7 +113,7 @@ pub fn pip_install(python: &Path) -> Command {
     command
 }
 
-fn cache_error(path: &Path, error: &std::io::Error) -> Error {
+pub fn cache_error(path: &Path, error: &std::io::Error) -> Error {
     Error::machine(format!(
         "cannot write the cache at {}: {error}\n  fix: {CACHE_FIX}",
         path.display()

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-use super::{Hermes, Reference, install};
+use super::{Hermes, Reference, dependencies, install};
 use crate::error::{Error, Result};
 use crate::outcome::Release;
 
@@ -60,6 +60,14 @@ pub fn at(given: &Path, judged_as: Option<&Release>) -> Result<Hermes> {
     };
     let mut hermes = in_venv(&venv, release)?;
     if let Some(checkout) = &checkout {
+        if let Some(site) =
+            site_packages(&venv).filter(|site| is_checkout(site) && site != checkout)
+        {
+            let own = dependencies::ensure(&venv, &site, checkout)?;
+            hermes.shared.retain(|path| *path != venv);
+            hermes.shared.extend(own.targets.into_iter().chain([own.venv.clone()]));
+            hermes.venv = own.venv;
+        }
         hermes.shared.push(checkout.clone());
         hermes.hidden = private_entries(checkout);
     }
@@ -93,20 +101,21 @@ pub fn in_venv(venv: &Path, release: Release) -> Result<Hermes> {
         release,
         note: None,
         venv: venv.into(),
+        source_venv: venv.into(),
         checkout: None,
         shared,
         hidden: Vec::new(),
     })
 }
 
-fn children(folder: &Path) -> Vec<PathBuf> {
+pub fn children(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<_> =
         fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     paths.sort();
     paths
 }
 
-fn name_of(path: &Path) -> String {
+pub fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 

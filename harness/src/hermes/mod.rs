@@ -1,6 +1,7 @@
 //! Finds or installs a real Hermes, and tells a world how to run it.
 
 pub mod bridge;
+mod dependencies;
 mod install;
 mod locate;
 pub mod packages;
@@ -92,7 +93,10 @@ pub struct Hermes {
     pub release: Release,
     /// For an install given by path: what was found there, and what it is judged as.
     pub note: Option<String>,
+    /// The one that a world runs.
     venv: PathBuf,
+    /// The one that has the dependencies. It differs for a checkout, if that one has a Hermes too.
+    source_venv: PathBuf,
     /// Sources that come before the virtualenv's own packages.
     checkout: Option<PathBuf>,
     pub shared: Vec<PathBuf>,

@@ -23,7 +23,7 @@ pub enum Package {
 
 /// The folder that holds `packages` and what they depend on. A changed source gives a new one.
 pub fn ensure(hermes: &Hermes, packages: &[Package]) -> Result<PathBuf> {
-    let mut identity = format!("{} {packages:?}", hermes.venv.display()).into_bytes();
+    let mut identity = format!("{} {packages:?}", hermes.source_venv.display()).into_bytes();
     for package in packages {
         if let Package::Local(path) = package {
             for file in sources(path) {
@@ -38,7 +38,7 @@ pub fn ensure(hermes: &Hermes, packages: &[Package]) -> Result<PathBuf> {
     build_once(&folder, "the project's packages", install::is_complete, |job| {
         let scratch = tempfile::tempdir().map_err(Error::machine)?;
         let mut command = match tools::find("uv") {
-            Some(uv) => install::uv_install(&uv, &hermes.python()),
+            Some(uv) => install::uv_install(&uv, &hermes.source_venv.join("bin/python")),
             None => pip_for(hermes, scratch.path(), job)?,
         };
         let constraints = scratch.path().join("constraints.txt");
@@ -71,7 +71,7 @@ fn pip_for(hermes: &Hermes, scratch: &Path, job: &install::Job) -> Result<Comman
 
 /// Keeps what Hermes already has at its version, so that a plugin cannot change the Hermes under test.
 fn pins(hermes: &Hermes) -> String {
-    let installed = locate::distributions(&hermes.venv).into_iter();
+    let installed = locate::distributions(&hermes.source_venv).into_iter();
     installed
         .filter(|(name, _)| !name.starts_with("hermes_agent"))
         .map(|(name, version)| format!("{name}=={version}\n"))

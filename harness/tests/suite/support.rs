@@ -73,18 +73,25 @@ impl Scratch {
         self.write("s.toml", format!("title = 't'\n{scenario}")).sim(&["run", "s.toml"]).assert()
     }
 
-    /// Makes `hermes/` a checkout of the newest release with one text replaced. It holds only what
-    /// it must, and the release supplies the rest.
+    /// Makes `hermes/` a checkout of the newest release. Its files may be hard links to the
+    /// release's own, so remove one before you write it.
+    pub fn checkout(&self) -> &Self {
+        let script = format!(
+            r#"[ -d hermes ] && exit; mkdir hermes; checkout=$PWD/hermes; cd '{}'
+            tops=$(sed -E 's#^((\.\./)*[^/,]*).*#\1#' hermes_agent-*/RECORD | sort -u | grep -vE 'dist-info|/bin$|__pycache__')
+            cp -al $tops __pycache__ "$checkout" 2>/dev/null || cp -a --remove-destination $tops __pycache__ "$checkout""#,
+            site_packages().display()
+        );
+        self.sh(&script).success();
+        self
+    }
+
+    /// The same, with one text replaced.
     pub fn plant(&self, file: &str, old: &str, new: &str) -> &Self {
-        for top in ["hermes_cli", file.split('/').next().unwrap()] {
-            self.sh(&format!(
-                "mkdir -p hermes; [ -e hermes/{top} ] || cp -a '{}/{top}' hermes/",
-                site_packages().display()
-            ))
-            .success();
-        }
+        self.checkout();
         let (name, source) = (format!("hermes/{file}"), self.read(&format!("hermes/{file}")));
         assert!(source.contains(old), "{file} has no {old:?}");
+        fs::remove_file(self.path(&name)).unwrap();
         self.write(&name, source.replacen(old, new, 1))
     }
 }
