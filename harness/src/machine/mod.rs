@@ -47,6 +47,8 @@ const BASE_ENV: [(&str, &str); 12] = [
 ];
 
 pub struct Machine {
+    listeners: Vec<std::net::TcpListener>,
+    pub saved: std::cell::Cell<Option<crate::world::SavedFiles>>,
     // Fields are dropped in order: the servers go before the world that they listen in.
     model: Option<Model>,
     stubs: BTreeMap<String, Stub>,
@@ -73,7 +75,11 @@ impl Machine {
         let programs: Vec<_> = programs
             .map(|name| Ok((name, share_program(name, &mut plan)?)))
             .collect::<Result<_>>()?;
-        let world = World::start(&plan).map_err(Error::machine)?;
+        let site = crate::world::Site::open().map_err(Error::machine)?;
+        let listeners =
+            (0..=outline.map_or(0, |outline| outline.stubs.len())).map(|_| site.listen());
+        let listeners = listeners.collect::<io::Result<_>>().map_err(Error::machine)?;
+        let world = site.build(&plan).map_err(Error::machine)?;
 
         let (layout, bin) = (&world.layout, world.layout.bin());
         let mut tree = Builder::default();
@@ -100,6 +106,8 @@ impl Machine {
         env.insert("PATH".into(), format!("{}:/usr/local/bin:/usr/bin:/bin", bin.display()));
         env.extend(host.env.clone());
         Ok(Self {
+            listeners,
+            saved: Default::default(),
             model: None,
             stubs: BTreeMap::new(),
             world,
@@ -118,10 +126,10 @@ impl Machine {
             .iter()
             .any(|step| step.command().is_some_and(|command| command.model.is_some()));
         if uses_model || scenario.mentions("model.url") {
-            self.model = Some(Model::start(self.world.listen()?)?);
+            self.model = Some(Model::start(self.listeners.remove(0))?);
         }
         for (name, _) in &outline.stubs {
-            self.stubs.insert(name.clone(), Stub::start(self.world.listen()?)?);
+            self.stubs.insert(name.clone(), Stub::start(self.listeners.remove(0))?);
         }
         let layout = &self.world.layout;
         let setting = Setting {

@@ -50,7 +50,7 @@ impl Worker<'_> {
     /// Empties the home, and builds this in it.
     pub fn build(&self, tree: &[FileOp]) -> Result<(), Halt> {
         self.note(|| json!({ "tree": tree }))?;
-        self.machine.world.restore()?;
+        self.machine.world.clear()?;
         Ok(self.machine.world.change(tree.into())?)
     }
 

@@ -74,7 +74,9 @@ impl Player<'_> {
     ) -> Played {
         let halted = |halt| ended(step, halt);
         let at = |nth| Fault { effect, operation: None, nth };
-        self.machine.world.save().map_err(|error| halted(error.into()))?;
+        self.machine
+            .saved
+            .set(Some(self.machine.world.save().map_err(|error| halted(error.into()))?));
 
         // Without a fault first: that finds the points, and is the control.
         let mut control = self.on_saved_tree(step).map_err(halted)?;

@@ -38,7 +38,9 @@ struct Execution {
 impl Player<'_> {
     pub(super) fn race(&mut self, step: &Step, race: &Race, later: &[Step]) -> Played {
         let halted = |halt| ended(step, halt);
-        self.machine.world.save().map_err(|error| halted(error.into()))?;
+        self.machine
+            .saved
+            .set(Some(self.machine.world.save().map_err(|error| halted(error.into()))?));
         let mut explorer = Explorer::new(race.preemptions);
         let mut first: Option<Vec<StepRecord>> = None;
         let (mut tried, mut callers) = (0, HashSet::new());
@@ -100,7 +102,7 @@ impl Player<'_> {
 
     /// A player that has begun `step` on the tree as it was saved.
     pub(super) fn on_saved_tree(&self, step: &Step) -> Result<Self, Halt> {
-        self.machine.world.restore()?;
+        self.machine.world.restore(self.machine.saved.get().unwrap())?;
         let mut player = Player::new(self.machine, self.listing.clone());
         player.begin(step);
         Ok(player)

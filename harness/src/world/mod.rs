@@ -6,40 +6,39 @@
 #![allow(unsafe_code)]
 
 mod inside;
+mod keeper;
 mod plan;
 mod process;
 mod refusal;
+mod site;
 mod tap;
 pub mod terminal;
 mod wire;
 
 use std::ffi::OsString;
 use std::io;
-use std::net::{Shutdown, TcpListener};
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
 use nix::sys::signal::Signal;
 use serde::de::DeserializeOwned;
 
+use keeper::Keeper;
 pub use plan::{Isolation, Layout, Plan};
-pub use process::{Process, Streams};
+pub use process::{Output, Process, Streams};
 pub use refusal::{Refusal, Stage};
+pub use site::Site;
 use wire::Request;
 pub use wire::{
-    Call, Decision, Entry, Event, Exit, FileInfo, FileOp, Kind, Launch, Operation, Trace,
+    Call, Crash, Decision, Entry, Event, Exit, FileInfo, FileOp, Kind, Launch, Operation,
+    SavedFiles, Trace,
 };
 
 /// The isolation that the first world got, and why it was not namespaces.
 static CHOSEN: OnceLock<(Isolation, Option<Refusal>)> = OnceLock::new();
 
 pub struct World {
-    socket: Mutex<UnixStream>,
-    keeper: Child,
+    keeper: Keeper,
     pub layout: Layout,
 }
 
@@ -74,60 +73,11 @@ impl World {
     }
 
     pub fn start_with(plan: &Plan, isolation: Isolation) -> Result<Self, Refusal> {
-        let refused = |error: io::Error| Refusal::new(Stage::Start, error);
-        let (socket, theirs) = UnixStream::pair().map_err(refused)?;
-        // `unshare` needs a process with one thread, so the world starts from a new one.
-        let keeper = Command::new("/proc/self/exe")
-            .arg0("init")
-            .arg("--hermes-sim-world")
-            .env_clear()
-            .env(inside::marker(), "1")
-            .stdin(OwnedFd::from(theirs))
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn()
-            .map_err(refused)?;
-        let mut world = Self {
-            socket: Mutex::new(socket),
-            keeper,
-            layout: Layout::new(isolation, Path::new("/")),
-        };
-        let request = (plan, isolation, plan::scratch_parent());
-        let (started, _): (Result<Layout, Refusal>, _) =
-            world.exchange(&request, &[]).map_err(refused)?;
-        world.layout = started?;
-        Ok(world)
-    }
-
-    fn exchange<T: DeserializeOwned>(
-        &self,
-        message: &impl serde::Serialize,
-        fds: &[BorrowedFd],
-    ) -> io::Result<(T, Vec<OwnedFd>)> {
-        let socket = self.socket.lock().unwrap_or_else(PoisonError::into_inner);
-        let fds: Vec<_> = fds.iter().map(AsRawFd::as_raw_fd).collect();
-        wire::send(&socket, message, &fds)
-            .and_then(|()| wire::receive(&socket))
-            .map_err(|error| io::Error::other(format!("the world ended early ({error})")))
-    }
-
-    fn ask_with<T: DeserializeOwned>(
-        &self,
-        request: &Request,
-        fds: &[BorrowedFd],
-    ) -> io::Result<(T, Vec<OwnedFd>)> {
-        let (answer, fds): (Result<T, String>, _) = self.exchange(request, fds)?;
-        Ok((answer.map_err(io::Error::other)?, fds))
+        Site::open_with(isolation)?.build(plan)
     }
 
     fn ask<T: DeserializeOwned>(&self, request: &Request) -> io::Result<T> {
-        Ok(self.ask_with(request, &[])?.0)
-    }
-
-    fn ask_for_fds<const N: usize>(&self, request: &Request) -> io::Result<[OwnedFd; N]> {
-        let ((), fds) = self.ask_with(request, &[])?;
-        fds.try_into().map_err(|_| io::Error::other("too many open files; raise `ulimit -n`"))
+        Ok(self.keeper.ask_with(request, &[])?.0)
     }
 
     pub fn change(&self, operations: Vec<FileOp>) -> io::Result<()> {
@@ -148,25 +98,38 @@ impl World {
         self.ask(&Request::ListHome)
     }
 
-    /// Remembers the home and temp folders for [`World::restore`].
-    pub fn save(&self) -> io::Result<()> {
+    /// Remembers the home, the temp folder and /dev/shm for [`World::restore`].
+    pub fn save(&self) -> io::Result<SavedFiles> {
         self.ask(&Request::Save)
     }
 
-    pub fn restore(&self) -> io::Result<()> {
-        self.ask(&Request::Restore)
+    /// Puts the files back. It ends no process.
+    pub fn restore(&self, saved: SavedFiles) -> io::Result<()> {
+        self.ask(&Request::Restore(saved))
+    }
+
+    pub fn forget(&self, saved: SavedFiles) -> io::Result<()> {
+        self.ask(&Request::Forget(saved))
+    }
+
+    /// Empties the home, the temp folder and /dev/shm.
+    pub fn clear(&self) -> io::Result<()> {
+        self.ask(&Request::Clear)
+    }
+
+    /// Kills every process, and returns once all are gone.
+    pub fn end_processes(&self) -> io::Result<()> {
+        self.ask(&Request::EndProcesses)
+    }
+
+    pub fn has_processes(&self) -> io::Result<bool> {
+        self.ask(&Request::HasProcesses)
     }
 
     /// Replaces the contents of one of the fake host's files under /proc.
     pub fn replace_host_file(&self, path: &str, bytes: Vec<u8>) -> io::Result<()> {
         let path = self.layout.host_files().join(path);
         self.change(vec![FileOp::Remove(path.clone()), FileOp::File(path, bytes)])
-    }
-
-    /// A socket on a free loopback port that the world's processes can reach.
-    pub fn listen(&self) -> io::Result<TcpListener> {
-        let [listener] = self.ask_for_fds(&Request::Listen)?;
-        Ok(listener.into())
     }
 
     pub fn spawn(&self, launch: Launch, streams: Streams) -> io::Result<Process<'_>> {
@@ -180,14 +143,6 @@ impl World {
     /// Lets a held call go on, fails it, or kills its process.
     pub fn release(&self, thread: i32, decision: Decision) -> io::Result<()> {
         self.ask(&Request::Release(thread, decision))
-    }
-}
-
-impl Drop for World {
-    fn drop(&mut self) {
-        let socket = self.socket.get_mut().unwrap_or_else(PoisonError::into_inner);
-        let _ = socket.shutdown(Shutdown::Both);
-        let _ = self.keeper.wait();
     }
 }
 

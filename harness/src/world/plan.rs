@@ -158,6 +158,7 @@ pub struct Layout {
     pub root: PathBuf,
     pub home: PathBuf,
     pub tmp: PathBuf,
+    pub shm: PathBuf,
     /// The harness's own files, away from the home that is compared.
     pub tools: PathBuf,
 }
@@ -169,6 +170,7 @@ impl Layout {
             root: root.into(),
             home: root.join("home/sim"),
             tmp: root.join("tmp"),
+            shm: root.join("dev/shm"),
             tools: root.join(".sim"),
         }
     }
@@ -178,7 +180,16 @@ impl Layout {
     }
 
     pub(super) fn is_writable(&self, path: &Path) -> bool {
-        [&self.home, &self.tmp, &self.tools].iter().any(|folder| path.starts_with(folder))
+        self.writable_folders().iter().any(|folder| path.starts_with(folder))
+    }
+
+    pub(super) fn writable_folders(&self) -> [&Path; 4] {
+        [&self.home, &self.tmp, &self.shm, &self.tools]
+    }
+
+    /// The folders that hold what the world's processes make.
+    pub(super) fn own_folders(&self) -> [&Path; 3] {
+        [&self.home, &self.tmp, &self.shm]
     }
 
     pub fn bin(&self) -> PathBuf {

@@ -9,14 +9,17 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::Signal;
 
 use super::World;
-use super::wire::{self, Event, Exit, Launch, Request};
+use super::wire::{self, Crash, Event, Exit, Launch, Request};
 
 const MAX_OUTPUT_BYTES: usize = 8 << 20;
 const MAX_EVENTS: usize = 200_000;
+/// A full terminal tells nobody that its process has ended, so a writer looks this often.
+const EXIT_CHECK: Duration = Duration::from_millis(50);
 
 pub enum Streams {
     /// Pipes, with these bytes on stdin.
@@ -36,7 +39,11 @@ pub struct Output {
     pub channel: Vec<u8>,
     pub events: VecDeque<Event>,
     pub exit: Option<Exit>,
-    /// Set when the process went past a limit, or its world ended under it.
+    /// Why the program could not be started. Set before `exit`.
+    pub not_started: Option<String>,
+    /// Of its descendants.
+    pub crashes: Vec<Crash>,
+    /// Set when the process went past a limit, the tap failed, or the world ended under it.
     pub trouble: Option<String>,
 }
 
@@ -81,8 +88,9 @@ impl<'w> Process<'w> {
                 sources.push((OwnedFd::from(stderr).into(), |seen| &mut seen.stderr));
             }
             Streams::Terminal { rows, columns } => {
-                let [master, slave] = world.ask_for_fds(&Request::OpenTerminal)?;
+                let [master, slave] = world.keeper.ask_for_fds(&Request::OpenTerminal)?;
                 super::terminal::resize(master.as_fd(), rows, columns)?;
+                fcntl(&master, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
                 theirs.extend([slave.try_clone()?, slave.try_clone()?, slave]);
                 sources.push((master.try_clone()?.into(), |seen| &mut seen.stdout));
                 terminal = Some(master.into());
@@ -101,7 +109,7 @@ impl<'w> Process<'w> {
         }
         let fds: Vec<_> = theirs.iter().map(AsFd::as_fd).collect();
         let request = Request::Spawn { launch, terminal: terminal.is_some() };
-        let (job, _) = world.ask_with(&request, &fds)?;
+        let (job, _) = world.keeper.ask_with(&request, &fds)?;
         let shared = Arc::new(Shared::default());
         let collector = Arc::clone(&shared);
         std::thread::Builder::new().spawn(move || collect(&collector, &events, sources))?;
@@ -157,6 +165,29 @@ impl<'w> Process<'w> {
         Ok(self.terminal.as_ref().ok_or(io::ErrorKind::NotConnected)?)
     }
 
+    /// Types on the terminal. False if the deadline passed, or the process ended, while the
+    /// terminal was not reading.
+    pub fn send_to_terminal(&self, mut bytes: &[u8], deadline: Instant) -> io::Result<bool> {
+        let mut terminal = self.terminal()?;
+        while !bytes.is_empty() {
+            match terminal.write(bytes) {
+                Ok(written) => bytes = &bytes[written..],
+                Err(error) if error.raw_os_error() == Some(libc::EIO) => return Ok(false),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    let left = deadline.saturating_duration_since(Instant::now());
+                    if left.is_zero() || self.wait(Instant::now())?.is_some() {
+                        return Ok(false);
+                    }
+                    let patience = left.min(EXIT_CHECK).try_into().map_err(io::Error::other)?;
+                    let mut fds = [PollFd::new(terminal.as_fd(), PollFlags::POLLOUT)];
+                    wire::uninterrupted(|| poll::<PollTimeout>(&mut fds, patience))?;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(true)
+    }
+
     /// Signals the process itself. SIGKILL goes to all its descendants too.
     pub fn signal(&self, signal: Signal) -> io::Result<()> {
         self.world.signal(self.job, signal)
@@ -180,7 +211,11 @@ fn collect(shared: &Shared, events: &UnixStream, mut sources: Vec<Source>) {
             let mut seen = shared.lock();
             match event {
                 Event::Exited(exit) => seen.exit = Some(exit),
-                Event::OverLimit(limit) => seen.trouble = Some(limit),
+                Event::Trouble(why) => drop(seen.trouble.get_or_insert(why)),
+                Event::NotStarted(why) => seen.not_started = Some(why),
+                Event::Crashed(crash) if seen.crashes.len() < MAX_EVENTS => {
+                    seen.crashes.push(crash)
+                }
                 _ if seen.events.len() >= MAX_EVENTS => {
                     seen.trouble = Some(format!("it made more than {MAX_EVENTS} recorded calls"));
                 }
@@ -220,7 +255,10 @@ fn read_ready(shared: &Shared, sources: &mut Vec<Source>, ready: &[bool]) {
         if ready.next() != Some(&true) {
             return true;
         }
-        let length = file.read(&mut chunk).unwrap_or(0);
+        let length = match file.read(&mut chunk) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => return true,
+            read => read.unwrap_or(0),
+        };
         let mut seen = shared.lock();
         if seen.exit.is_some() {
             // What a daemon prints later belongs to no step.

@@ -33,11 +33,11 @@ impl Stage {
     pub const OF_NAMESPACES: [Self; 7] = [
         Self::Unshare,
         Self::IdMap,
+        Self::Loopback,
         Self::Tmpfs,
         Self::Bind,
         Self::Procfs,
         Self::PivotRoot,
-        Self::Loopback,
     ];
 
     pub fn task(self) -> &'static str {

@@ -1,10 +1,12 @@
 //! Terminal sizes, and joining the user's terminal to one of a world.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::termios::{SetArg, cfmakeraw, tcgetattr, tcsetattr};
 
 use super::{Exit, Launch, Process, Streams, World};
@@ -36,9 +38,28 @@ pub fn attach(world: &World, launch: Launch) -> io::Result<Exit> {
     exit
 }
 
+/// Waits for room in a terminal that does not block.
+struct Keyboard(File);
+
+impl Write for Keyboard {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        loop {
+            poll(&mut [PollFd::new(self.0.as_fd(), PollFlags::POLLOUT)], PollTimeout::NONE)?;
+            match self.0.write(bytes) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                written => return written,
+            }
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 fn relay(process: &Process) -> io::Result<Exit> {
-    let mut keyboard = process.terminal()?.try_clone()?;
-    std::thread::spawn(move || io::copy(&mut io::stdin(), &mut keyboard));
+    let keyboard = process.terminal()?.try_clone()?;
+    std::thread::spawn(move || io::copy(&mut io::stdin(), &mut Keyboard(keyboard)));
     loop {
         let (rows, columns) = own_size();
         resize(process.terminal()?.as_fd(), rows, columns)?;

@@ -10,6 +10,19 @@ use nix::errno::Errno;
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+use super::plan::Plan;
+
+/// What the keeper is asked before the world is built.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum SiteRequest {
+    Listen,
+    Build(Plan),
+}
+
+/// Names a copy of a world's files, which that world holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SavedFiles(pub(super) u32);
+
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     Change(Vec<FileOp>),
@@ -17,8 +30,11 @@ pub enum Request {
     Inspect(PathBuf),
     ListHome,
     Save,
-    Restore,
-    Listen,
+    Restore(SavedFiles),
+    Forget(SavedFiles),
+    Clear,
+    EndProcesses,
+    HasProcesses,
     OpenTerminal,
     /// Comes with the socket for events, then the process's descriptors from 0 up.
     Spawn {
@@ -125,6 +141,9 @@ pub enum Operation {
     TryLock,
     Unlock,
     Connect,
+    /// Changes a time, an owner or an extended attribute, makes a FIFO or a socket, or maps a
+    /// file for writing. Reported, but never held.
+    Attribute,
 }
 
 impl Operation {
@@ -153,6 +172,7 @@ impl Operation {
             Self::TryLock => "try-lock",
             Self::Unlock => "unlock",
             Self::Connect => "connect",
+            Self::Attribute => "attribute",
         }
     }
 
@@ -165,12 +185,21 @@ impl Operation {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Call {
     pub operation: Operation,
-    /// With links resolved. For a connection, the address.
+    /// With links resolved. For a connection, the address, or a name that the world lacks.
     pub path: String,
     /// What a rename moves.
     pub from: Option<String>,
     /// Whether an open allows reading.
     pub reads: bool,
+    /// The start and length of an `fcntl` lock.
+    pub range: Option<(i64, i64)>,
+}
+
+/// A process that died of a fault of its own.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Crash {
+    pub signal: i32,
+    pub command: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -217,7 +246,10 @@ pub enum Event {
         pid: i32,
         exit: Exit,
     },
-    OverLimit(String),
+    Crashed(Crash),
+    NotStarted(String),
+    /// The world went past a limit, or the tap could not do its work.
+    Trouble(String),
     /// The process that was spawned has ended. Its descendants may live on.
     Exited(Exit),
 }
@@ -233,6 +265,12 @@ pub fn send(mut socket: &UnixStream, message: &impl Serialize, fds: &[RawFd]) ->
         sendmsg::<()>(socket.as_raw_fd(), &parts, control, MsgFlags::MSG_NOSIGNAL, None)
     })?;
     socket.write_all(&frame[sent..])
+}
+
+/// Answers a request for descriptors.
+pub fn send_fds(socket: &UnixStream, fds: io::Result<Vec<OwnedFd>>) -> io::Result<()> {
+    let raw: Vec<_> = fds.iter().flatten().map(AsRawFd::as_raw_fd).collect();
+    send(socket, &fds.as_ref().map(drop).map_err(ToString::to_string), &raw)
 }
 
 pub fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<(T, Vec<OwnedFd>)> {

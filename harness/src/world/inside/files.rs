@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use nix::sys::statvfs::statvfs;
 use sha2::{Digest, Sha256};
 
+use super::walk::{Closed, walk};
 use crate::world::plan::{DISK_BYTES, Isolation, Layout, MAX_FILES, Plan};
 use crate::world::wire::{Entry, FileInfo, FileOp, Kind};
 
@@ -21,12 +22,12 @@ pub fn make_parents(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)
 }
 
-fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(mode & 0o7777))
 }
 
 /// Opens without waiting, since the path may be a FIFO.
-fn open_regular(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
+pub fn open_regular(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
     let file = options.custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
 }
@@ -115,34 +116,6 @@ pub fn inspect(path: &Path) -> io::Result<Option<FileInfo>> {
     }))
 }
 
-/// Visits all below `root`, parents first, following no link and entering no other mount.
-/// What its owner has made unreadable is opened up for the visit.
-fn walk(layout: &Layout, root: &Path, mut visit: impl FnMut(&Path, &Metadata)) {
-    let Ok(top) = fs::symlink_metadata(root) else { return };
-    let mut opened_up = Vec::new();
-    let mut pending = vec![(root.to_owned(), top.clone())];
-    while let Some((path, metadata)) = pending.pop() {
-        let needed = if metadata.is_dir() { 0o500 } else { 0o400 };
-        if !metadata.is_symlink() && metadata.mode() & needed != needed {
-            let _ = set_mode(&path, metadata.mode() | needed);
-            opened_up.push((path.clone(), metadata.mode()));
-        }
-        if path != root {
-            visit(&path, &metadata);
-        }
-        if metadata.is_dir() {
-            let entries = fs::read_dir(&path).into_iter().flatten().flatten();
-            let entries = entries.filter_map(|entry| Some((entry.path(), entry.metadata().ok()?)));
-            // A light world has no mounts, but on overlayfs its files have other device numbers.
-            let is_light = layout.isolation == Isolation::Light;
-            pending.extend(entries.filter(|(_, below)| is_light || below.dev() == top.dev()));
-        }
-    }
-    for (path, mode) in opened_up.iter().rev() {
-        let _ = set_mode(path, *mode);
-    }
-}
-
 pub fn remove(path: &Path) {
     if fs::remove_file(path).is_ok() || fs::remove_dir_all(path).is_ok() {
         return;
@@ -165,13 +138,16 @@ fn digest(path: &Path, metadata: &Metadata) -> [u8; 16] {
     short
 }
 
-pub fn list_home(layout: &Layout) -> io::Result<Vec<Entry>> {
-    if is_full(layout) {
+pub fn list_home(layout: &Layout, closed: Closed) -> io::Result<Vec<Entry>> {
+    if is_full(layout, closed) {
         let limit = format!("{} GiB or {MAX_FILES} files", DISK_BYTES >> 30);
         return Err(io::Error::other(format!("it filled the world's disk ({limit})")));
     }
     let mut entries = Vec::new();
-    walk(layout, &layout.home, |path, metadata| {
+    walk(layout, &layout.home, closed, |path, metadata| {
+        if path == layout.home {
+            return;
+        }
         let kind = match metadata.file_type() {
             kind if kind.is_dir() => Kind::Dir,
             kind if kind.is_file() => {
@@ -187,57 +163,16 @@ pub fn list_home(layout: &Layout) -> io::Result<Vec<Entry>> {
     Ok(entries)
 }
 
-pub fn is_full(layout: &Layout) -> bool {
+pub fn is_full(layout: &Layout, closed: Closed) -> bool {
     if layout.isolation == Isolation::Namespaces {
         return statvfs(&layout.home)
             .is_ok_and(|disk| disk.blocks_free() == 0 || disk.files_free() == 0);
     }
     let (mut bytes, mut count) = (0, 0);
-    for folder in [&layout.home, &layout.tmp] {
-        walk(layout, folder, |_, metadata| {
+    for folder in layout.own_folders() {
+        walk(layout, folder, closed, |_, metadata| {
             (bytes, count) = (bytes + metadata.blocks() * 512, count + 1)
         });
     }
     bytes >= DISK_BYTES || count >= MAX_FILES
-}
-
-/// The operations that rebuild the home and temp folders as they are now.
-pub fn save(layout: &Layout) -> io::Result<Vec<FileOp>> {
-    let (mut contents, mut modes) = (Vec::new(), Vec::new());
-    for folder in [&layout.home, &layout.tmp] {
-        walk(layout, folder, |path, metadata| {
-            let owned = path.to_owned();
-            if metadata.is_symlink() {
-                contents
-                    .push(fs::read_link(path).map(|target| FileOp::Link { path: owned, target }));
-                return;
-            } else if metadata.is_dir() {
-                contents.push(Ok(FileOp::Dir(owned)));
-            } else if metadata.is_file() {
-                contents.push(
-                    read(path).map(|bytes| FileOp::File(owned, bytes)).map_err(|e| about(path, &e)),
-                );
-            } else {
-                return;
-            }
-            modes.push(Ok(FileOp::Mode(path.to_owned(), metadata.mode())));
-        });
-    }
-    contents.into_iter().chain(modes.into_iter().rev()).collect()
-}
-
-pub fn restore(layout: &Layout, saved: &[FileOp]) -> io::Result<()> {
-    for folder in [&layout.home, &layout.tmp] {
-        set_mode(folder, 0o755)?;
-        let mut found = Vec::new();
-        walk(layout, folder, |path, metadata| found.push((path.to_owned(), metadata.is_dir())));
-        for (path, _) in found.iter().filter(|(_, is_dir)| *is_dir) {
-            set_mode(path, 0o700)?;
-        }
-        // A folder with a shared install below it cannot go, and need not.
-        for (path, is_dir) in found.iter().rev() {
-            let _ = if *is_dir { fs::remove_dir(path) } else { fs::remove_file(path) };
-        }
-    }
-    saved.iter().try_for_each(|operation| apply(layout, operation))
 }

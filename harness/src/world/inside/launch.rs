@@ -2,6 +2,7 @@
 
 use std::io::{self, Read, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -15,7 +16,7 @@ use nix::unistd::{ForkResult, Pid, fork, setsid};
 use seccompiler::BpfProgram;
 
 use super::{exit, files};
-use crate::world::wire::Launch;
+use crate::world::wire::{self, Event, Launch};
 
 /// Forks a child that runs `then` once it is traced.
 fn fork_traced(then: impl FnOnce() -> i32) -> io::Result<Pid> {
@@ -32,6 +33,7 @@ fn fork_traced(then: impl FnOnce() -> i32) -> io::Result<Pid> {
         | Options::PTRACE_O_TRACESYSGOOD
         | Options::PTRACE_O_TRACEFORK
         | Options::PTRACE_O_TRACEVFORK
+        | Options::PTRACE_O_TRACEVFORKDONE
         | Options::PTRACE_O_TRACECLONE
         | Options::PTRACE_O_TRACEEXEC
         | Options::PTRACE_O_EXITKILL;
@@ -53,6 +55,7 @@ pub fn spawn(
     fds: &[OwnedFd],
     terminal: bool,
     filter: &BpfProgram,
+    events: &UnixStream,
 ) -> io::Result<Pid> {
     let (program, arguments) = launch.argv.split_first().ok_or(io::Error::other("no command"))?;
     if !launch.cwd.is_dir() {
@@ -64,7 +67,9 @@ pub fn spawn(
             command.args(arguments).env_clear().envs(launch.env.iter().cloned());
             command.current_dir(&launch.cwd).exec()
         });
-        let _ = writeln!(io::stderr(), "hermes-sim: cannot run {}: {error}", program.display());
+        let why = format!("cannot run {}: {error}", program.display());
+        let _ = writeln!(io::stderr(), "hermes-sim: {why}");
+        let _ = wire::send(events, &Event::NotStarted(why), &[]);
         if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
     })
 }

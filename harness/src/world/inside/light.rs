@@ -35,7 +35,7 @@ pub fn make_folder(parent: &Path) -> Result<Layout, Refusal> {
 pub fn confine(plan: &Plan, shares: &Shares, layout: &Layout) -> Result<(), Refusal> {
     setsid().at(Stage::Start)?;
     prctl::set_child_subreaper(true).at(Stage::Start)?;
-    for folder in [&layout.home, &layout.tmp, &layout.tools] {
+    for folder in layout.writable_folders() {
         fs::create_dir_all(folder).at(Stage::TempFolder)?;
     }
     chdir(&layout.root).at(Stage::TempFolder)?;
@@ -57,7 +57,7 @@ fn restrict(shares: &Shares, layout: &Layout) -> Result<(), RulesetError> {
         .add_rules(path_beneath_rules(&shares.split, AccessFs::ReadDir))?
         .add_rules(path_beneath_rules(["/proc"], read))?
         .add_rules(path_beneath_rules(DEVICES, all))?
-        .add_rules(path_beneath_rules([&layout.home, &layout.tmp, &layout.tools], all))?
+        .add_rules(path_beneath_rules(layout.writable_folders(), all))?
         .restrict_self()
         .map(drop)
 }

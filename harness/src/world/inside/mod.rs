@@ -5,10 +5,14 @@ mod files;
 mod launch;
 mod light;
 mod namespaces;
+mod saved;
 mod serve;
+mod walk;
 
 use std::ffi::OsStr;
-use std::os::fd::FromRawFd;
+use std::io;
+use std::net::{Ipv4Addr, TcpListener};
+use std::os::fd::{FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
@@ -16,14 +20,14 @@ use nix::errno::Errno;
 use nix::sys::prctl;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
-use nix::sys::stat::{Mode, umask};
+use nix::sys::stat::{Mode, fstat, umask};
 use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, fork};
 
 use super::plan::{DISK_BYTES, Isolation, Layout, Plan};
 use super::refusal::{AtStage, Refusal, Stage};
 use super::tap::{Tap, View};
-use super::wire;
+use super::wire::{self, SiteRequest};
 
 const MARKER: &str = "HERMES_SIM_WORLD_KEEPER";
 
@@ -49,10 +53,8 @@ extern "C" fn become_keeper_if_asked() {
         libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0);
         UnixStream::from_raw_fd(0)
     };
-    if let Ok(((plan, isolation, scratch), _)) = wire::receive::<(_, _, PathBuf)>(&socket)
-        && let Err(refusal) = keep(&socket, &plan, isolation, &scratch)
-    {
-        let _ = wire::send(&socket, &Err::<Layout, _>(refusal), &[]);
+    if let Ok(((isolation, scratch), _)) = wire::receive::<(_, PathBuf)>(&socket) {
+        let _ = keep(&socket, isolation, &scratch);
     }
     exit(0)
 }
@@ -62,36 +64,56 @@ fn exit(code: i32) -> ! {
     unsafe { libc::_exit(code) }
 }
 
-fn keep(
-    socket: &UnixStream,
-    plan: &Plan,
-    isolation: Isolation,
-    scratch: &Path,
-) -> Result<(), Refusal> {
+fn keep(socket: &UnixStream, isolation: Isolation, scratch: &Path) -> io::Result<()> {
     umask(Mode::from_bits_truncate(0o022));
-    let layout = match isolation {
-        Isolation::Namespaces => namespaces::unshare_all()?,
-        Isolation::Light => light::make_folder(scratch)?,
+    // SAFETY: installs no handler. If our caller ignores this signal, no stop would wake the tap.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+    let site = match isolation {
+        Isolation::Namespaces => namespaces::unshare_all(),
+        Isolation::Light => light::make_folder(scratch),
     };
-    // SAFETY: this process has one thread.
-    match unsafe { fork() }.at(Stage::Start)? {
-        ForkResult::Child => {
-            let tap = enter(plan, &layout)?;
-            if wire::send(socket, &Ok::<_, Refusal>(&layout), &[]).is_ok() {
-                serve::until_closed(socket, &layout, tap);
-            }
-        }
-        ForkResult::Parent { child } => {
-            let _ = wire::uninterrupted(|| waitpid(child, None));
-            if isolation == Isolation::Light {
-                files::remove(&layout.root);
-            }
-        }
+    let told = wire::send(socket, &site, &[]);
+    let Ok(layout) = site else { return told };
+    let served = told.and_then(|()| serve_site(socket, &layout));
+    if isolation == Isolation::Light {
+        files::remove(&layout.root);
     }
-    Ok(())
+    served
 }
 
-fn enter(plan: &Plan, layout: &Layout) -> Result<Tap, Refusal> {
+/// Hands out listeners until the plan comes, and then waits for the world to end.
+fn serve_site(socket: &UnixStream, layout: &Layout) -> io::Result<()> {
+    let mut listeners = Vec::new();
+    let plan = loop {
+        match wire::receive(socket)?.0 {
+            SiteRequest::Build(plan) => break plan,
+            SiteRequest::Listen => {
+                let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map(OwnedFd::from);
+                if let Ok(listener) = &listener {
+                    listeners.push(fstat(listener)?.st_ino);
+                }
+                wire::send_fds(socket, listener.map(|listener| vec![listener]))?;
+            }
+        }
+    };
+    // SAFETY: this process has one thread.
+    match unsafe { fork() }.at(Stage::Start) {
+        Ok(ForkResult::Child) => {
+            let tap = enter(&plan, layout, listeners);
+            if let (Ok(()), Ok(tap)) = (wire::send(socket, &tap.as_ref().map(drop), &[]), tap) {
+                serve::until_closed(socket, layout, tap);
+            }
+            exit(0)
+        }
+        Ok(ForkResult::Parent { child }) => {
+            Ok(wire::uninterrupted(|| waitpid(child, None)).map(drop)?)
+        }
+        Err(refusal) => wire::send(socket, &Err::<(), _>(refusal), &[]),
+    }
+}
+
+/// `listeners` are the inodes of the harness's sockets.
+fn enter(plan: &Plan, layout: &Layout, listeners: Vec<u64>) -> Result<Tap, Refusal> {
     prctl::set_pdeathsig(Signal::SIGKILL).at(Stage::Start)?;
     prctl::set_name(c"init").at(Stage::Start)?;
     let shares = plan.shares();
@@ -100,7 +122,7 @@ fn enter(plan: &Plan, layout: &Layout) -> Result<Tap, Refusal> {
         Isolation::Light => light::confine(plan, &shares, layout)?,
     }
     give_up_rights().at(Stage::Start)?;
-    let tap = Tap::new(View::new(plan, shares, layout.clone()));
+    let tap = Tap::new(View::new(plan, shares, layout.clone()), listeners);
     launch::try_tracing().at(Stage::Tap)?;
     Ok(tap)
 }

@@ -38,6 +38,8 @@ pub fn unshare_all() -> Result<Layout, Refusal> {
     fs::write("/proc/self/setgroups", "deny").at(Stage::IdMap)?;
     fs::write("/proc/self/uid_map", format!("{USER_ID} {uid} 1")).at(Stage::IdMap)?;
     fs::write("/proc/self/gid_map", format!("{USER_ID} {gid} 1")).at(Stage::IdMap)?;
+    sethostname(HOSTNAME).at(Stage::Loopback)?;
+    bring_up_loopback().at(Stage::Loopback)?;
     Ok(Layout::new(Isolation::Namespaces, Path::new("/")))
 }
 
@@ -58,9 +60,7 @@ pub fn build(plan: &Plan, shares: &Shares, layout: &Layout) -> Result<(), Refusa
 
     umount2(OLD, MntFlags::MNT_DETACH).at(Stage::PivotRoot)?;
     fs::remove_dir(OLD).at(Stage::PivotRoot)?;
-    read_only(Path::new("/"), 0).at(Stage::Bind)?;
-    sethostname(HOSTNAME).at(Stage::Loopback)?;
-    bring_up_loopback().at(Stage::Loopback)
+    read_only(Path::new("/"), 0).at(Stage::Bind)
 }
 
 fn mount_new(kind: &str, target: &str, flags: MsFlags, options: &str) -> io::Result<()> {
@@ -102,7 +102,7 @@ fn real(path: &Path) -> PathBuf {
 
 /// Each is a mount of its own, so that it stays writable when the root becomes read-only.
 fn make_writable_folders(layout: &Layout) -> io::Result<()> {
-    for folder in [&layout.home, &layout.tmp, &layout.tools, Path::new("/dev/shm")] {
+    for folder in layout.writable_folders() {
         fs::create_dir_all(folder)?;
         bind(folder, folder)?;
     }

@@ -1,8 +1,8 @@
 //! The loop of a world's first process: answer the harness, and look after traced processes.
 
+use std::collections::HashMap;
 use std::io;
-use std::net::{Ipv4Addr, TcpListener};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
@@ -12,10 +12,12 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use serde::Serialize;
 use serde_bytes::ByteBuf;
 
+use super::saved::{self, Saved};
+use super::walk::Closed;
 use super::{files, launch};
 use crate::world::plan::{DISK_BYTES, Isolation, Layout};
 use crate::world::tap::Tap;
-use crate::world::wire::{self, FileOp, Request};
+use crate::world::wire::{self, Request, SavedFiles};
 
 /// A temp folder has no size of its own, so light worlds measure theirs this often.
 const DISK_CHECK_MILLIS: u16 = 1000;
@@ -24,11 +26,12 @@ struct Server<'a> {
     socket: &'a UnixStream,
     layout: &'a Layout,
     tap: Tap,
-    saved: Vec<FileOp>,
+    saved: HashMap<SavedFiles, Saved>,
+    saves: u32,
 }
 
 pub fn until_closed(socket: &UnixStream, layout: &Layout, tap: Tap) {
-    let mut server = Server { socket, layout, tap, saved: Vec::new() };
+    let mut server = Server { socket, layout, tap, saved: HashMap::new(), saves: 0 };
     let _ = server.run();
     server.tap.end_all();
 }
@@ -54,11 +57,9 @@ impl Server<'_> {
             }
             let due = last_disk_check.elapsed() > Duration::from_millis(DISK_CHECK_MILLIS.into());
             if self.layout.isolation == Isolation::Light && due {
-                if files::is_full(self.layout) {
-                    self.tap.over_limit(&format!(
-                        "it filled the world's disk ({} GiB)",
-                        DISK_BYTES >> 30
-                    ));
+                if files::is_full(self.layout, Closed::Leave) {
+                    self.tap
+                        .give_up(&format!("it filled the world's disk ({} GiB)", DISK_BYTES >> 30));
                 }
                 last_disk_check = Instant::now();
             }
@@ -69,16 +70,6 @@ impl Server<'_> {
         wire::send(self.socket, &result.map_err(|error| error.to_string()), &[])
     }
 
-    fn reply_with_fds(&self, result: io::Result<Vec<OwnedFd>>) -> io::Result<()> {
-        match result {
-            Ok(fds) => {
-                let raw: Vec<_> = fds.iter().map(AsRawFd::as_raw_fd).collect();
-                wire::send(self.socket, &Ok::<(), String>(()), &raw)
-            }
-            Err(error) => self.reply(Err::<(), _>(error)),
-        }
-    }
-
     fn answer(&mut self, request: Request, mut fds: Vec<OwnedFd>) -> io::Result<()> {
         let layout = self.layout;
         match request {
@@ -86,29 +77,40 @@ impl Server<'_> {
                 .reply(operations.iter().try_for_each(|operation| files::apply(layout, operation))),
             Request::Read(path) => self.reply(files::read(&path).map(ByteBuf::from)),
             Request::Inspect(path) => self.reply(files::inspect(&path)),
-            Request::ListHome => self.reply(files::list_home(layout)),
+            Request::ListHome => {
+                self.reply(files::list_home(layout, Closed::Open(&|| self.tap.pause())))
+            }
             Request::Save => {
-                let result = files::save(layout).map(|saved| self.saved = saved);
-                self.reply(result)
+                self.saves += 1;
+                let name = SavedFiles(self.saves);
+                let copy = Saved::take(layout, Closed::Open(&|| self.tap.pause()));
+                let kept = copy.map(|copy| self.saved.insert(name, copy));
+                self.reply(kept.map(|_| name))
             }
-            Request::Restore => self.reply(files::restore(layout, &self.saved)),
-            Request::Listen => {
-                let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map(OwnedFd::from);
-                if let Ok(listener) = &listener {
-                    self.tap.admit_listener(listener.as_fd());
-                }
-                self.reply_with_fds(listener.map(|listener| vec![listener]))
+            Request::Restore(name) => {
+                let copy = self.saved.get(&name).ok_or(io::Error::other("no such saved files"));
+                self.reply(copy.and_then(|copy| copy.restore(layout)))
             }
+            Request::Forget(name) => {
+                self.saved.remove(&name);
+                self.reply(Ok(()))
+            }
+            Request::Clear => self.reply(saved::clear(layout)),
+            Request::EndProcesses => {
+                self.tap.end_all();
+                self.reply(Ok(()))
+            }
+            Request::HasProcesses => self.reply(Ok(self.tap.has_processes())),
             Request::OpenTerminal => {
                 let pair = nix::pty::openpty(None, None).map_err(io::Error::from);
-                self.reply_with_fds(pair.map(|pair| vec![pair.master, pair.slave]))
+                wire::send_fds(self.socket, pair.map(|pair| vec![pair.master, pair.slave]))
             }
             Request::Spawn { launch, terminal } => {
                 let streams = fds.split_off(fds.len().min(1));
                 let job = self.tap.filter(launch.trace).and_then(|filter| {
-                    let events = fds.pop().ok_or(io::ErrorKind::InvalidInput)?;
-                    let pid = launch::spawn(&launch, &streams, terminal, &filter)?;
-                    Ok(self.tap.adopt(pid, launch.trace, events.into()))
+                    let events = UnixStream::from(fds.pop().ok_or(io::ErrorKind::InvalidInput)?);
+                    let pid = launch::spawn(&launch, &streams, terminal, &filter, &events)?;
+                    Ok(self.tap.adopt(pid, launch.trace, events))
                 });
                 self.reply(job)
             }

@@ -15,7 +15,7 @@ pub fn call(stop: &Stop, meaning: Meaning, view: &View) -> Option<Call> {
         (view.layout.is_writable(&path) && !path.starts_with(&view.layout.tools)).then_some(path)
     };
     let text = |path: PathBuf| path.to_string_lossy().into_owned();
-    let (mut from, mut reads) = (None, false);
+    let (mut from, mut reads, mut range) = (None, false, None);
     let (operation, path) = match meaning {
         Meaning::Open(_) | Meaning::OpenHow => {
             let (target, flags) = stop.opening(meaning)?;
@@ -36,7 +36,16 @@ pub fn call(stop: &Stop, meaning: Meaning, view: &View) -> Option<Call> {
             from = own(old, false).map(text);
             (Operation::Rename, own(new, false)?)
         }
-        Meaning::Flock | Meaning::Fcntl => (locking(stop, meaning)?, own(Target::Fd(0), true)?),
+        Meaning::Flock | Meaning::Fcntl => {
+            let operation = locking(stop, meaning)?;
+            if matches!(meaning, Meaning::Fcntl) {
+                range = Some((
+                    stop.word(stop.args[2] + 8)? as i64,
+                    stop.word(stop.args[2] + 16)? as i64,
+                ));
+            }
+            (operation, own(Target::Fd(0), true)?)
+        }
         Meaning::Connect | Meaning::SendTo => match stop.address(meaning)? {
             Address::Inet(address) => (Operation::Connect, address.to_string().into()),
             // The C library tries nscd's socket on every look-up of a user or a name.
@@ -45,7 +54,7 @@ pub fn call(stop: &Stop, meaning: Meaning, view: &View) -> Option<Call> {
         },
         _ => return None,
     };
-    Some(Call { operation, path: text(path), from, reads })
+    Some(Call { operation, path: text(path), from, reads, range })
 }
 
 fn opening(flags: i32, path: &std::path::Path) -> Option<Operation> {

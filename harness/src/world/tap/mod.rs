@@ -10,19 +10,21 @@ mod stop;
 mod view;
 
 use std::collections::{HashMap, HashSet};
-use std::io;
-use std::os::fd::BorrowedFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::rc::Rc;
+use std::{fs, io};
 
 use nix::sys::ptrace;
 use nix::unistd::Pid;
 
 use super::plan::MAX_THREADS;
-use super::wire::{self, Event, Exit, Trace};
+use super::wire::{self, Crash, Event, Exit, Trace};
 use intercept::Pending;
 use policy::Policy;
 pub use view::View;
+
+const CRASHES: [i32; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT];
 
 /// A process that the harness started, and all its descendants.
 struct Job {
@@ -34,17 +36,23 @@ struct Job {
 
 struct Thread {
     job: Pid,
+    /// The thread that leads its process.
+    process: Pid,
+    command: Rc<[String]>,
     pending: Option<Pending>,
     /// The arguments and stdin of an `execve` that may yet fail.
     starting: Option<(Vec<String>, Option<PathBuf>)>,
     started: bool,
     /// By a signal, not by the tap.
     stopped: bool,
+    /// Asleep until its child calls exec or ends.
+    in_vfork: bool,
 }
 
 impl Thread {
-    fn of(job: Pid) -> Self {
-        Self { job, pending: None, starting: None, started: false, stopped: false }
+    fn new(job: Pid, process: Pid, command: Rc<[String]>) -> Self {
+        let (pending, starting, started, stopped, in_vfork) = Default::default();
+        Self { job, process, command, pending, starting, started, stopped, in_vfork }
     }
 }
 
@@ -60,9 +68,16 @@ pub struct Tap {
 }
 
 impl Tap {
-    pub fn new(view: View) -> Self {
+    pub fn new(view: View, listeners: Vec<u64>) -> Self {
         let (jobs, threads, unclaimed, doomed) = Default::default();
-        Self { view, policy: Policy::default(), jobs, threads, unclaimed, doomed }
+        Self {
+            view,
+            policy: Policy { listeners: listeners.into_iter().collect() },
+            jobs,
+            threads,
+            unclaimed,
+            doomed,
+        }
     }
 
     pub fn filter(&self, trace: Trace) -> io::Result<seccompiler::BpfProgram> {
@@ -71,12 +86,25 @@ impl Tap {
 
     pub fn adopt(&mut self, pid: Pid, trace: Trace, events: UnixStream) -> i32 {
         self.jobs.insert(pid, Job { trace, events, inputs: HashMap::new() });
-        self.threads.insert(pid, Thread::of(pid));
+        self.threads.insert(pid, Thread::new(pid, pid, Rc::default()));
         pid.as_raw()
     }
 
-    pub fn admit_listener(&mut self, socket: BorrowedFd) {
-        self.policy.listeners.extend(nix::sys::stat::fstat(socket).map(|stat| stat.st_ino));
+    pub fn has_processes(&self) -> bool {
+        !self.threads.is_empty()
+    }
+
+    /// Returns once no thread runs. They go on at the next [`Tap::attend`].
+    pub fn pause(&self) {
+        let running = self.threads.iter().filter(|(pid, thread)| !thread.in_vfork && runs(**pid));
+        let running: Vec<_> = running.map(|(&pid, _)| pid).collect();
+        for &pid in &running {
+            resume(libc::PTRACE_INTERRUPT, pid, 0);
+        }
+        // Not `waitpid`: the leader of a process with other threads never reports its own end.
+        while running.iter().any(|&pid| runs(pid)) {
+            std::thread::yield_now();
+        }
     }
 
     pub fn signal(&mut self, job: i32, signal: i32) {
@@ -91,14 +119,15 @@ impl Tap {
         }
     }
 
-    pub fn over_limit(&mut self, limit: &str) {
+    /// Ends every job as an error.
+    pub fn give_up(&mut self, why: &str) {
         for job in self.jobs.keys().copied().collect::<Vec<_>>() {
-            self.tell(job, &Event::OverLimit(limit.into()));
+            self.tell(job, &Event::Trouble(why.into()));
             self.signal(job.as_raw(), libc::SIGKILL);
         }
     }
 
-    /// Kills every process and waits until they are gone, so that none outlives the world's folder.
+    /// Kills every process and waits until they are gone.
     pub fn end_all(&mut self) {
         for &pid in self.threads.keys().chain(&self.unclaimed) {
             kill(pid, libc::SIGKILL);
@@ -106,6 +135,8 @@ impl Tap {
         while let Some((pid, status)) = wait(0) {
             if libc::WIFSTOPPED(status) {
                 kill(pid, libc::SIGKILL);
+            } else {
+                self.ended(pid, status);
             }
         }
     }
@@ -115,10 +146,7 @@ impl Tap {
         for _ in 0..64 {
             match wait(libc::WNOHANG) {
                 Some((pid, status)) if libc::WIFSTOPPED(status) => self.stopped(pid, status),
-                Some((pid, status)) if libc::WIFEXITED(status) => {
-                    self.ended(pid, Exit::Code(libc::WEXITSTATUS(status)))
-                }
-                Some((pid, status)) => self.ended(pid, Exit::Signal(libc::WTERMSIG(status))),
+                Some((pid, status)) => self.ended(pid, status),
                 None => return false,
             }
         }
@@ -138,6 +166,7 @@ impl Tap {
         };
         let (job, signal) = (thread.job, libc::WSTOPSIG(status));
         thread.stopped = status >> 16 == libc::PTRACE_EVENT_STOP && signal != libc::SIGTRAP;
+        thread.in_vfork = status >> 16 == libc::PTRACE_EVENT_VFORK;
         match status >> 16 {
             libc::PTRACE_EVENT_SECCOMP => return self.before_call(pid, job),
             0 if signal == libc::SIGTRAP | 0x80 => self.after_call(pid, job),
@@ -156,11 +185,13 @@ impl Tap {
 
     fn forked(&mut self, parent: Pid, job: Pid) {
         let Some(child) = event_pid(parent) else { return };
-        self.threads.insert(child, Thread::of(job));
+        let Some(parent) = self.threads.get(&parent) else { return };
+        let process = if is_in_process(child, parent.process) { parent.process } else { child };
+        self.threads.insert(child, Thread::new(job, process, Rc::clone(&parent.command)));
         if self.doomed.contains(&job) {
             kill(child, libc::SIGKILL);
         } else if self.threads.len() > MAX_THREADS {
-            self.over_limit(&format!("it started more than {MAX_THREADS} processes and threads"));
+            self.give_up(&format!("it started more than {MAX_THREADS} processes and threads"));
         }
         if self.unclaimed.remove(&child) {
             resume(libc::PTRACE_CONT, child, 0);
@@ -177,6 +208,7 @@ impl Tap {
             self.tell(job, &Event::Gone { thread: pid.as_raw() });
         }
         let Some(thread) = self.threads.get_mut(&pid) else { return };
+        thread.command = command_line(pid).into();
         if let Some((argv, stdin)) = thread.starting.take().filter(|_| !thread.started) {
             thread.started = true;
             self.tell(job, &Event::Started { pid: pid.as_raw(), argv });
@@ -186,7 +218,12 @@ impl Tap {
         }
     }
 
-    fn ended(&mut self, pid: Pid, exit: Exit) {
+    fn ended(&mut self, pid: Pid, status: i32) {
+        let exit = if libc::WIFEXITED(status) {
+            Exit::Code(libc::WEXITSTATUS(status))
+        } else {
+            Exit::Signal(libc::WTERMSIG(status))
+        };
         self.unclaimed.remove(&pid);
         let Some(thread) = self.threads.remove(&pid) else { return };
         if thread.pending.is_some() {
@@ -197,6 +234,12 @@ impl Tap {
         }
         if pid == thread.job {
             self.tell(thread.job, &Event::Exited(exit));
+        } else if let Exit::Signal(signal) = exit
+            && pid == thread.process
+            && CRASHES.contains(&signal)
+        {
+            let command = thread.command.to_vec();
+            self.tell(thread.job, &Event::Crashed(Crash { signal, command }));
         }
         if !self.threads.values().any(|other| other.job == thread.job) {
             self.jobs.remove(&thread.job);
@@ -207,6 +250,23 @@ impl Tap {
 
 fn event_pid(pid: Pid) -> Option<Pid> {
     ptrace::getevent(pid).ok().map(|other| Pid::from_raw(other as i32))
+}
+
+fn command_line(pid: Pid) -> Vec<String> {
+    let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    String::from_utf8_lossy(&line).split_terminator('\0').map(Into::into).collect()
+}
+
+/// False for a thread that is stopped or dead.
+fn runs(pid: Pid) -> bool {
+    let stat = fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
+    let state = stat.iter().rposition(|&byte| byte == b')').and_then(|end| stat.get(end + 2));
+    state.is_some_and(|state| !b"tTZX".contains(state))
+}
+
+fn is_in_process(thread: Pid, process: Pid) -> bool {
+    // SAFETY: takes no pointer, and signal 0 is never sent.
+    unsafe { libc::syscall(libc::SYS_tgkill, process.as_raw(), thread.as_raw(), 0) == 0 }
 }
 
 // The next three use libc, because nix's own cannot name real-time signals.

@@ -1,0 +1,145 @@
+//! Copies of a world's own folders, held in memory.
+
+use std::collections::HashMap;
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt, symlink};
+use std::path::{Path, PathBuf};
+
+use nix::errno::Errno;
+use nix::fcntl::AT_FDCWD;
+use nix::sys::stat::{Mode, SFlag, UtimensatFlags, mknod, utimensat};
+use nix::sys::time::TimeSpec;
+use nix::unistd::{Whence, lseek};
+
+use super::files::{about, open_regular, set_mode};
+use super::walk::{Closed, walk};
+use crate::world::plan::Layout;
+
+/// Parents come before their children.
+pub struct Saved(Vec<Node>);
+
+struct Node {
+    path: PathBuf,
+    metadata: Metadata,
+    contents: Contents,
+}
+
+enum Contents {
+    Folder,
+    /// The parts that are not holes.
+    File(Vec<Extent>),
+    Link(PathBuf),
+    /// A hard link to an earlier node.
+    SameAs(PathBuf),
+    /// A FIFO or a socket's name.
+    Special,
+}
+
+struct Extent {
+    offset: u64,
+    bytes: Vec<u8>,
+}
+
+impl Saved {
+    pub fn take(layout: &Layout, closed: Closed) -> io::Result<Self> {
+        let mut nodes = Vec::new();
+        let mut first_names = HashMap::new();
+        for folder in layout.own_folders() {
+            walk(layout, folder, closed, |path, metadata| {
+                let first = first_names.entry(metadata.ino()).or_insert_with(|| path.to_owned());
+                let contents = match metadata.file_type() {
+                    kind if kind.is_dir() => Ok(Contents::Folder),
+                    _ if metadata.nlink() > 1 && first != path => {
+                        Ok(Contents::SameAs(first.clone()))
+                    }
+                    kind if kind.is_file() => extents(path).map(Contents::File),
+                    kind if kind.is_symlink() => fs::read_link(path).map(Contents::Link),
+                    _ => Ok(Contents::Special),
+                };
+                let node =
+                    |contents| Node { path: path.into(), metadata: metadata.clone(), contents };
+                nodes.push(contents.map(node).map_err(|error| about(path, &error)));
+            });
+        }
+        nodes.into_iter().collect::<io::Result<_>>().map(Self)
+    }
+
+    pub fn restore(&self, layout: &Layout) -> io::Result<()> {
+        clear(layout)?;
+        for node in &self.0 {
+            node.make().map_err(|error| about(&node.path, &error))?;
+        }
+        // Children first, since a folder may be closed by its mode.
+        for node in self.0.iter().rev() {
+            node.finish().map_err(|error| about(&node.path, &error))?;
+        }
+        Ok(())
+    }
+}
+
+impl Node {
+    fn make(&self) -> io::Result<()> {
+        let path = &self.path;
+        match &self.contents {
+            Contents::Folder => fs::create_dir_all(path),
+            Contents::File(extents) => {
+                let file = open_regular(path, File::options().write(true).create(true))?;
+                file.set_len(self.metadata.len())?;
+                extents.iter().try_for_each(|part| file.write_all_at(&part.bytes, part.offset))
+            }
+            Contents::Link(target) => symlink(target, path),
+            Contents::SameAs(first) => fs::hard_link(first, path),
+            Contents::Special => {
+                let kind = SFlag::from_bits_truncate(self.metadata.mode() & libc::S_IFMT);
+                Ok(mknod(path, kind, Mode::S_IRWXU, 0)?)
+            }
+        }
+    }
+
+    fn finish(&self) -> io::Result<()> {
+        let old = &self.metadata;
+        let read = TimeSpec::new(old.atime(), old.atime_nsec());
+        let written = TimeSpec::new(old.mtime(), old.mtime_nsec());
+        utimensat(AT_FDCWD, &self.path, &read, &written, UtimensatFlags::NoFollowSymlink)?;
+        match self.contents {
+            Contents::SameAs(_) | Contents::Link(_) => Ok(()),
+            _ => set_mode(&self.path, old.mode()),
+        }
+    }
+}
+
+fn extents(path: &Path) -> io::Result<Vec<Extent>> {
+    let file = open_regular(path, File::options().read(true))?;
+    let (mut extents, mut end) = (Vec::new(), 0);
+    loop {
+        let start = match lseek(&file, end, Whence::SeekData) {
+            Err(Errno::ENXIO) => return Ok(extents),
+            start => start?,
+        };
+        end = lseek(&file, start, Whence::SeekHole)?;
+        let mut bytes = vec![0; (end - start) as usize];
+        file.read_exact_at(&mut bytes, start as u64)?;
+        extents.push(Extent { offset: start as u64, bytes });
+    }
+}
+
+/// Empties the world's own folders.
+pub fn clear(layout: &Layout) -> io::Result<()> {
+    for folder in layout.own_folders() {
+        set_mode(folder, 0o755)?;
+        let mut found = Vec::new();
+        walk(layout, folder, Closed::Open(&|| ()), |path, metadata| {
+            found.push((path.to_owned(), metadata.is_dir()))
+        });
+        let below = found.get(1..).unwrap_or_default();
+        for (path, _) in below.iter().filter(|(_, is_dir)| *is_dir) {
+            set_mode(path, 0o700)?;
+        }
+        // A folder with a shared install below it cannot go, and need not.
+        for (path, is_dir) in below.iter().rev() {
+            let _ = if *is_dir { fs::remove_dir(path) } else { fs::remove_file(path) };
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,45 @@
+//! A world whose addresses are known, but which holds nothing yet.
+
+use std::io;
+use std::net::TcpListener;
+use std::path::Path;
+
+use super::World;
+use super::keeper::Keeper;
+use super::plan::{self, Isolation, Layout, Plan};
+use super::refusal::{AtStage, Refusal, Stage};
+use super::wire::SiteRequest;
+
+/// Lets a [`Plan`] depend on the home's path and on the ports of servers.
+pub struct Site {
+    keeper: Keeper,
+    pub layout: Layout,
+}
+
+impl Site {
+    /// With the isolation that worlds get here.
+    pub fn open() -> Result<Self, Refusal> {
+        Self::open_with(World::isolation()?)
+    }
+
+    pub(super) fn open_with(isolation: Isolation) -> Result<Self, Refusal> {
+        let keeper = Keeper::start().at(Stage::Start)?;
+        let scratch = plan::scratch_parent();
+        let request: (Isolation, &Path) = (isolation, &scratch);
+        let (layout, _): (Result<Layout, Refusal>, _) =
+            keeper.exchange(&request, &[]).at(Stage::Start)?;
+        Ok(Self { keeper, layout: layout? })
+    }
+
+    /// A socket on a free loopback port that the world's processes will be able to reach.
+    pub fn listen(&self) -> io::Result<TcpListener> {
+        let [listener] = self.keeper.ask_for_fds(&SiteRequest::Listen)?;
+        Ok(listener.into())
+    }
+
+    pub fn build(self, plan: &Plan) -> Result<World, Refusal> {
+        let (built, _): (Result<(), Refusal>, _) =
+            self.keeper.exchange(&SiteRequest::Build(plan.clone()), &[]).at(Stage::Start)?;
+        built.map(|()| World { keeper: self.keeper, layout: self.layout })
+    }
+}
