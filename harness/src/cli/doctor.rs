@@ -45,7 +45,7 @@ fn failed(cause: &dyn std::fmt::Display) -> String {
 
 fn try_world(isolation: Isolation, stages: &[Stage], report: &mut String) -> bool {
     let refusal = World::start_with(&Plan::default(), isolation).err();
-    let stages = [&[Stage::Start], stages, &[Stage::Tap]].concat();
+    let stages = [&[Stage::Start], stages, &[Stage::Tap, Stage::Memory]].concat();
     for stage in stages
         .iter()
         .take_while(|stage| refusal.as_ref().is_none_or(|refusal| refusal.stage != **stage))

@@ -13,6 +13,8 @@ mod refusal;
 mod site;
 mod tap;
 pub mod terminal;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 use std::ffi::OsString;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::net::Ipv4Addr;
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,9 @@ pub const HOSTNAME: &str = "sim";
 pub const USER_ID: u32 = 1000;
 /// Names that resolve to 127.0.0.1. No other name resolves.
 pub const LOOPBACK_NAMES: &str = "localhost sim app.test sub.app.test other.test";
+
+/// Nothing listens here. The tap reads the names that the C library asks it for.
+pub const NAME_SERVER: Ipv4Addr = Ipv4Addr::new(127, 53, 53, 53);
 
 /// The parts of the real machine that programs need in order to start.
 const SYSTEM: &[&str] = &[
@@ -104,12 +108,16 @@ impl Plan {
         let home = home.display();
         let passwd =
             format!("sim:x:{uid}:{gid}:sim:{home}:/bin/bash\nroot:x:0:0:root:/root:/bin/sh\n");
+        // `files` again, so that a name is "not known" though the server failed.
+        let has_own_server = self.host_files.contains_key("etc/resolv.conf");
+        let hosts = if has_own_server { "files" } else { "files dns files" };
         let standard = [
             ("etc/passwd", passwd),
             ("etc/group", format!("sim:x:{gid}:\nroot:x:0:\n")),
             ("etc/hostname", format!("{HOSTNAME}\n")),
             ("etc/hosts", format!("127.0.0.1 {LOOPBACK_NAMES}\n")),
-            ("etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".into()),
+            ("etc/nsswitch.conf", format!("passwd: files\ngroup: files\nhosts: {hosts}\n")),
+            ("etc/resolv.conf", format!("nameserver {NAME_SERVER}\noptions use-vc attempts:1\n")),
             ("proc/sys/kernel/hostname", format!("{HOSTNAME}\n")),
         ];
         let standard = standard.map(|(path, text)| (path.to_owned(), text.into_bytes()));

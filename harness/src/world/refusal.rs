@@ -19,6 +19,7 @@ pub enum Stage {
     Landlock,
     HostFiles,
     Tap,
+    Memory,
 }
 
 const USER_NAMESPACES: &str = "allow unprivileged user namespaces. In Docker: `--security-opt \
@@ -55,6 +56,7 @@ impl Stage {
             Self::Landlock => "apply Landlock",
             Self::HostFiles => "write the fake host's files",
             Self::Tap => "trace processes",
+            Self::Memory => "read and write a traced process's memory",
         }
     }
 
@@ -75,6 +77,10 @@ impl Stage {
             Self::TempFolder => "point TMPDIR at a folder that is writable and has room",
             Self::Landlock => "use Linux 5.19 or later with `landlock` in the `lsm=` boot option",
             Self::HostFiles => "check that no path in the host's root/ is both a file and a folder",
+            Self::Memory => {
+                "use a seccomp profile that allows process_vm_readv and process_vm_writev, \
+                 and a kernel with CONFIG_CROSS_MEMORY_ATTACH"
+            }
             Self::Tap => {
                 "run without a debugger or `strace -f`, with `kernel.yama.ptrace_scope` at 0 or 1 \
                  and a seccomp profile that allows ptrace"

@@ -53,6 +53,23 @@ fn a_host_shows_as_itself(#[case] host: &str, #[case] script: &str, #[case] expe
     }
 }
 
+#[rstest]
+fn stat_and_access_agree_with_open(#[values("linux", "wsl1", "wsl2", "termux")] host: &str) {
+    let script = r#"python -c '
+import os
+for name in """version version_signature cmdline mounts 1/cgroup 1/environ self/mountinfo self/cgroup
+        self/cpuset self/mountstats sys/kernel/osrelease sys/fs/binfmt_misc/WSLInterop""".split():
+    path = "/proc/" + name
+    try: open(path).close(); truth = (True, True)
+    except PermissionError: truth = (True, False)
+    except FileNotFoundError: truth = (False, False)
+    if (os.path.exists(path), os.access(path, os.R_OK)) != truth: print(path)
+print("checked")'"#;
+    for isolation in isolations() {
+        assert_eq!(on(host, isolation, script), "checked\n", "with {isolation}");
+    }
+}
+
 #[test]
 fn findmnt_reads_every_line_of_every_table() {
     for host in host_names().iter().filter(|_| has_tool("findmnt")) {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::net::{TcpListener, UdpSocket};
 use std::os::unix::net::UnixListener;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
 
 use nix::sys::signal::{Signal, kill};
@@ -50,6 +50,9 @@ fn succeeds_only_outside(scratch: &Scratch, script: &str) {
 #[case::truncate("python -c 'import os; os.truncate(\"HOME/notes\", 0)'")]
 #[case::remove("rm HOME/notes")]
 #[case::change_mode("python -c 'import os; os.chmod(\"HOME/notes\", 0o600)'")]
+#[case::change_mode_when_not_dumpable(
+    "python -c 'import ctypes, os; ctypes.CDLL(None).prctl(4, 0, 0, 0, 0); os.chmod(\"HOME/notes\", 0o600)'"
+)]
 #[case::change_time("python -c 'import os; os.utime(\"HOME/notes\")'")]
 fn the_callers_files_and_environment_are_out_of_reach(#[case] script: &str) {
     let scratch = Scratch::new();
@@ -125,6 +128,41 @@ fn no_datagram_leaves() {
 fn no_process_outside_can_be_signalled() {
     // Above any process id in a new namespace.
     succeeds_only_outside(&Scratch::new(), &format!("kill -0 {}", std::process::id()));
+}
+
+#[rstest]
+#[case::priority("os.setpriority(os.PRIO_PROCESS, pid, 19)")]
+#[case::priority_of_group("os.setpriority(os.PRIO_PGRP, pid, 19)")]
+#[case::affinity("os.sched_setaffinity(pid, [min(os.sched_getaffinity(0))])")]
+#[case::scheduler("os.sched_setscheduler(pid, os.SCHED_IDLE, os.sched_param(0))")]
+#[case::scheduler_parameters("os.sched_setparam(pid, os.sched_param(0))")]
+#[case::io_priority("sys.exit(os.system(f\"ionice -c3 -p {pid}\") != 0)")]
+#[case::limits("resource.prlimit(pid, resource.RLIMIT_CORE, (0, 0))")]
+#[case::owner_of_signals("fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, pid)")]
+fn only_the_worlds_own_processes_can_be_acted_on(#[case] statement: &str) {
+    let script = |pid: &str| {
+        format!("python -c 'import fcntl, os, resource, sys; pid = {pid}; {statement}'")
+    };
+    // It has no capabilities, or the kernel itself would refuse a world.
+    let mut decoy = Command::new("setpriv");
+    if nix::unistd::geteuid().is_root() {
+        decoy.args(["--bounding-set=-all", "--inh-caps=-all"]);
+    }
+    let mut decoy = decoy.arg("cat").stdin(Stdio::piped()).process_group(0).spawn().unwrap();
+    succeeds_only_outside(&Scratch::new(), &script(&decoy.id().to_string()));
+    decoy.wait().unwrap();
+    let on_itself = script("os.setpgrp() or os.getpid()") + " && true";
+    for isolation in isolations() {
+        let mut inside = Scratch::new().process(&["exec", "--", "bash", "-c", &on_itself]);
+        assert!(
+            inside
+                .current_dir("/")
+                .env("HERMES_SIM_ISOLATION", isolation)
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
 }
 
 #[test]

@@ -19,3 +19,4 @@ mod steps;
 mod support;
 mod user_files;
 mod yaml;
+mod tap;

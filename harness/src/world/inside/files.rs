@@ -45,6 +45,8 @@ pub fn write_host(plan: &Plan, layout: &Layout, uid: u32, gid: u32) -> io::Resul
         write(&path, &bytes).map_err(|error| about(Path::new(&name), &error))?;
         if plan.unreadable.contains(&name) {
             set_mode(&path, 0)?;
+        } else if name.starts_with("proc/") {
+            set_mode(&path, 0o444)?;
         }
     }
     Ok(())

@@ -1,6 +1,6 @@
 //! Starts a program under the tap.
 
-use std::io::{self, Read, Write};
+use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -11,11 +11,13 @@ use nix::fcntl::{FcntlArg, fcntl};
 use nix::sys::prctl;
 use nix::sys::ptrace::{self, Options};
 use nix::sys::signal::{SigSet, Signal, kill};
+use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
 use nix::sys::wait::waitpid;
-use nix::unistd::{ForkResult, Pid, fork, setsid};
+use nix::unistd::{ForkResult, Pid, fork, pause, setsid};
 use seccompiler::BpfProgram;
 
 use super::{exit, files};
+use crate::world::refusal::{AtStage, Refusal, Stage};
 use crate::world::wire::{self, Event, Launch};
 
 /// Forks a child that runs `then` once it is traced.
@@ -42,12 +44,21 @@ fn fork_traced(then: impl FnOnce() -> i32) -> io::Result<Pid> {
     Ok(child)
 }
 
-/// Finds out whether this machine allows ptrace, while that can still be told as a refusal.
-pub fn try_tracing() -> io::Result<()> {
-    let child = fork_traced(|| 0)?;
-    kill(child, Signal::SIGKILL)?;
-    waitpid(child, None)?;
-    Ok(())
+/// Finds out whether this machine lets the tap work, while that can still be told as a refusal.
+pub fn try_tracing() -> Result<(), Refusal> {
+    let mut byte = [0];
+    let child = fork_traced(|| {
+        loop {
+            pause()
+        }
+    })
+    .at(Stage::Tap)?;
+    // The child has a copy of `byte` at the same address.
+    let remote = [RemoteIoVec { base: byte.as_ptr() as usize, len: 1 }];
+    let copied = process_vm_readv(child, &mut [IoSliceMut::new(&mut byte)], &remote)
+        .and_then(|_| process_vm_writev(child, &[IoSlice::new(&byte)], &remote));
+    kill(child, Signal::SIGKILL).and_then(|()| waitpid(child, None)).at(Stage::Tap)?;
+    copied.map(drop).at(Stage::Memory)
 }
 
 pub fn spawn(

@@ -34,7 +34,7 @@ const MARKER: &str = "HERMES_SIM_WORLD_KEEPER";
 /// Runs before `main` in any program that links this crate, a user's test binary included.
 #[used]
 #[unsafe(link_section = ".init_array")]
-static BEFORE_MAIN: extern "C" fn() = become_keeper_if_asked;
+static BEFORE_MAIN: extern "C" fn() = before_main;
 
 /// The variable that turns a new copy of this program into a keeper.
 pub fn marker() -> &'static OsStr {
@@ -43,7 +43,21 @@ pub fn marker() -> &'static OsStr {
     OsStr::new(MARKER)
 }
 
-extern "C" fn become_keeper_if_asked() {
+extern "C" fn before_main() {
+    // A caller that ignores SIGCHLD passes that on. Then no stop would wake the tap, and the
+    // harness could not wait for an installer.
+    // SAFETY: all zeroes is a valid sigaction, which outlives the call. No handler is installed.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGCHLD, std::ptr::null(), &mut current);
+        if current.sa_sigaction == libc::SIG_IGN {
+            libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        }
+    }
+    become_keeper_if_asked();
+}
+
+fn become_keeper_if_asked() {
     if std::env::var_os(MARKER).is_none() {
         return;
     }
@@ -66,8 +80,6 @@ fn exit(code: i32) -> ! {
 
 fn keep(socket: &UnixStream, isolation: Isolation, scratch: &Path) -> io::Result<()> {
     umask(Mode::from_bits_truncate(0o022));
-    // SAFETY: installs no handler. If our caller ignores this signal, no stop would wake the tap.
-    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
     let site = match isolation {
         Isolation::Namespaces => namespaces::unshare_all(),
         Isolation::Light => light::make_folder(scratch),
@@ -123,7 +135,7 @@ fn enter(plan: &Plan, layout: &Layout, listeners: Vec<u64>) -> Result<Tap, Refus
     }
     give_up_rights().at(Stage::Start)?;
     let tap = Tap::new(View::new(plan, shares, layout.clone()), listeners);
-    launch::try_tracing().at(Stage::Tap)?;
+    launch::try_tracing()?;
     Ok(tap)
 }
 

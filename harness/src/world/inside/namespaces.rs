@@ -56,7 +56,7 @@ pub fn build(plan: &Plan, shares: &Shares, layout: &Layout) -> Result<(), Refusa
     files::write_host(plan, layout, USER_ID, USER_ID).at(Stage::HostFiles)?;
     share(shares).at(Stage::Bind)?;
     make_dev().at(Stage::Bind)?;
-    make_proc(layout).at(Stage::Procfs)?;
+    make_proc().at(Stage::Procfs)?;
 
     umount2(OLD, MntFlags::MNT_DETACH).at(Stage::PivotRoot)?;
     fs::remove_dir(OLD).at(Stage::PivotRoot)?;
@@ -142,18 +142,12 @@ fn make_dev() -> io::Result<()> {
     symlink("/proc/self/mounts", "/etc/mtab").or(Ok(()))
 }
 
-fn make_proc(layout: &Layout) -> io::Result<()> {
+fn make_proc() -> io::Result<()> {
     mount_new("proc", "/proc", MsFlags::MS_NOEXEC | MsFlags::MS_NODEV, "")?;
     for control in KERNEL_CONTROLS.map(|name| Path::new("/proc").join(name)) {
         if control.exists() {
             bind_read_only(&control, &control)?;
         }
-    }
-    // Detectors stat WSLInterop rather than open it, so the tap would not see them.
-    let formats = Path::new("/proc/sys/fs/binfmt_misc");
-    let fake = layout.host_files().join("proc/sys/fs/binfmt_misc");
-    if formats.exists() && fake.exists() {
-        bind_read_only(&fake, formats)?;
     }
     Ok(())
 }

@@ -75,8 +75,10 @@ impl Server<'_> {
         match request {
             Request::Change(operations) => self
                 .reply(operations.iter().try_for_each(|operation| files::apply(layout, operation))),
-            Request::Read(path) => self.reply(files::read(&path).map(ByteBuf::from)),
-            Request::Inspect(path) => self.reply(files::inspect(&path)),
+            Request::Read(path) => {
+                self.reply(files::read(&self.tap.view.locate(&path)).map(ByteBuf::from))
+            }
+            Request::Inspect(path) => self.reply(files::inspect(&self.tap.view.locate(&path))),
             Request::ListHome => {
                 self.reply(files::list_home(layout, Closed::Open(&|| self.tap.pause())))
             }

@@ -1,12 +1,6 @@
-//! The system calls that the tap knows, and the seccomp filter that stops a thread at them.
-
-use std::io;
+//! The system calls that the tap knows.
 
 use libc::*;
-use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
-
-use crate::world::plan::Isolation;
-use crate::world::wire::Trace;
 
 /// Which arguments name a call's file.
 #[derive(Clone, Copy, Debug)]
@@ -28,14 +22,18 @@ pub enum Follow {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Meaning {
-    /// The flags are in the argument after the path.
+    /// The flags are in the argument after the path, except for `creat`.
     Open(Target),
     /// `openat2`, whose flags are behind a pointer.
     OpenHow,
     Uname,
+    /// `prctl`, when it gets or sets the flag that would lock the tap out of a process.
+    Dumpable,
     /// A way round the tap, or to the caller's keyring.
     Unavailable,
     Stat(Target, Follow),
+    /// Names a file, but neither reads nor changes it.
+    Visit(Target, Follow),
     Chmod(Target),
     /// Changes an owner, a time or an extended attribute.
     Attribute(Target, Follow),
@@ -46,18 +44,31 @@ pub enum Meaning {
     Rename(Target, Target),
     Unlink(Target),
     MakeDir(Target),
-    Link(Target),
+    MakeNode(Target),
+    /// The old name, unless the link is symbolic, and the new one.
+    Link(Option<Target>, Target),
+    Map,
     Flock,
     Fcntl,
-    Exec,
+    Exec(Target),
     Socket,
     Bind,
     Listen,
     Connect,
     SendTo,
     SendMessage,
+    ReceiveMessage,
+    OwnName,
+    PeerName,
+    /// `setsockopt`, for that option.
+    SetIpv6Only,
     /// Acts on the process or group in this argument.
     Process(usize),
+    /// Acts on a process, a group or a user: the first argument says which, and the second whom.
+    Priority,
+    SignalByDescriptor,
+    /// `ioctl`, when it says who is sent a descriptor's signals.
+    SetOwner,
 }
 
 use Follow::{ByFlag, No, Yes};
@@ -67,6 +78,8 @@ use Target::{At, Fd, Path};
 const SYS_FCHMODAT2: c_long = 452;
 const SYS_SETXATTRAT: c_long = 463;
 const SYS_REMOVEXATTRAT: c_long = 466;
+const SYS_FILE_SETATTR: c_long = 469;
+pub const SYS_CREAT: c_long = if cfg!(target_arch = "x86_64") { 85 } else { -1 };
 // The libc crate lacks this number on aarch64.
 const SYS_SENDFILE: c_long = if cfg!(target_arch = "x86_64") { 40 } else { 71 };
 
@@ -85,6 +98,13 @@ const COMMON: &[(c_long, Meaning)] = &[
     (SYS_faccessat, Stat(At(0), Yes)),
     (SYS_faccessat2, Stat(At(0), ByFlag(3))),
     (SYS_readlinkat, Stat(At(0), No)),
+    (SYS_chdir, Visit(Path(0), Yes)),
+    (SYS_statfs, Visit(Path(0), Yes)),
+    (SYS_getxattr, Visit(Path(0), Yes)),
+    (SYS_lgetxattr, Visit(Path(0), No)),
+    (SYS_listxattr, Visit(Path(0), Yes)),
+    (SYS_llistxattr, Visit(Path(0), No)),
+    (SYS_inotify_add_watch, Visit(Path(1), Yes)),
     (SYS_fchmod, Chmod(Fd(0))),
     (SYS_fchmodat, Chmod(At(0))),
     (SYS_FCHMODAT2, Chmod(At(0))),
@@ -99,6 +119,7 @@ const COMMON: &[(c_long, Meaning)] = &[
     (SYS_lremovexattr, Attribute(Path(0), No)),
     (SYS_fremovexattr, Attribute(Fd(0), Yes)),
     (SYS_REMOVEXATTRAT, Attribute(At(0), ByFlag(2))),
+    (SYS_FILE_SETATTR, Attribute(At(0), ByFlag(4))),
     (SYS_truncate, Truncate(Path(0))),
     (SYS_ftruncate, Truncate(Fd(0))),
     (SYS_pwrite64, Copy(0)),
@@ -113,10 +134,14 @@ const COMMON: &[(c_long, Meaning)] = &[
     (SYS_renameat2, Rename(At(0), At(2))),
     (SYS_unlinkat, Unlink(At(0))),
     (SYS_mkdirat, MakeDir(At(0))),
-    (SYS_linkat, Link(At(2))),
-    (SYS_symlinkat, Link(At(1))),
+    (SYS_linkat, Link(Some(At(0)), At(2))),
+    (SYS_symlinkat, Link(None, At(1))),
+    (SYS_mknodat, MakeNode(At(0))),
+    (SYS_mmap, Map),
+    (SYS_prctl, Dumpable),
     (SYS_flock, Flock),
-    (SYS_execve, Exec),
+    (SYS_execve, Exec(Path(0))),
+    (SYS_execveat, Exec(At(0))),
     (SYS_socket, Socket),
     (SYS_bind, Bind),
     (SYS_listen, Listen),
@@ -124,6 +149,10 @@ const COMMON: &[(c_long, Meaning)] = &[
     (SYS_sendto, SendTo),
     (SYS_sendmsg, SendMessage),
     (SYS_sendmmsg, SendMessage),
+    (SYS_recvmsg, ReceiveMessage),
+    (SYS_getsockname, OwnName),
+    (SYS_getpeername, PeerName),
+    (SYS_setsockopt, SetIpv6Only),
     (SYS_kill, Process(0)),
     (SYS_tkill, Process(0)),
     (SYS_tgkill, Process(0)),
@@ -131,12 +160,26 @@ const COMMON: &[(c_long, Meaning)] = &[
     (SYS_rt_tgsigqueueinfo, Process(0)),
     (SYS_pidfd_open, Process(0)),
     (SYS_prlimit64, Process(0)),
+    (SYS_sched_setaffinity, Process(0)),
+    (SYS_sched_setscheduler, Process(0)),
+    (SYS_sched_setparam, Process(0)),
+    (SYS_sched_setattr, Process(0)),
+    (SYS_migrate_pages, Process(0)),
+    (SYS_move_pages, Process(0)),
+    (SYS_process_vm_readv, Process(0)),
+    (SYS_process_vm_writev, Process(0)),
+    (SYS_ptrace, Process(1)),
+    (SYS_perf_event_open, Process(1)),
+    (SYS_setpriority, Priority),
+    (SYS_ioprio_set, Priority),
+    (SYS_pidfd_send_signal, SignalByDescriptor),
+    (SYS_ioctl, SetOwner),
 ];
 
 #[cfg(target_arch = "x86_64")]
 const OLDER: &[(c_long, Meaning)] = &[
     (SYS_open, Open(Path(0))),
-    (SYS_creat, Truncate(Path(0))),
+    (SYS_CREAT, Open(Path(0))),
     (SYS_stat, Stat(Path(0), Yes)),
     (SYS_lstat, Stat(Path(0), No)),
     (SYS_access, Stat(Path(0), Yes)),
@@ -151,31 +194,34 @@ const OLDER: &[(c_long, Meaning)] = &[
     (SYS_unlink, Unlink(Path(0))),
     (SYS_rmdir, Unlink(Path(0))),
     (SYS_mkdir, MakeDir(Path(0))),
-    (SYS_link, Link(Path(1))),
-    (SYS_symlink, Link(Path(1))),
+    (SYS_mknod, MakeNode(Path(0))),
+    (SYS_link, Link(Some(Path(0)), Path(1))),
+    (SYS_symlink, Link(None, Path(1))),
 ];
 #[cfg(not(target_arch = "x86_64"))]
 const OLDER: &[(c_long, Meaning)] = &[];
 
-pub fn meaning(number: c_long) -> Option<Meaning> {
-    COMMON.iter().chain(OLDER).find(|call| call.0 == number).map(|call| call.1)
+pub fn all() -> impl Iterator<Item = (c_long, Meaning)> {
+    COMMON.iter().chain(OLDER).copied()
 }
 
-/// Traps only what this process needs, since every stop costs time.
-pub fn filter(isolation: Isolation, trace: Trace) -> io::Result<BpfProgram> {
-    let light = isolation == Isolation::Light;
-    let trapped = |meaning: Meaning| match meaning {
-        Open(_) | OpenHow | Uname | Unavailable => true,
-        Stat(..) | Attribute(..) | Socket | Bind | Listen | SendMessage | Process(_) => light,
-        Chmod(_) | Truncate(_) | Connect | SendTo => light || trace.calls,
-        Copy(_) | Rename(..) | Unlink(_) | MakeDir(_) | Link(_) | Flock | Fcntl => trace.calls,
-        Write => trace.calls || trace.programs,
-        Exec => trace.programs,
-    };
-    let calls = COMMON.iter().chain(OLDER).filter(|call| trapped(call.1));
-    let rules = calls.map(|call| (call.0, Vec::new())).collect();
-    let arch = std::env::consts::ARCH.try_into().map_err(io::Error::other)?;
-    SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Trace(0), arch)
-        .and_then(BpfProgram::try_from)
-        .map_err(io::Error::other)
+pub fn meaning(number: c_long) -> Option<Meaning> {
+    all().find(|call| call.0 == number).map(|call| call.1)
+}
+
+impl Meaning {
+    pub fn is_of_sockets(self) -> bool {
+        matches!(self, Socket | Bind | Listen | Connect | SetIpv6Only | OwnName | PeerName)
+            || matches!(self, SendTo | SendMessage | ReceiveMessage)
+    }
+}
+
+impl Target {
+    pub fn path_argument(self) -> Option<usize> {
+        match self {
+            Path(index) => Some(index),
+            At(index) => Some(index + 1),
+            Fd(_) => None,
+        }
+    }
 }

@@ -1,18 +1,22 @@
 //! Turns a system call into the [`Call`] that the harness is told about.
 
-use std::path::PathBuf;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 
+use super::address::Address;
 use super::calls::{Meaning, Target};
-use super::stop::{Address, Stop};
+use super::stop::Stop;
 use super::view::View;
 use crate::world::wire::{Call, Operation};
 
 /// `None` for calls that touch nothing of the world's home and temp folders.
 pub fn call(stop: &Stop, meaning: Meaning, view: &View) -> Option<Call> {
+    let is_own =
+        |path: &Path| path.starts_with(&view.layout.home) || path.starts_with(&view.layout.tmp);
+    let real = |target: Target, follow| Some(view.resolve(stop, &stop.path(target)?, follow).path);
     let own = |target: Target, follow: bool| -> Option<PathBuf> {
-        let named = stop.path(target).filter(|path| !view.is_shared(path))?;
-        let path = stop.resolve(&named, follow, |_| true);
-        (view.layout.is_writable(&path) && !path.starts_with(&view.layout.tools)).then_some(path)
+        let named = stop.path(target).filter(|path| !view.is_plainly_shared(path))?;
+        Some(view.resolve(stop, &named, follow).path).filter(|path| is_own(path))
     };
     let text = |path: PathBuf| path.to_string_lossy().into_owned();
     let (mut from, mut reads, mut range) = (None, false, None);
@@ -31,10 +35,26 @@ pub fn call(stop: &Stop, meaning: Meaning, view: &View) -> Option<Call> {
         Meaning::Chmod(target) => (Operation::Chmod, own(target, true)?),
         Meaning::Unlink(target) => (Operation::Unlink, own(target, false)?),
         Meaning::MakeDir(target) => (Operation::MakeDir, own(target, false)?),
-        Meaning::Link(target) => (Operation::Link, own(target, false)?),
+        Meaning::Link(_, target) => (Operation::Link, own(target, false)?),
         Meaning::Rename(old, new) => {
-            from = own(old, false).map(text);
-            (Operation::Rename, own(new, false)?)
+            let (old, new) = (real(old, false)?, real(new, false)?);
+            if !is_own(&old) && !is_own(&new) {
+                return None;
+            }
+            from = Some(text(old));
+            (Operation::Rename, new)
+        }
+        Meaning::Attribute(target, follow) => {
+            (Operation::Attribute, own(target, stop.follows(follow))?)
+        }
+        Meaning::MakeNode(target) => (Operation::Attribute, own(target, false)?),
+        Meaning::Map => (Operation::Attribute, own(Target::Fd(4), true)?),
+        Meaning::Bind => {
+            let Address::Unix(path) = Address::of_call(stop, meaning)? else { return None };
+            (
+                Operation::Attribute,
+                Some(view.resolve(stop, &path, false).path).filter(|path| is_own(path))?,
+            )
         }
         Meaning::Flock | Meaning::Fcntl => {
             let operation = locking(stop, meaning)?;
@@ -46,10 +66,15 @@ pub fn call(stop: &Stop, meaning: Meaning, view: &View) -> Option<Call> {
             }
             (operation, own(Target::Fd(0), true)?)
         }
-        Meaning::Connect | Meaning::SendTo => match stop.address(meaning)? {
-            Address::Inet(address) => (Operation::Connect, address.to_string().into()),
+        Meaning::Connect | Meaning::SendTo => match Address::of_call(stop, meaning)? {
+            Address::Inet(address) => {
+                let address = SocketAddr::new(address.ip().to_canonical(), address.port());
+                (Operation::Connect, address.to_string().into())
+            }
             // The C library tries nscd's socket on every look-up of a user or a name.
-            Address::Unix(path) if !path.ends_with("nscd/socket") => (Operation::Connect, path),
+            Address::Unix(path) if !path.ends_with("nscd/socket") => {
+                (Operation::Connect, view.resolve(stop, &path, true).path)
+            }
             _ => return None,
         },
         _ => return None,
@@ -57,7 +82,11 @@ pub fn call(stop: &Stop, meaning: Meaning, view: &View) -> Option<Call> {
     Some(Call { operation, path: text(path), from, reads, range })
 }
 
-fn opening(flags: i32, path: &std::path::Path) -> Option<Operation> {
+pub fn look_up(name: String) -> Call {
+    Call { operation: Operation::Connect, path: name, from: None, reads: false, range: None }
+}
+
+fn opening(flags: i32, path: &Path) -> Option<Operation> {
     let has = |flag: i32| flags & flag == flag;
     Some(match () {
         () if has(libc::O_PATH) || has(libc::O_TMPFILE) => return None,
@@ -97,9 +126,11 @@ pub fn without_waiting(stop: &Stop) -> u64 {
 }
 
 /// The arguments of an `execve`.
-pub fn argv(stop: &Stop) -> Vec<String> {
+pub fn argv(stop: &Stop, program: Target) -> Vec<String> {
+    let list = program.path_argument().map_or(0, |index| stop.args[index + 1]);
     (0..4096)
-        .map_while(|index| stop.word(stop.args[1] + 8 * index).filter(|&pointer| pointer != 0))
+        .take_while(|_| list != 0)
+        .map_while(|index| stop.word(list + 8 * index).filter(|&pointer| pointer != 0))
         .filter_map(|pointer| stop.text(pointer))
         .map(|argument| argument.to_string_lossy().into_owned())
         .collect()

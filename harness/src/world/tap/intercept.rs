@@ -5,91 +5,159 @@ use std::os::unix::ffi::OsStrExt;
 use nix::errno::Errno;
 use nix::unistd::Pid;
 
+use super::answer::{Answer, Changes, FollowUp, Return};
 use super::calls::{self, Meaning};
-use super::stop::{Stop, path_argument};
+use super::stop::{Failure, Stop};
 use super::view::Lookup;
-use super::{Tap, describe, registers, resume};
+use super::{Tap, describe, policy, registers, resume};
 use crate::world::plan::Isolation;
-use crate::world::wire::{Call, Decision, Event, Operation};
+use crate::world::wire::{Call, Decision, Event, Operation, Trace};
 
+const CHANGE: &str = "change the registers";
 const MAX_INPUT_BYTES: u64 = 1 << 20;
 
 /// A call that is held, or whose end we wait for.
 pub struct Pending {
     stop: Stop,
     call: Option<Call>,
-    /// An argument that we replaced. Programs may rely on finding it as they left it.
-    replaced: Option<usize>,
+    /// The arguments that we replaced. Programs may rely on finding them as they left them.
+    replaced: Vec<usize>,
+    on_success: Option<FollowUp>,
 }
 
 impl Tap {
     pub(super) fn before_call(&mut self, pid: Pid, job: Pid) {
-        let known = Stop::read(pid).and_then(|stop| Some((calls::meaning(stop.number)?, stop)));
-        let (Some((meaning, stop)), Some(trace)) =
-            (known, self.jobs.get(&job).map(|job| job.trace))
-        else {
-            return resume(libc::PTRACE_CONT, pid, 0);
+        let stop = match Stop::read(pid) {
+            Ok(stop) => stop,
+            Err(errno) => return self.fail(pid, "read the registers", errno),
         };
-        if trace.programs {
-            self.note_program(&stop, meaning, job);
-        }
-        let call = trace.calls.then(|| describe::call(&stop, meaning, &self.view)).flatten();
-        let replaced = match self.disguise(&stop, meaning) {
-            Ok(replaced) => replaced,
-            Err(result) => return self.finish_early(&stop, job, call, result),
+        let trace = self.jobs.get(&job).map(|job| job.trace).unwrap_or_default();
+        // Only a filter of the program's own stops at other calls, and it expects no tracer.
+        let Some(meaning) = calls::meaning(stop.number) else {
+            return self.finish_early(&stop, job, None, Errno::ENOSYS.into());
         };
-        if call.is_none() && replaced.is_none() {
+        let (call, answer) = self.decide(&stop, meaning, job, trace);
+        if call.is_none() && trace.calls && stop.is_too_deep() {
+            return self.fail(pid, "name a file", Errno::ENAMETOOLONG);
+        }
+        let Changes { arguments, on_success } = match (stop.failure(), answer) {
+            (Some(Failure::Refused(task, errno)), _) => return self.fail(pid, task, errno),
+            (Some(Failure::BadPointer), _) => {
+                return self.finish_early(&stop, job, call, Errno::EFAULT.into());
+            }
+            (None, Err(result)) => return self.finish_early(&stop, job, call, result),
+            (None, Ok(changes)) => changes,
+        };
+        if call.is_none() && arguments.is_empty() && on_success.is_none() {
             return resume(libc::PTRACE_CONT, pid, 0);
         }
-        match call.clone().filter(|call| trace.hold && call.operation != Operation::Connect) {
+        for &(index, value) in &arguments {
+            if let Err(errno) = registers::set_argument(pid, index, value) {
+                return self.fail(pid, CHANGE, errno);
+            }
+        }
+        let is_held = |call: &Call| trace.hold && Operation::ON_FILES.contains(&call.operation);
+        match call.clone().filter(is_held) {
             Some(call) => self.tell(job, &Event::Held { thread: pid.as_raw(), call }),
             None => resume(libc::PTRACE_SYSCALL, pid, 0),
         }
         if let Some(thread) = self.threads.get_mut(&pid) {
-            thread.pending = Some(Pending { stop, call, replaced });
+            let replaced = arguments.into_iter().map(|(index, _)| index).collect();
+            thread.pending = Some(Pending { stop, call, replaced, on_success });
         }
     }
 
-    /// Applies the fake host and light isolation. Gives the argument that was replaced, or as
-    /// `Err` what the call must return without running.
-    fn disguise(&mut self, stop: &Stop, meaning: Meaning) -> Result<Option<usize>, i64> {
-        let failure = |errno: Errno| -(errno as i64);
-        if self.view.layout.isolation == Isolation::Light && !matches!(meaning, Meaning::Stat(..)) {
-            let threads: Vec<_> = self.threads.keys().copied().collect();
-            self.policy.check(stop, meaning, &self.view.layout, &threads).map_err(failure)?;
+    /// What to report of a call, and what to make of it.
+    fn decide(
+        &mut self,
+        stop: &Stop,
+        meaning: Meaning,
+        job: Pid,
+        trace: Trace,
+    ) -> (Option<Call>, Answer) {
+        if trace.programs {
+            self.note_program(stop, meaning, job);
         }
-        let (target, follow) = match (meaning, stop.opening(meaning)) {
-            (Meaning::Uname, _) => {
-                return Err(self.view.answer_uname(stop).map_or_else(failure, |()| 0));
+        if trace.calls
+            && let Some((result, name)) = self.name_server.answer(stop, meaning)
+        {
+            return (name.map(describe::look_up), Err(result));
+        }
+        let call = trace.calls.then(|| describe::call(stop, meaning, &self.view)).flatten();
+        (call, self.disguise(stop, meaning))
+    }
+
+    /// Applies the fake host and light isolation.
+    fn disguise(&mut self, stop: &Stop, meaning: Meaning) -> Answer {
+        if self.view.layout.isolation == Isolation::Light {
+            if meaning.is_of_sockets() {
+                return self.network.answer(stop, meaning, &self.view);
             }
-            (Meaning::Unavailable, _) => return Err(failure(Errno::ENOSYS)),
-            (Meaning::Stat(target, follow), _) => (target, stop.follows(follow)),
-            (_, Some((target, flags))) if flags & libc::O_ACCMODE == libc::O_RDONLY => {
-                (target, flags & libc::O_NOFOLLOW == 0)
+            policy::check(stop, meaning, &self.view, &self.threads)?;
+        }
+        match meaning {
+            Meaning::Uname => {
+                stop.write(stop.args[0], &self.view.uname);
+                Err(Return(0))
             }
-            _ => return Ok(None),
-        };
-        // An empty path asks about a descriptor that is open already.
-        let named = path_argument(target)
-            .filter(|&index| stop.bytes(stop.args[index], 1).is_some_and(|first| first != [0]));
-        let (Some(index), Some(path)) = (named, stop.path(target)) else {
-            return Ok(None);
-        };
-        let stopped = |pid| self.threads.get(&Pid::from_raw(pid)).map(|thread| thread.stopped);
-        match self.view.look_up(stop, &path, follow, stopped) {
-            Lookup::Real => Ok(None),
-            Lookup::Refuse(errno) => Err(failure(errno)),
-            Lookup::Instead(path) => {
-                let address = stop.push(path.as_os_str().as_bytes()).map_err(failure)?;
-                registers::set_argument(stop.thread, index, address).map_err(failure)?;
-                Ok(Some(index))
-            }
+            Meaning::Unavailable => Err(Errno::ENOSYS.into()),
+            Meaning::Dumpable => Err(self.pretend_dumpable(stop)),
+            _ => self.redirect_paths(stop, meaning),
         }
     }
 
-    fn finish_early(&self, stop: &Stop, job: Pid, call: Option<Call>, result: i64) {
-        let _ = registers::skip(stop.thread, result);
-        self.report(stop, job, call, result);
+    /// Keeps the flag in the process's stead: really cleared, it would hide the process's memory.
+    fn pretend_dumpable(&mut self, stop: &Stop) -> Return {
+        let Some(caller) = self.threads.get(&stop.thread) else { return Errno::ESRCH.into() };
+        let process = caller.process;
+        match (stop.args[0] as i32, stop.args[1]) {
+            (libc::PR_GET_DUMPABLE, _) => Return(caller.dumpable.into()),
+            (_, flag @ (0 | 1)) => {
+                for thread in self.threads.values_mut().filter(|thread| thread.process == process) {
+                    thread.dumpable = flag == 1;
+                }
+                Return(0)
+            }
+            _ => Errno::EINVAL.into(),
+        }
+    }
+
+    fn redirect_paths(&self, stop: &Stop, meaning: Meaning) -> Answer {
+        let only_looks = match stop.opening(meaning) {
+            Some((_, flags)) => flags & libc::O_ACCMODE == libc::O_RDONLY,
+            None => matches!(meaning, Meaning::Stat(..) | Meaning::Visit(..)),
+        };
+        let mut changes = Changes::default();
+        for (target, follow) in stop.targets(meaning) {
+            // An empty name is about a descriptor that is open already.
+            let name = stop.name(target).filter(|name| !name.as_os_str().is_empty());
+            let path = name.and_then(|name| stop.absolute(stop.folder(target), &name));
+            let (Some(index), Some(path)) = (target.path_argument(), path) else { continue };
+            let stopped = |pid| self.threads.get(&Pid::from_raw(pid)).map(|thread| thread.stopped);
+            let lookup = if only_looks {
+                self.view.look_up(stop, &path, follow, stopped)
+            } else {
+                self.view.look_up_to_change(stop, &path, follow)
+            };
+            match lookup {
+                Lookup::Real => {}
+                Lookup::Refuse(errno) => return Err(errno.into()),
+                Lookup::Instead(mut other) => {
+                    if path.as_os_str().as_bytes().ends_with(b"/") {
+                        other.push("");
+                    }
+                    changes.arguments.push((index, stop.push(other.as_os_str().as_bytes())));
+                }
+            }
+        }
+        Ok(changes)
+    }
+
+    fn finish_early(&mut self, stop: &Stop, job: Pid, call: Option<Call>, result: Return) {
+        if let Err(errno) = registers::skip(stop.thread, result.0) {
+            return self.fail(stop.thread, CHANGE, errno);
+        }
+        self.report(stop, job, call, result.0);
         resume(libc::PTRACE_CONT, stop.thread, 0);
     }
 
@@ -107,8 +175,11 @@ impl Tap {
         match decision {
             Decision::Kill => self.signal(job.as_raw(), libc::SIGKILL),
             Decision::Fail(errno) => {
-                if let Some(Pending { stop, call, .. }) = thread.pending.take() {
-                    self.finish_early(&stop, job, call, -i64::from(errno));
+                if let Some(Pending { stop, call, replaced, .. }) = thread.pending.take() {
+                    if let Err(errno) = restore(&stop, &replaced) {
+                        return self.fail(pid, CHANGE, errno);
+                    }
+                    self.finish_early(&stop, job, call, Return(-i64::from(errno)));
                 }
             }
             Decision::Proceed => {
@@ -116,9 +187,11 @@ impl Tap {
                 if let Some(pending) =
                     thread.pending.as_mut().filter(|pending| pending.waits_for_lock())
                 {
-                    let _ =
-                        registers::set_argument(pid, 1, describe::without_waiting(&pending.stop));
-                    pending.replaced = Some(1);
+                    pending.replaced.push(1);
+                    let command = describe::without_waiting(&pending.stop);
+                    if let Err(errno) = registers::set_argument(pid, 1, command) {
+                        return self.fail(pid, CHANGE, errno);
+                    }
                 }
                 resume(libc::PTRACE_SYSCALL, pid, 0);
             }
@@ -131,22 +204,28 @@ impl Tap {
             return;
         };
         let stop = &pending.stop;
-        let result = stop.result().unwrap_or(0);
-        if let Some(index) = pending.replaced {
-            let _ = registers::set_argument(pid, index, stop.args[index]);
-            if pending.waits_for_lock() && result == -i64::from(libc::EAGAIN) {
-                let _ = registers::repeat(pid, stop.number, stop.args[0]);
+        if let Some(result) = stop.result() {
+            if let Some(follow_up) = pending.on_success.filter(|_| result >= 0) {
+                self.network.follow_up(stop, follow_up, result);
             }
+            stop.attempt(CHANGE, restore(stop, &pending.replaced));
+            let would_wait = pending.waits_for_lock() && result == -i64::from(libc::EAGAIN);
+            if would_wait && !pending.replaced.is_empty() {
+                stop.attempt(CHANGE, registers::repeat(pid, stop.number, stop.args[0]));
+            }
+            self.report(stop, job, pending.call, result);
         }
-        self.report(stop, job, pending.call, result);
+        if let Some(Failure::Refused(task, errno)) = stop.failure() {
+            self.fail(pid, task, errno);
+        }
     }
 
     fn note_program(&mut self, stop: &Stop, meaning: Meaning, job: Pid) {
         match meaning {
-            Meaning::Exec => {
+            Meaning::Exec(program) => {
                 let stdin = stop.descriptor(0).filter(|stdin| !stdin.is_absolute());
                 if let Some(thread) = self.threads.get_mut(&stop.thread) {
-                    thread.starting = Some((describe::argv(stop), stdin));
+                    thread.starting = Some((describe::argv(stop, program), stdin));
                 }
             }
             Meaning::Write => {
@@ -166,6 +245,12 @@ impl Tap {
             _ => {}
         }
     }
+}
+
+fn restore(stop: &Stop, replaced: &[usize]) -> nix::Result<()> {
+    let put_back =
+        |&index: &usize| registers::restore_argument(stop.thread, index, stop.args[index]);
+    replaced.iter().try_for_each(put_back)
 }
 
 impl Pending {

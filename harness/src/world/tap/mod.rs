@@ -1,11 +1,18 @@
 //! The tap: a seccomp filter stops a world's threads at a few system calls, and this ptrace loop
 //! redirects, refuses, reports or holds them. This file tracks threads; `intercept` handles calls.
 
+mod address;
+mod answer;
 mod calls;
 mod describe;
+mod filter;
 mod intercept;
+mod names;
+mod netlink;
+mod network;
 mod policy;
 mod registers;
+mod resolve;
 mod stop;
 mod view;
 
@@ -15,13 +22,15 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::{fs, io};
 
+use nix::errno::Errno;
 use nix::sys::ptrace;
 use nix::unistd::Pid;
 
 use super::plan::MAX_THREADS;
 use super::wire::{self, Crash, Event, Exit, Trace};
 use intercept::Pending;
-use policy::Policy;
+use names::NameServer;
+use network::Network;
 pub use view::View;
 
 const CRASHES: [i32; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT];
@@ -47,46 +56,58 @@ struct Thread {
     stopped: bool,
     /// Asleep until its child calls exec or ends.
     in_vfork: bool,
+    /// What the program believes.
+    dumpable: bool,
 }
 
 impl Thread {
     fn new(job: Pid, process: Pid, command: Rc<[String]>) -> Self {
         let (pending, starting, started, stopped, in_vfork) = Default::default();
-        Self { job, process, command, pending, starting, started, stopped, in_vfork }
+        Self {
+            job,
+            process,
+            command,
+            pending,
+            starting,
+            started,
+            stopped,
+            in_vfork,
+            dumpable: true,
+        }
     }
 }
 
 pub struct Tap {
-    view: View,
-    policy: Policy,
+    pub view: View,
+    network: Network,
+    name_server: NameServer,
     jobs: HashMap<Pid, Job>,
     threads: HashMap<Pid, Thread>,
     /// New threads that stopped before their parent told us whose they are.
     unclaimed: HashSet<Pid>,
     /// Jobs being killed, whose late children must die too.
     doomed: HashSet<Pid>,
+    /// Why the tap failed. Later jobs are told too, since nobody may be waiting for the present ones.
+    failure: Option<String>,
 }
 
 impl Tap {
     pub fn new(view: View, listeners: Vec<u64>) -> Self {
-        let (jobs, threads, unclaimed, doomed) = Default::default();
-        Self {
-            view,
-            policy: Policy { listeners: listeners.into_iter().collect() },
-            jobs,
-            threads,
-            unclaimed,
-            doomed,
-        }
+        let (name_server, jobs, threads, unclaimed, doomed, failure) = Default::default();
+        let network = Network::new(listeners);
+        Self { view, network, name_server, jobs, threads, unclaimed, doomed, failure }
     }
 
     pub fn filter(&self, trace: Trace) -> io::Result<seccompiler::BpfProgram> {
-        calls::filter(self.view.layout.isolation, trace)
+        filter::filter(self.view.layout.isolation, trace)
     }
 
     pub fn adopt(&mut self, pid: Pid, trace: Trace, events: UnixStream) -> i32 {
         self.jobs.insert(pid, Job { trace, events, inputs: HashMap::new() });
         self.threads.insert(pid, Thread::new(pid, pid, Rc::default()));
+        if let Some(why) = self.failure.clone() {
+            self.give_up(&why);
+        }
         pid.as_raw()
     }
 
@@ -125,6 +146,25 @@ impl Tap {
             self.tell(job, &Event::Trouble(why.into()));
             self.signal(job.as_raw(), libc::SIGKILL);
         }
+    }
+
+    /// The tap fails closed: a call that it cannot read or answer never runs.
+    fn fail(&mut self, pid: Pid, task: &str, errno: Errno) {
+        // Killed meanwhile, which the next wait reports. Its files in /proc go before it does.
+        if errno == Errno::ESRCH || ptrace::getevent(pid) == Err(Errno::ESRCH) {
+            return;
+        }
+        let program = self.threads.get(&pid).and_then(|thread| thread.command.first());
+        let hint = match errno {
+            Errno::EPERM | Errno::EACCES => {
+                "; is the program's file unreadable? If not, see `hermes-sim doctor`"
+            }
+            _ => "",
+        };
+        let program = program.map_or("a process".into(), |name| format!("`{name}`"));
+        let why = format!("the tap cannot {task} of {program} ({}){hint}", errno.desc());
+        self.give_up(&why);
+        self.failure.get_or_insert(why);
     }
 
     /// Kills every process and waits until they are gone.
@@ -187,7 +227,8 @@ impl Tap {
         let Some(child) = event_pid(parent) else { return };
         let Some(parent) = self.threads.get(&parent) else { return };
         let process = if is_in_process(child, parent.process) { parent.process } else { child };
-        self.threads.insert(child, Thread::new(job, process, Rc::clone(&parent.command)));
+        let thread = Thread::new(job, process, Rc::clone(&parent.command));
+        self.threads.insert(child, Thread { dumpable: parent.dumpable, ..thread });
         if self.doomed.contains(&job) {
             kill(child, libc::SIGKILL);
         } else if self.threads.len() > MAX_THREADS {
@@ -208,6 +249,8 @@ impl Tap {
             self.tell(job, &Event::Gone { thread: pid.as_raw() });
         }
         let Some(thread) = self.threads.get_mut(&pid) else { return };
+        // The call that was pending has no end, and its registers are gone.
+        (thread.pending, thread.dumpable) = (None, true);
         thread.command = command_line(pid).into();
         if let Some((argv, stdin)) = thread.starting.take().filter(|_| !thread.started) {
             thread.started = true;

@@ -11,6 +11,15 @@ pub fn set_argument(thread: Pid, index: usize, value: u64) -> nix::Result<()> {
     setregs(thread, registers)
 }
 
+/// At the end of a call, puts an argument back, unless its register now holds the result.
+pub fn restore_argument(thread: Pid, index: usize, value: u64) -> nix::Result<()> {
+    let mut registers = getregs(thread)?;
+    let returned = *result(&mut registers);
+    *argument(&mut registers, index) = value;
+    *result(&mut registers) = returned;
+    setregs(thread, registers)
+}
+
 /// Makes the call return `value` without running it.
 pub fn skip(thread: Pid, value: i64) -> nix::Result<()> {
     let mut registers = getregs(thread)?;
@@ -37,7 +46,10 @@ mod arch {
         match index {
             0 => &mut registers.rdi,
             1 => &mut registers.rsi,
-            _ => &mut registers.rdx,
+            2 => &mut registers.rdx,
+            3 => &mut registers.r10,
+            4 => &mut registers.r8,
+            _ => &mut registers.r9,
         }
     }
 

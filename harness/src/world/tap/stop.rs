@@ -1,57 +1,115 @@
 //! A thread stopped at a system call: its arguments, its memory and the files that it names.
+//!
+//! A read or write that fails gives `None` and is remembered, so that no caller can take "I could
+//! not look" for "there is nothing". The tap asks for [`Stop::failure`] before the thread goes on.
 
+use std::cell::Cell;
 use std::ffi::OsString;
 use std::fs;
-use std::io::IoSliceMut;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::io::{self, IoSlice, IoSliceMut};
 use std::os::unix::ffi::OsStringExt;
-use std::path::{Component, Path, PathBuf};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
+use nix::errno::Errno;
 use nix::sys::ptrace;
-use nix::sys::uio::{RemoteIoVec, process_vm_readv};
+use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
 use nix::unistd::Pid;
 
-use super::calls::{Follow, Meaning, Target};
+use super::calls::{Follow, Meaning, SYS_CREAT, Target};
 
 const PAGE: u64 = 4096;
-const MAX_LINKS: usize = 40;
+pub const PATH_MAX: usize = libc::PATH_MAX as usize;
+/// What a function may use below its stack pointer.
+const RED_ZONE: u64 = 128;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Failure {
+    /// The program's own mistake.
+    BadPointer,
+    /// What the tap tried, and why the kernel refused.
+    Refused(&'static str, Errno),
+}
+
+#[derive(Debug)]
 pub struct Stop {
     pub thread: Pid,
     pub number: i64,
     pub args: [u64; 6],
-    pub stack: u64,
-}
-
-pub enum Address {
-    Inet(SocketAddr),
-    Unix(PathBuf),
-    Other,
+    /// Below this, the stack is ours to write.
+    free_stack: Cell<u64>,
+    failure: Cell<Option<Failure>>,
+    too_deep: Cell<bool>,
 }
 
 impl Stop {
     /// The call at a seccomp stop.
-    pub fn read(thread: Pid) -> Option<Self> {
+    pub fn read(thread: Pid) -> nix::Result<Self> {
         let info = syscall_info(thread)?;
         // SAFETY: every member of the union is plain numbers, and all of it was zeroed.
         let call = unsafe { info.u.seccomp };
-        Some(Self { thread, number: call.nr as i64, args: call.args, stack: info.stack_pointer })
+        Ok(Self {
+            thread,
+            number: call.nr as i64,
+            args: call.args,
+            free_stack: info.stack_pointer.wrapping_sub(RED_ZONE).into(),
+            failure: None.into(),
+            too_deep: false.into(),
+        })
+    }
+
+    pub fn failure(&self) -> Option<Failure> {
+        self.failure.get()
+    }
+
+    /// Whether a file of the call is too far down for the kernel to give its path.
+    pub fn is_too_deep(&self) -> bool {
+        self.too_deep.get()
+    }
+
+    pub fn note_too_deep(&self) {
+        self.too_deep.set(true);
+    }
+
+    /// Remembers if `task` failed.
+    pub fn attempt<T>(&self, task: &'static str, result: nix::Result<T>) -> Option<T> {
+        result.inspect_err(|&errno| self.failure.set(Some(Failure::Refused(task, errno)))).ok()
+    }
+
+    /// The same, for a task with a pointer of the program's.
+    fn copied(&self, task: &'static str, result: nix::Result<usize>, wanted: usize) -> Option<()> {
+        match result {
+            Ok(length) if length == wanted => return Some(()),
+            Ok(_) | Err(Errno::EFAULT) => {
+                self.failure.set(self.failure().or(Some(Failure::BadPointer)))
+            }
+            Err(errno) => self.failure.set(Some(Failure::Refused(task, errno))),
+        }
+        None
     }
 
     /// What the call returned, at the stop that follows it.
     pub fn result(&self) -> Option<i64> {
+        let info = self.attempt("read the result", syscall_info(self.thread))?;
         // SAFETY: as above.
-        syscall_info(self.thread).map(|info| unsafe { info.u.exit.sval })
+        Some(unsafe { info.u.exit.sval })
     }
 
     pub fn bytes(&self, address: u64, length: usize) -> Option<Vec<u8>> {
         let mut bytes = vec![0; length];
         let remote = [RemoteIoVec { base: address as usize, len: length }];
-        let read =
-            process_vm_readv(self.thread, &mut [IoSliceMut::new(&mut bytes)], &remote).ok()?;
-        bytes.truncate(read);
-        Some(bytes)
+        let read = process_vm_readv(self.thread, &mut [IoSliceMut::new(&mut bytes)], &remote);
+        self.copied("read the memory", read, length).map(|()| bytes)
+    }
+
+    pub fn write(&self, address: u64, bytes: &[u8]) {
+        let remote = [RemoteIoVec { base: address as usize, len: bytes.len() }];
+        let written = process_vm_writev(self.thread, &[IoSlice::new(bytes)], &remote);
+        self.copied("write to the memory", written, bytes.len());
+    }
+
+    pub fn int(&self, address: u64) -> Option<u32> {
+        Some(u32::from_ne_bytes(self.bytes(address, 4)?.try_into().ok()?))
     }
 
     pub fn word(&self, address: u64) -> Option<u64> {
@@ -73,18 +131,18 @@ impl Stop {
         None
     }
 
-    /// Writes below the stack's red zone, and gives the address. Unlike `process_vm_writev`,
-    /// ptrace grows the stack if it must.
-    pub fn push(&self, bytes: &[u8]) -> nix::Result<u64> {
-        let start = (self.stack - 128 - bytes.len() as u64 - 8) & !7;
-        for (index, chunk) in (0..).zip(bytes.chunks(8).chain([&[][..]])) {
-            let mut word = [0; 8];
-            word[..chunk.len()].copy_from_slice(chunk);
-            if index * 8 <= bytes.len() as u64 {
-                ptrace::write(self.thread, (start + index * 8) as _, i64::from_ne_bytes(word))?;
-            }
-        }
-        Ok(start)
+    /// Writes these bytes and a NUL on the stack, and gives their address. Unlike
+    /// `process_vm_writev`, ptrace grows the stack if it must.
+    pub fn push(&self, bytes: &[u8]) -> u64 {
+        let mut padded = bytes.to_vec();
+        padded.resize((bytes.len() + 1).next_multiple_of(8), 0);
+        let start = self.free_stack.get().wrapping_sub(padded.len() as u64) & !7;
+        self.free_stack.set(start);
+        let written = (0..).zip(padded.as_chunks().0).try_for_each(|(index, &word)| {
+            ptrace::write(self.thread, start.wrapping_add(index * 8) as _, i64::from_ne_bytes(word))
+        });
+        self.attempt("write to the stack", written);
+        start
     }
 
     pub fn follows(&self, follow: Follow) -> bool {
@@ -98,118 +156,94 @@ impl Stop {
     /// The file and flags of an open.
     pub fn opening(&self, meaning: Meaning) -> Option<(Target, i32)> {
         match meaning {
-            Meaning::Open(target) => Some((target, self.args[path_argument(target)? + 1] as i32)),
+            Meaning::Open(target) if self.number == SYS_CREAT => {
+                Some((target, libc::O_CREAT | libc::O_WRONLY | libc::O_TRUNC))
+            }
+            Meaning::Open(target) => Some((target, self.args[target.path_argument()? + 1] as i32)),
             Meaning::OpenHow => Some((Target::At(0), self.word(self.args[2])? as i32)),
             _ => None,
         }
     }
 
+    /// The files that a call names, and whether it follows a link at the end of each.
+    pub fn targets(&self, meaning: Meaning) -> Vec<(Target, bool)> {
+        use Meaning::*;
+        match meaning {
+            Open(_) | OpenHow => Vec::from_iter(self.opening(meaning).map(|(target, flags)| {
+                let must_be_new = flags & libc::O_CREAT != 0 && flags & libc::O_EXCL != 0;
+                (target, flags & libc::O_NOFOLLOW == 0 && !must_be_new)
+            })),
+            Stat(target, follow) | Visit(target, follow) | Attribute(target, follow) => {
+                vec![(target, self.follows(follow))]
+            }
+            Chmod(target) | Truncate(target) | Exec(target) => vec![(target, true)],
+            Unlink(target) | MakeDir(target) | MakeNode(target) | Link(None, target) => {
+                vec![(target, false)]
+            }
+            Rename(old, new) | Link(Some(old), new) => vec![(old, false), (new, false)],
+            _ => Vec::new(),
+        }
+    }
+
+    /// `None` with no failure if the descriptor is not open, which the kernel will tell the program.
+    fn of_descriptor<T>(&self, fd: u64, read: impl Fn(String) -> io::Result<T>) -> Option<T> {
+        let found = match fd as i32 {
+            libc::AT_FDCWD => read(format!("/proc/{}/cwd", self.thread)),
+            fd => read(format!("/proc/{}/fd/{fd}", self.thread)),
+        };
+        match found.map_err(|error| Errno::from_raw(error.raw_os_error().unwrap_or(0))) {
+            Err(Errno::ENOENT) => None,
+            Err(Errno::ENAMETOOLONG) => {
+                self.note_too_deep();
+                None
+            }
+            found => self.attempt("read the descriptors", found),
+        }
+    }
+
     /// What a descriptor is open on: a path, or the likes of `pipe:[7]`.
     pub fn descriptor(&self, fd: u64) -> Option<PathBuf> {
-        match fd as i32 {
-            libc::AT_FDCWD => fs::read_link(format!("/proc/{}/cwd", self.thread)).ok(),
-            fd => fs::read_link(format!("/proc/{}/fd/{fd}", self.thread)).ok(),
+        self.of_descriptor(fd, fs::read_link)
+    }
+
+    pub fn inode(&self, fd: u64) -> Option<u64> {
+        self.of_descriptor(fd, fs::metadata).map(|metadata| metadata.ino())
+    }
+
+    /// The path as the program wrote it. Empty if the call is about a descriptor.
+    pub fn name(&self, target: Target) -> Option<PathBuf> {
+        match target.path_argument().map_or(0, |index| self.args[index]) {
+            0 if !matches!(target, Target::Path(_)) => Some(PathBuf::new()),
+            // The kernel refuses a longer one.
+            pointer => self.text(pointer).filter(|text| text.len() < PATH_MAX).map(Into::into),
         }
+    }
+
+    /// The descriptor from which a target's name is taken.
+    pub fn folder(&self, target: Target) -> u64 {
+        match target {
+            Target::Path(_) => libc::AT_FDCWD as u64,
+            Target::At(index) | Target::Fd(index) => self.args[index],
+        }
+    }
+
+    pub fn absolute(&self, folder: u64, name: &Path) -> Option<PathBuf> {
+        Some(if name.is_absolute() { name.into() } else { self.descriptor(folder)?.join(name) })
     }
 
     /// The target as an absolute path, with its links still in it.
     pub fn path(&self, target: Target) -> Option<PathBuf> {
-        let (folder, pointer) = match target {
-            Target::Fd(index) => return self.descriptor(self.args[index]),
-            Target::Path(index) => (libc::AT_FDCWD as u64, self.args[index]),
-            Target::At(index) => (self.args[index], self.args[index + 1]),
-        };
-        let path = if pointer == 0 { PathBuf::new() } else { self.text(pointer)?.into() };
-        Some(if path.is_absolute() { path } else { self.descriptor(folder)?.join(path) })
-    }
-
-    pub fn real_path(&self, target: Target, follow: bool) -> Option<PathBuf> {
-        Some(self.resolve(&self.path(target)?, follow, |_| true))
-    }
-
-    /// Resolves links as this thread would, but leaves all as it is from the first path that is
-    /// not `real`. The end need not exist.
-    pub fn resolve(&self, path: &Path, follow: bool, real: impl Fn(&Path) -> bool) -> PathBuf {
-        let parts = |path: &Path| -> Vec<OsString> {
-            let named = path.components().filter(|part| *part != Component::CurDir);
-            named.rev().map(|part| part.as_os_str().into()).collect()
-        };
-        let mut pending = parts(path);
-        let mut resolved = PathBuf::new();
-        let mut links = 0;
-        while let Some(part) = pending.pop() {
-            if part == ".." {
-                resolved.pop();
-                continue;
-            }
-            if resolved == Path::new("/proc") && (part == "self" || part == "thread-self") {
-                let own = self.thread.to_string();
-                resolved.push(if part == "self" { own } else { format!("{own}/task/{own}") });
-                continue;
-            }
-            resolved.push(part);
-            if !real(&resolved) {
-                resolved.extend(pending.iter().rev());
-                break;
-            }
-            if (follow || !pending.is_empty())
-                && links < MAX_LINKS
-                && let Ok(target) = fs::read_link(&resolved)
-            {
-                links += 1;
-                resolved.pop();
-                pending.extend(parts(&target));
-            }
-        }
-        resolved
-    }
-
-    /// The address that a call connects, binds or sends to, if it names one.
-    pub fn address(&self, meaning: Meaning) -> Option<Address> {
-        let (pointer, length) = match meaning {
-            Meaning::Connect | Meaning::Bind => (self.args[1], self.args[2]),
-            Meaning::SendTo => (self.args[4], self.args[5]),
-            Meaning::SendMessage => (self.word(self.args[1])?, self.word(self.args[1] + 8)?),
-            _ => return None,
-        };
-        if pointer == 0 {
-            return None;
-        }
-        let bytes = self.bytes(pointer, (length as u32).min(128) as usize)?;
-        let port = || Some(u16::from_be_bytes(bytes.get(2..4)?.try_into().ok()?));
-        Some(match i32::from(u16::from_ne_bytes(bytes.get(..2)?.try_into().ok()?)) {
-            libc::AF_INET => {
-                let octets: [u8; 4] = bytes.get(4..8)?.try_into().ok()?;
-                Address::Inet((Ipv4Addr::from(octets), port()?).into())
-            }
-            libc::AF_INET6 => {
-                let octets: [u8; 16] = bytes.get(8..24)?.try_into().ok()?;
-                Address::Inet((Ipv6Addr::from(octets).to_canonical(), port()?).into())
-            }
-            libc::AF_UNIX if bytes.get(2).is_some_and(|&first| first != 0) => {
-                let name = bytes[2..].split(|&byte| byte == 0).next()?.to_vec();
-                let path = self.descriptor(libc::AT_FDCWD as u64)?.join(OsString::from_vec(name));
-                Address::Unix(self.resolve(&path, true, |_| true))
-            }
-            _ => Address::Other,
-        })
+        self.absolute(self.folder(target), &self.name(target)?)
     }
 }
 
-pub fn path_argument(target: Target) -> Option<usize> {
-    match target {
-        Target::Path(index) => Some(index),
-        Target::At(index) => Some(index + 1),
-        Target::Fd(_) => None,
-    }
-}
-
-fn syscall_info(thread: Pid) -> Option<libc::ptrace_syscall_info> {
+fn syscall_info(thread: Pid) -> nix::Result<libc::ptrace_syscall_info> {
     // SAFETY: all zeroes is a valid value, and the kernel writes at most the size that we give.
     unsafe {
         let mut info: libc::ptrace_syscall_info = std::mem::zeroed();
         let size = size_of_val(&info);
-        (libc::ptrace(libc::PTRACE_GET_SYSCALL_INFO, thread.as_raw(), size, &raw mut info) > 0)
-            .then_some(info)
+        let result =
+            libc::ptrace(libc::PTRACE_GET_SYSCALL_INFO, thread.as_raw(), size, &raw mut info);
+        Errno::result(result).map(|_| info)
     }
 }

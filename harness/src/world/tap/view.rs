@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::io::{self, IoSlice};
+use std::io::{self};
 use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
-use nix::sys::uio::{RemoteIoVec, process_vm_writev};
 
+use super::resolve::Place;
 use super::stop::Stop;
 use crate::world::plan::{HOSTNAME, Isolation, Layout, Plan, Shares};
 
@@ -39,7 +39,7 @@ pub struct View {
     /// The folders and links that lead to what a light world may see.
     ways: HashSet<PathBuf>,
     host_files: HashSet<PathBuf>,
-    uname: Vec<u8>,
+    pub uname: Vec<u8>,
 }
 
 impl View {
@@ -51,17 +51,22 @@ impl View {
         Self { layout, shares, ways, host_files, uname: uname(plan) }
     }
 
-    pub fn answer_uname(&self, stop: &Stop) -> nix::Result<()> {
-        let remote = [RemoteIoVec { base: stop.args[0] as usize, len: self.uname.len() }];
-        process_vm_writev(stop.thread, &[IoSlice::new(&self.uname)], &remote).map(drop)
+    pub fn is_way(&self, path: &Path) -> bool {
+        self.ways.contains(path)
     }
 
-    pub fn is_shared(&self, path: &Path) -> bool {
+    fn is_shared(&self, path: &Path) -> bool {
         let bytes = path.as_os_str().as_encoded_bytes();
         self.shares.real.iter().any(|share| {
             let rest = bytes.strip_prefix(share.as_os_str().as_encoded_bytes());
             rest.is_some_and(|rest| rest.first().is_none_or(|&next| next == b'/'))
         })
+    }
+
+    /// Known without following the path.
+    pub fn is_plainly_shared(&self, path: &Path) -> bool {
+        let mut parts = path.as_os_str().as_encoded_bytes().split(|&byte| byte == b'/');
+        self.is_shared(path) && !parts.any(|part| part == b"..")
     }
 
     /// With namespaces all that can be named belongs to the world. Without, the rest is masked.
@@ -81,16 +86,20 @@ impl View {
         follow: bool,
         stopped: impl Fn(i32) -> Option<bool>,
     ) -> Lookup {
-        let goes_up = path.as_os_str().as_encoded_bytes().windows(3).any(|part| part == b"/..");
         // Nearly all opens are Python's imports, and end here.
-        if self.is_shared(path) && !goes_up {
+        if self.is_plainly_shared(path) {
             return Lookup::Real;
         }
-        let path = stop.resolve(path, follow, |path| self.is_real(path));
+        let Place { path, moved } =
+            self.resolve_while(stop, path, follow, |path| self.is_real(path));
         let light = self.layout.isolation == Isolation::Light;
         let Some((pid, file)) = process_file(&path) else {
             let is_fake = path.starts_with("/proc") && self.is_fake(&path);
-            return if is_fake || !self.is_real(&path) { self.stored(&path) } else { Lookup::Real };
+            return match () {
+                () if is_fake || !self.is_real(&path) => self.stored(&path),
+                () if moved => Lookup::Instead(path),
+                () => Lookup::Real,
+            };
         };
         let (of_init, of_any) =
             (Path::new("/proc/1").join(file), Path::new("/proc/self").join(file));
@@ -99,20 +108,37 @@ impl View {
         } else if light && pid != 1 && stopped(pid).is_none() {
             Lookup::Refuse(Errno::ENOENT)
         } else if let Some(stopped) = stopped(pid).filter(|_| file == Path::new("status")) {
-            self.untraced_status(stop, &path, stopped).map_or(Lookup::Real, Lookup::Instead)
+            let copy = self.untraced_status(stop, &path, stopped);
+            let errno =
+                |error: io::Error| Errno::from_raw(error.raw_os_error().unwrap_or(libc::EIO));
+            copy.map_or_else(|error| Lookup::Refuse(errno(error)), Lookup::Instead)
         } else if self.is_fake(&of_any) {
             self.stored(&of_any)
         } else if light && pid == 1 && !file.as_os_str().is_empty() {
             Lookup::Refuse(Errno::EACCES)
+        } else if moved {
+            Lookup::Instead(path)
         } else {
             Lookup::Real
+        }
+    }
+
+    /// For a call that may change the file, which therefore never gets one of the fake host's.
+    pub fn look_up_to_change(&self, stop: &Stop, path: &Path, follow: bool) -> Lookup {
+        if self.layout.isolation == Isolation::Namespaces {
+            return Lookup::Real;
+        }
+        match self.resolve(stop, path, follow) {
+            Place { path, moved: true } => Lookup::Instead(path),
+            _ => Lookup::Real,
         }
     }
 
     /// A copy of a status file without the marks of the tap. Programs take a lock whose holder
     /// is in a tracing stop for a stale one.
     fn untraced_status(&self, stop: &Stop, path: &Path, stopped: bool) -> io::Result<PathBuf> {
-        let status = fs::read_to_string(path)?;
+        let status = fs::read(path)?;
+        let status = String::from_utf8_lossy(&status);
         let lines = status.split_inclusive('\n').map(|line| match line {
             _ if line.starts_with("TracerPid:") => "TracerPid:\t0\n",
             _ if line.starts_with("State:\tt") && stopped => "State:\tT (stopped)\n",
