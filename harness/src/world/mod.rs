@@ -5,6 +5,7 @@
 //! The world ends when the socket closes, however the harness dies.
 #![allow(unsafe_code)]
 
+mod identity;
 mod inside;
 mod keeper;
 mod plan;

@@ -187,6 +187,12 @@ impl Layout {
         self.tools.join("host")
     }
 
+    /// Where the fake host's version of a path is kept.
+    pub(super) fn host_file(&self, path: impl AsRef<Path>) -> PathBuf {
+        let path = path.as_ref();
+        self.host_files().join(path.strip_prefix("/").unwrap_or(path))
+    }
+
     pub(super) fn is_writable(&self, path: &Path) -> bool {
         self.writable_folders().iter().any(|folder| path.starts_with(folder))
     }

@@ -54,7 +54,14 @@ fn a_host_shows_as_itself(#[case] host: &str, #[case] script: &str, #[case] expe
 }
 
 #[rstest]
-fn stat_and_access_agree_with_open(#[values("linux", "wsl1", "wsl2", "termux")] host: &str) {
+fn stat_and_access_agree_with_open(#[values("linux", "wsl1", "wsl2", "termux", "own")] host: &str) {
+    // No mount can cover a file that each process has, so with this host the tap answers.
+    let scratch = Scratch::new();
+    scratch.write(
+        "own/host.toml",
+        "description = 'd'\nbase = 'linux'\nunreadable = ['/proc/self/cgroup']",
+    );
+    let host = &host.replace("own", &scratch.text("own"));
     let script = r#"python -c '
 import os
 for name in """version version_signature cmdline mounts 1/cgroup 1/environ self/mountinfo self/cgroup
@@ -64,6 +71,7 @@ for name in """version version_signature cmdline mounts 1/cgroup 1/environ self/
     except PermissionError: truth = (True, False)
     except FileNotFoundError: truth = (False, False)
     if (os.path.exists(path), os.access(path, os.R_OK)) != truth: print(path)
+    if os.path.lexists(path) != truth[0] and name != "mounts": print(path)
 print("checked")'"#;
     for isolation in isolations() {
         assert_eq!(on(host, isolation, script), "checked\n", "with {isolation}");

@@ -9,6 +9,7 @@ use nix::sys::statvfs::statvfs;
 use sha2::{Digest, Sha256};
 
 use super::walk::{Closed, walk};
+use crate::world::identity;
 use crate::world::plan::{DISK_BYTES, Isolation, Layout, MAX_FILES, Plan};
 use crate::world::wire::{Entry, FileInfo, FileOp, Kind};
 
@@ -38,7 +39,20 @@ fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
 }
 
 /// Stores the host's files for the tap. With namespaces, those outside /proc are real files too.
-pub fn write_host(plan: &Plan, layout: &Layout, uid: u32, gid: u32) -> io::Result<()> {
+pub fn write_host(
+    plan: &Plan,
+    layout: &Layout,
+    real_root: &Path,
+    uid: u32,
+    gid: u32,
+) -> io::Result<()> {
+    for path in identity::BLANK_FILES.into_iter().filter(|path| real_root.join(&path[1..]).exists())
+    {
+        write(&layout.host_file(path), b"")?;
+    }
+    if real_root.join(&identity::BINARY_FORMATS[1..]).exists() {
+        fs::create_dir_all(layout.host_file(identity::BINARY_FORMATS))?;
+    }
     for (name, bytes) in plan.files(&layout.home, uid, gid) {
         let is_real = layout.isolation == Isolation::Namespaces && !name.starts_with("proc/");
         let path = if is_real { layout.root.join(&name) } else { layout.host_files().join(&name) };

@@ -39,7 +39,8 @@ pub fn confine(plan: &Plan, shares: &Shares, layout: &Layout) -> Result<(), Refu
         fs::create_dir_all(folder).at(Stage::TempFolder)?;
     }
     chdir(&layout.root).at(Stage::TempFolder)?;
-    files::write_host(plan, layout, getuid().as_raw(), getgid().as_raw()).at(Stage::HostFiles)?;
+    files::write_host(plan, layout, Path::new("/"), getuid().as_raw(), getgid().as_raw())
+        .at(Stage::HostFiles)?;
     restrict(shares, layout).at(Stage::Landlock)
 }
 

@@ -1,8 +1,9 @@
 //! Full isolation: new namespaces around a tmpfs root.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
@@ -14,6 +15,7 @@ use nix::sys::socket::{AddressFamily, SockFlag, SockType, socket};
 use nix::unistd::{chdir, getgid, getuid, pivot_root, sethostname, setsid};
 
 use super::files;
+use crate::world::identity;
 use crate::world::plan::{
     DISK_BYTES, HOSTNAME, Isolation, Layout, MAX_FILES, Plan, Shares, USER_ID,
 };
@@ -53,10 +55,11 @@ pub fn build(plan: &Plan, shares: &Shares, layout: &Layout) -> Result<(), Refusa
     chdir("/").at(Stage::PivotRoot)?;
 
     make_writable_folders(layout).at(Stage::Bind)?;
-    files::write_host(plan, layout, USER_ID, USER_ID).at(Stage::HostFiles)?;
+    files::write_host(plan, layout, Path::new(OLD), USER_ID, USER_ID).at(Stage::HostFiles)?;
     share(shares).at(Stage::Bind)?;
     make_dev().at(Stage::Bind)?;
     make_proc().at(Stage::Procfs)?;
+    cover_identity(plan, layout);
 
     umount2(OLD, MntFlags::MNT_DETACH).at(Stage::PivotRoot)?;
     fs::remove_dir(OLD).at(Stage::PivotRoot)?;
@@ -150,6 +153,41 @@ fn make_proc() -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// Makes `stat` see the fake host's files. Where that fails, the tap answers instead.
+fn cover_identity(plan: &Plan, layout: &Layout) {
+    let formats = Path::new(identity::BINARY_FORMATS);
+    let is_coverable =
+        |path: &PathBuf| !path.starts_with("/proc/self") && !path.starts_with(formats);
+    for path in identity::paths(plan).filter(is_coverable).collect::<BTreeSet<_>>() {
+        // A link, unlike a file, can also stand for one that the host lacks.
+        let link = layout.tools.join("covers").join(path.strip_prefix("/").unwrap_or(&path));
+        let _ = files::make_parents(&link)
+            .and_then(|()| symlink(layout.host_file(&path), &link))
+            .and_then(|()| Ok(bind_link(&link, &path)?));
+    }
+    if formats.exists() {
+        let _ = bind_read_only(&layout.host_file(formats), formats);
+    }
+}
+
+/// Mounts a symbolic link itself, which `mount` would follow.
+fn bind_link(link: &Path, target: &Path) -> nix::Result<()> {
+    const HERE: i32 = libc::AT_FDCWD;
+    let flags = libc::OPEN_TREE_CLONE | libc::AT_SYMLINK_NOFOLLOW as u32;
+    // SAFETY: the path is NUL-terminated.
+    let tree = link.with_nix_path(|link| unsafe {
+        libc::syscall(libc::SYS_open_tree, HERE, link.as_ptr(), flags)
+    })?;
+    // SAFETY: the kernel has just made this descriptor, and nothing else owns it.
+    let tree = unsafe { OwnedFd::from_raw_fd(Errno::result(tree)? as i32) };
+    let (from, flags) = (tree.as_raw_fd(), libc::MOVE_MOUNT_F_EMPTY_PATH);
+    // SAFETY: both paths are NUL-terminated.
+    let moved = target.with_nix_path(|target| unsafe {
+        libc::syscall(libc::SYS_move_mount, from, c"".as_ptr(), HERE, target.as_ptr(), flags)
+    })?;
+    Errno::result(moved).map(drop)
 }
 
 fn bring_up_loopback() -> nix::Result<()> {

@@ -11,6 +11,7 @@ use seccompiler::{
 
 use super::calls::{self, Follow, Meaning};
 use super::policy::F_SETOWN_EX;
+use super::view::View;
 use crate::world::plan::Isolation;
 use crate::world::wire::Trace;
 
@@ -21,13 +22,13 @@ const SIOCSPGRP: i32 = 0x8902;
 /// An argument's index, and what its low 32 bits are held against.
 type Test = (usize, SeccompCmpOp, i32);
 
-pub fn filter(isolation: Isolation, trace: Trace) -> io::Result<BpfProgram> {
+pub fn filter(view: &View, trace: Trace) -> io::Result<BpfProgram> {
     let arch = std::env::consts::ARCH.try_into().map_err(io::Error::other)?;
     let build = || {
         let mut rules = BTreeMap::new();
         for (number, meaning) in calls::all() {
-            if is_trapped(meaning, isolation == Isolation::Light, trace) {
-                let ways = only_if(meaning, trace).into_iter().map(rule);
+            if is_trapped(meaning, view, trace) {
+                let ways = only_if(meaning, view, trace).into_iter().map(rule);
                 rules.insert(number, ways.collect::<Result<_, _>>()?);
             }
         }
@@ -36,9 +37,11 @@ pub fn filter(isolation: Isolation, trace: Trace) -> io::Result<BpfProgram> {
     build().map_err(io::Error::other::<BackendError>)
 }
 
-fn is_trapped(meaning: Meaning, light: bool, trace: Trace) -> bool {
+fn is_trapped(meaning: Meaning, view: &View, trace: Trace) -> bool {
     use Meaning::*;
+    let light = view.layout.isolation == Isolation::Light;
     match meaning {
+        Stat(_, Follow::Yes) => !view.kernel_can_stat,
         Open(_) | OpenHow | Stat(..) | Uname | Unavailable | Dumpable => true,
         Visit(..) | Socket | Listen | SendMessage | ReceiveMessage | OwnName | PeerName => light,
         SetIpv6Only | Process(_) | Priority | SignalByDescriptor | SetOwner => light,
@@ -51,10 +54,17 @@ fn is_trapped(meaning: Meaning, light: bool, trace: Trace) -> bool {
 }
 
 /// A call is trapped if it passes all the tests of one list, or if there are no lists.
-fn only_if(meaning: Meaning, trace: Trace) -> Vec<Vec<Test>> {
+fn only_if(meaning: Meaning, view: &View, trace: Trace) -> Vec<Vec<Test>> {
     let one_of = |index, values: &[i32]| values.iter().map(|&n| vec![(index, Eq, n)]).collect();
     let bits = |index, mask: i32, value| (index, MaskedEq(mask as u64), value);
     match meaning {
+        Meaning::Stat(_, Follow::ByFlag(flags)) if view.kernel_can_stat => {
+            vec![vec![bits(
+                flags,
+                libc::AT_SYMLINK_NOFOLLOW | libc::AT_EMPTY_PATH,
+                libc::AT_SYMLINK_NOFOLLOW,
+            )]]
+        }
         // This is how the C library spells `fstat`.
         Meaning::Stat(_, Follow::ByFlag(flags)) => {
             vec![vec![bits(flags, libc::AT_EMPTY_PATH, 0)], vec![(0, Eq, libc::AT_FDCWD)]]

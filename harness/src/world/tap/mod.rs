@@ -99,7 +99,7 @@ impl Tap {
     }
 
     pub fn filter(&self, trace: Trace) -> io::Result<seccompiler::BpfProgram> {
-        filter::filter(self.view.layout.isolation, trace)
+        filter::filter(&self.view, trace)
     }
 
     pub fn adopt(&mut self, pid: Pid, trace: Trace, events: UnixStream) -> i32 {

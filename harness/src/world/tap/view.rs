@@ -9,23 +9,8 @@ use nix::errno::Errno;
 
 use super::resolve::Place;
 use super::stop::Stop;
+use crate::world::identity;
 use crate::world::plan::{HOSTNAME, Isolation, Layout, Plan, Shares};
-
-/// These tell one host from another, so the real ones never show, even if the fake host has none.
-const IDENTITY: [&str; 12] = [
-    "/proc/self/mountinfo",
-    "/proc/self/mounts",
-    "/proc/self/mountstats",
-    "/proc/self/cgroup",
-    "/proc/self/cpuset",
-    "/proc/1/environ",
-    "/proc/version",
-    "/proc/version_signature",
-    "/proc/cmdline",
-    "/proc/sys/kernel/osrelease",
-    "/proc/sys/kernel/version",
-    "/proc/sys/fs/binfmt_misc",
-];
 
 pub enum Lookup {
     Real,
@@ -40,6 +25,8 @@ pub struct View {
     ways: HashSet<PathBuf>,
     host_files: HashSet<PathBuf>,
     pub uname: Vec<u8>,
+    /// Whether a `stat` that follows links is right without the tap.
+    pub kernel_can_stat: bool,
 }
 
 impl View {
@@ -48,7 +35,9 @@ impl View {
         let ways = ends.flat_map(|end| end.ancestors()).map(Path::to_owned).collect();
         let names = plan.host_files.keys().map(String::as_str).chain(["proc/sys/kernel/hostname"]);
         let host_files = names.map(|name| Path::new("/").join(name)).collect();
-        Self { layout, shares, ways, host_files, uname: uname(plan) }
+        let kernel_can_stat =
+            layout.isolation == Isolation::Namespaces && identity::kernel_agrees(plan, &layout);
+        Self { layout, shares, ways, host_files, uname: uname(plan), kernel_can_stat }
     }
 
     pub fn is_way(&self, path: &Path) -> bool {
@@ -152,11 +141,11 @@ impl View {
     }
 
     fn is_fake(&self, path: &Path) -> bool {
-        self.host_files.contains(path) || IDENTITY.iter().any(|identity| path.starts_with(identity))
+        self.host_files.contains(path) || identity::FILES.iter().any(|file| path.starts_with(file))
     }
 
     fn stored(&self, path: &Path) -> Lookup {
-        let stored = self.layout.host_files().join(path.strip_prefix("/").unwrap_or(path));
+        let stored = self.layout.host_file(path);
         if stored.exists() { Lookup::Instead(stored) } else { Lookup::Refuse(Errno::ENOENT) }
     }
 }
