@@ -80,7 +80,24 @@ def call_in_setting(request: Message) -> Message:
     return {"value": [call_probe({**request, "args": args}) for args in request["each"]]}
 
 
+def keep_unhandled_warnings(path: str) -> None:
+    """Until Hermes sets up logging, Python prints warnings bare. This logs them too."""
+    import logging
+
+    log = logging.FileHandler(path, encoding="utf-8", delay=True)
+    log.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+
+    def copy(record: logging.LogRecord) -> bool:
+        log.handle(record)
+        return True
+
+    if logging.lastResort is not None:
+        logging.lastResort.addFilter(copy)
+
+
 def answer(request: Message) -> Message:
+    if "log" in request:
+        keep_unhandled_warnings(request["log"])
     if "script" in request:
         return run_script(request["script"])
     if "fork_after" in request:

@@ -25,6 +25,10 @@ impl Error {
         Self { message: message.to_string(), exit_code: 3 }
     }
 
+    pub(crate) fn is_of_machine(&self) -> bool {
+        self.exit_code == 3
+    }
+
     pub(crate) fn exit_code(&self) -> u8 {
         self.exit_code
     }
@@ -90,6 +94,7 @@ fn pasted_in(line: &str) -> Option<&'static str> {
     let causes = [
         ("\u{a0}", "this line has a no-break space; type a plain one"),
         ("\u{201c}", "this line has curly quotes; type straight ones"),
+        ("\0", "this looks like UTF-16 with no byte order mark; save the file as UTF-8"),
         ("```", "remove the Markdown fence around the file"),
     ];
     causes.into_iter().find(|(sign, _)| line.contains(sign)).map(|(_, help)| help)
@@ -114,15 +119,21 @@ impl From<toml::de::Error> for Mistake {
     }
 }
 
+/// The one of `known` that `name` could be a slip for.
+pub fn nearest<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> Option<String> {
+    let name: String = name.chars().take(200).collect();
+    let likeness = |other: &S| (strsim::jaro_winkler(&name, other.as_ref()) * 1000.0) as u32;
+    let nearest = known.into_iter().max_by_key(likeness).filter(|other| likeness(other) > 780);
+    nearest.map(|other| other.as_ref().into())
+}
+
 /// The nearest of `known`, or else all of them.
 pub fn suggest<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> String {
     let known: Vec<String> = known.into_iter().map(|known| known.as_ref().to_owned()).collect();
-    let name: String = name.chars().take(200).collect();
-    let likeness = |other: &&String| (strsim::jaro_winkler(&name, other) * 1000.0) as u32;
-    match known.iter().max_by_key(likeness) {
-        Some(nearest) if likeness(&nearest) > 780 => format!("did you mean `{nearest}`?"),
-        Some(_) if known.len() > 40 => "`hermes-sim list` shows what there is".into(),
-        Some(_) => format!("use one of: {}", known.join(", ")),
-        None => "there are none here; remove it".into(),
+    match nearest(name, &known) {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
+        None if known.is_empty() => "there are none here; remove it".into(),
+        None if known.len() > 40 => "`hermes-sim list` shows what there is".into(),
+        None => format!("use one of: {}", known.join(", ")),
     }
 }

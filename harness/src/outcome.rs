@@ -1,11 +1,10 @@
-//! The shared words: releases, observations, verdicts.
+//! The shared words: releases, verdicts, misses.
 
 use std::fmt;
 use std::str::FromStr;
 
 use pep440_rs::Version;
 use serde::Serialize;
-use serde_json::{Map, Value};
 
 /// A version of Hermes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -18,6 +17,11 @@ impl Release {
     /// Oldest first.
     pub fn official() -> [Self; 7] {
         Self::OFFICIAL.map(|numbers| Self(Version::new(numbers)))
+    }
+
+    pub fn oldest() -> Self {
+        let [oldest, ..] = Self::official();
+        oldest
     }
 
     pub fn newest() -> Self {
@@ -74,9 +78,6 @@ impl fmt::Display for Verdict {
     }
 }
 
-/// What a step did: the fields that checks look at, by name.
-pub type Observation = Map<String, Value>;
-
 /// Why a step gave no observation to judge.
 #[derive(Clone, Debug)]
 pub enum Halt {
@@ -84,26 +85,17 @@ pub enum Halt {
     Error(String),
 }
 
+impl Halt {
+    pub fn reason(&self) -> &str {
+        let (Self::Absent(reason) | Self::Error(reason)) = self;
+        reason
+    }
+}
+
 impl From<std::io::Error> for Halt {
     fn from(error: std::io::Error) -> Self {
         Self::Error(error.to_string())
     }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Change {
-    pub kind: ChangeKind,
-    /// From the home folder.
-    pub path: String,
-    /// Such as `same as ~/x` or `-> target`.
-    pub note: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum ChangeKind {
-    Created,
-    Changed,
-    Removed,
 }
 
 /// A check that was not met.
@@ -115,9 +107,12 @@ pub struct Miss {
     pub line: usize,
     pub expected: String,
     pub seen: String,
-    /// The whole text, where `seen` only says what it lacked.
+    /// The evidence: the text that was searched, a diff, or what the process printed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
+    /// The check could not be evaluated, so it says nothing of Hermes.
+    #[serde(skip)]
+    pub is_undecided: bool,
 }
 
 /// `step 2`, or `step "its name"`.
@@ -129,45 +124,47 @@ pub fn step_title(label: &str) -> String {
     }
 }
 
+/// What ended a run before its last step was judged.
 #[derive(Clone, Debug)]
-pub struct Judgement {
+pub struct Ending {
+    /// `absent`, `error` or `skipped`.
     pub verdict: Verdict,
-    pub misses: Vec<Miss>,
-    /// For `absent`, `error` and `skipped`.
-    pub reason: Option<String>,
-    /// The line of the step that ended the run.
+    pub reason: String,
+    /// The line of the step, if one had begun.
     pub line: Option<usize>,
 }
 
-impl Judgement {
-    pub fn of_misses(misses: Vec<Miss>) -> Self {
-        let verdict = if misses.is_empty() { Verdict::Holds } else { Verdict::Broken };
-        Self { verdict, misses, reason: None, line: None }
-    }
-
-    pub fn ended(verdict: Verdict, reason: String, line: Option<usize>) -> Self {
-        Self { verdict, misses: Vec::new(), reason: Some(reason), line }
-    }
+/// What came of a run, a branch or a row. It keeps its misses, whatever ends it.
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    pub misses: Vec<Miss>,
+    pub ending: Option<Ending>,
 }
 
-/// One step as it ran, before normalising.
-#[derive(Clone, Debug, Default)]
-pub struct StepRecord {
-    pub number: usize,
-    pub name: Option<String>,
-    pub line: usize,
-    pub command: String,
-    pub observation: Observation,
-    /// What is worth showing of the observation, under headings.
-    pub shown: Vec<(String, String)>,
-    pub changes: Vec<Change>,
-}
+impl Outcome {
+    /// For a run that never began.
+    pub fn unplayed(verdict: Verdict, reason: String) -> Self {
+        Self { misses: Vec::new(), ending: Some(Ending { verdict, reason, line: None }) }
+    }
 
-/// A whole run. A table has one judgement for each row, by its name.
-#[derive(Clone, Debug, Default)]
-pub struct Transcript {
-    pub steps: Vec<StepRecord>,
-    pub judgements: Vec<(Option<String>, Judgement)>,
-    /// Text that differs from run to run, such as the home's path, and what stands for it.
-    pub aliases: Vec<(String, String)>,
+    /// A feature that turns out to be absent does not excuse what had missed before.
+    pub fn verdict(&self) -> Verdict {
+        match self.ending.as_ref().map(|ending| ending.verdict) {
+            None | Some(Verdict::Absent) if !self.misses.is_empty() => Verdict::Broken,
+            ended => ended.unwrap_or(Verdict::Holds),
+        }
+    }
+
+    pub fn reason(&self) -> Option<&str> {
+        self.ending.as_ref().map(|ending| ending.reason.as_str())
+    }
+
+    /// A row's own outcome, with that of the steps around its table.
+    pub fn within(self, common: &Self) -> Self {
+        let endings = common.ending.clone().into_iter().chain(self.ending);
+        Self {
+            misses: [self.misses, common.misses.clone()].concat(),
+            ending: endings.max_by_key(|ending| ending.verdict),
+        }
+    }
 }

@@ -127,3 +127,12 @@ pub fn notice(text: impl std::fmt::Display) {
     use std::io::Write;
     let _ = writeln!(std::io::stderr(), "{}", printable(&text.to_string()));
 }
+
+/// A unified diff.
+pub fn diff(old: &str, new: &str, [old_name, new_name]: [&str; 2]) -> String {
+    // Without a limit, two long texts with little in common take minutes.
+    let diff = similar::TextDiff::configure()
+        .timeout(std::time::Duration::from_secs(2))
+        .diff_lines(old, new);
+    diff.unified_diff().context_radius(2).header(old_name, new_name).to_string()
+}

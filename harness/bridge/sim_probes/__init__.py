@@ -1,6 +1,6 @@
 """Probes: named calls into real Hermes code, whose result has one shape on every release.
 
-A probe is a function with `@probe` above it. Its parameters are the step's `args`, and the
+A probe is a function with `@probe(...)` above it. Its parameters are the step's `args`, and the
 first line of its docstring is what `hermes-sim list probes` shows. It never patches Hermes.
 """
 
@@ -17,9 +17,9 @@ class Absent(Exception):
     """This Hermes lacks the entry point."""
 
 
-def probe(function: Function) -> Function:
-    """Marks a probe. The harness finds the mark in the source."""
-    return function
+def probe(**_fields: object) -> Callable[[Function], Function]:
+    """Marks a probe, with the type of each field that it gives. The harness reads the source."""
+    return lambda function: function
 
 
 def entry(module: str, name: str) -> Any:

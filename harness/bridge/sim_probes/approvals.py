@@ -31,13 +31,13 @@ def _verdict(command: str, context: str, answer: str, backend: str, **options: b
     }
 
 
-@probe
+@probe(allowed=bool, asked=bool, flagged_as=str, refusal=str)
 def approval(command: str, context: str = "terminal", answer: str = "deny") -> Value:
     """Puts a command to the gate. Gives `allowed`, `asked`, `flagged_as` and the `refusal`."""
     return _verdict(command, context, answer, "local")
 
 
-@probe
+@probe(allowed=bool, asked=bool, flagged_as=str, refusal=str)
 def backend_approval(command: str, backend: str, volume: str = "") -> Value:
     """As `approval`, on a terminal backend with an optional Docker volume. The user denies."""
     os.environ["TERMINAL_ENV"] = backend
@@ -51,7 +51,7 @@ def backend_approval(command: str, backend: str, volume: str = "") -> Value:
     return _verdict(command, "terminal", "deny", config["env_type"], **options)
 
 
-@probe
+@probe(knows=bool, default=object)
 def approval_setting(name: str, section: str = "approvals") -> Value:
     """Whether this Hermes `knows` an approval setting, and its `default`."""
     settings = entry("hermes_cli.config", "DEFAULT_CONFIG").get(section, {})

@@ -3,7 +3,7 @@
 from . import Value, entry, probe
 
 
-@probe
+@probe(reasons=list[str])
 def checkpoints(folder: str) -> Value:
     """The `reasons` of a folder's checkpoints, oldest first."""
     manager = entry("tools.checkpoint_manager", "CheckpointManager")(enabled=True)

@@ -3,7 +3,7 @@
 from . import Value, entry, probe
 
 
-@probe
+@probe(outputs=list[str])
 def run_configured_hooks() -> Value:
     """Starts each configured hook. Gives their `outputs`, empty if one did not start."""
     config = entry("hermes_cli.config", "load_config")()

@@ -5,7 +5,7 @@ import os
 from . import Value, entry, probe
 
 
-@probe
+@probe(home=str, root=str)
 def home(override: str | None = None) -> Value:
     """The Hermes `home` and `root`, under a context override if one is given."""
     if override is not None:
@@ -16,7 +16,7 @@ def home(override: str | None = None) -> Value:
     }
 
 
-@probe
+@probe(home=str, root=str, tools_home=str)
 def homes(override: str | None = None, mode: str | None = None) -> Value:
     """As `home`, with `tools_home`: the HOME that the tools' processes get in a home mode."""
     if mode is not None:
@@ -27,7 +27,7 @@ def homes(override: str | None = None, mode: str | None = None) -> Value:
     return {**found, "tools_home": own or os.environ["HOME"]}
 
 
-@probe
+@probe(container=bool, wsl=bool)
 def host() -> Value:
     """Whether Hermes takes this host for a `container`, and for `wsl`."""
     return {

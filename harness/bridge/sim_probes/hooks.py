@@ -9,7 +9,7 @@ from typing import Any
 from . import Absent, Value, entry, probe
 
 
-@probe
+@probe(started=bool, stdout=str, blocked=bool)
 def run_hook(command: str, event: str = "pre_tool_call") -> Value:
     """Starts a hook as Hermes does. Gives `started`, `stdout`, and whether it `blocked`."""
     spec = entry("agent.shell_hooks", "ShellHookSpec")(event, command)
@@ -21,7 +21,7 @@ def run_hook(command: str, event: str = "pre_tool_call") -> Value:
     }
 
 
-@probe
+@probe(error=str, logged=str)
 def hooked_write(path: str, hook: dict[str, Any], accept: bool = True) -> Value:
     """Calls the write tool with only this hook set. Gives the `error`, and what was `logged`."""
     call = entry("model_tools", "handle_function_call")
@@ -46,7 +46,7 @@ def hooked_write(path: str, hook: dict[str, Any], accept: bool = True) -> Value:
     return {"error": result.get("error") or "", "logged": re.sub(r" after [\d.]+s", "", logged)}
 
 
-@probe
+@probe()
 def hook_approval_gate() -> Value:
     """Absent unless a plugin's hook can hand a tool call to a person. Gives nothing."""
     entry("tools.approval", "request_tool_approval")

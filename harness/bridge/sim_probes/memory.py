@@ -11,7 +11,7 @@ def loaded_store() -> Any:
     return store
 
 
-@probe
+@probe(saved=int, error=str)
 def memory_add(note: str, target: str = "memory", count: int = 1) -> Value:
     """Adds a note, or `count` numbered ones. Gives how many were `saved`, and the last `error`."""
     store = loaded_store()
@@ -21,7 +21,7 @@ def memory_add(note: str, target: str = "memory", count: int = 1) -> Value:
     return {"saved": len(replies) - len(errors), "error": errors[-1] if errors else ""}
 
 
-@probe
+@probe(memory=list[str], user=list[str], prompt=str)
 def memory_load() -> Value:
     """What a new agent loads: the entries of `memory` and `user`, and their `prompt` text."""
     store = loaded_store()

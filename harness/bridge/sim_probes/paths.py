@@ -3,7 +3,7 @@
 from . import Value, entry, probe
 
 
-@probe
+@probe(guarded=bool, profile=str, area=str)
 def classify_path(path: str) -> Value:
     """Whether a path is `guarded` as another profile's, and if so which `profile` and `area`."""
     found = entry("agent.file_safety", "classify_cross_profile_target")(path)
@@ -12,7 +12,7 @@ def classify_path(path: str) -> Value:
     return {"guarded": True, "profile": found["target_profile"], "area": found["area"]}
 
 
-@probe
+@probe(denied=bool)
 def write_denied(path: str) -> Value:
     """Whether the denylist or the safe root has `denied` a write to a path."""
     return {"denied": bool(entry("agent.file_safety", "is_write_denied")(path))}

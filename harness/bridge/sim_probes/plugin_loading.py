@@ -3,7 +3,7 @@
 from . import Value, entry, probe
 
 
-@probe
+@probe(loaded=bool, error=str, hooks=int, tools=int)
 def plugin(name: str) -> Value:
     """Loads the plugins. Tells if this one `loaded`, its `error`, and its `hooks` and `tools`."""
     entry("hermes_cli.plugins", "discover_plugins")()

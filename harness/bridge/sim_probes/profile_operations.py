@@ -29,7 +29,7 @@ def perform(words: list[str]) -> None:
             raise NotImplementedError(f"no such operation: {words}")
 
 
-@probe
+@probe(done=bool, error=str)
 def profile_operation(words: list[str]) -> Value:
     """Does the file work of `hermes profile WORDS`. Tells whether it was `done`, or the `error`."""
     try:

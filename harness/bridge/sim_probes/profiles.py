@@ -5,7 +5,7 @@ from pathlib import Path
 from . import Value, entry, probe
 
 
-@probe
+@probe(scheduled=int)
 def schedule_due_script(script: str) -> Value:
     """Schedules an hourly script and makes it due. Gives how many jobs are now `scheduled`."""
     create = entry("cron.jobs", "create_job")
@@ -14,14 +14,14 @@ def schedule_due_script(script: str) -> Value:
     return {"scheduled": len(entry("cron.jobs", "list_jobs")())}
 
 
-@probe
+@probe(ran=bool)
 def seed_skills(name: str) -> Value:
     """Syncs the bundled skills into a profile, as an update does. Tells whether the sync `ran`."""
     folder = entry("hermes_cli.profiles", "get_profile_dir")(name)
     return {"ran": entry("hermes_cli.profiles", "seed_profile_skills")(folder) is not None}
 
 
-@probe
+@probe(started=bool)
 def start_logging(home: str) -> Value:
     """Sets up logging for a home, as a long-lived process does. Tells whether it `started`."""
     try:

@@ -7,7 +7,7 @@ from pathlib import Path
 from . import Value, entry, probe
 
 
-@probe
+@probe(approved=list[bool], asked=list[str])
 def tirith_guard(command: str, times: int = 1) -> Value:
     """Judges a command, unrun, for a user who says no. Lists `approved` and what was `asked`."""
     entry("tools.tirith_security", "check_command_security")
@@ -22,7 +22,7 @@ def tirith_guard(command: str, times: int = 1) -> Value:
     return {"approved": approved, "asked": asked}
 
 
-@probe
+@probe(loaded=list[str], blocked=list[str])
 def context_files(text: str) -> Value:
     """Tries a text as AGENTS.md, .cursorrules and SOUL.md. Lists `loaded` and `blocked` (why).
 

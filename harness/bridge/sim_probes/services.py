@@ -7,7 +7,7 @@ import shlex
 from . import Value, entry, probe
 
 
-@probe
+@probe(home=str | None, real_home=str | None)
 def tools_env(mode: str | None = None) -> Value:
     """The `home` and `real_home` variables that a tool's process gets, in a given home mode."""
     env = dict(os.environ)
@@ -17,7 +17,7 @@ def tools_env(mode: str | None = None) -> Value:
     return {"home": env.get("HOME"), "real_home": env.get("HERMES_REAL_HOME")}
 
 
-@probe
+@probe(home=str | None, hermes_home=str | None)
 def service_env(kind: str) -> Value:
     """The `home` and `hermes_home` that a "user", "system" or "launchd" service file sets."""
     env: dict[str, str] = {}
@@ -37,7 +37,7 @@ def service_env(kind: str) -> Value:
     return {"home": env.get("HOME"), "hermes_home": env.get("HERMES_HOME")}
 
 
-@probe
+@probe(path=str)
 def unit_path() -> Value:
     """The `path` of the gateway's systemd user unit. Installs nothing."""
     return {"path": str(entry("hermes_cli.gateway", "get_systemd_unit_path")())}

@@ -14,7 +14,7 @@ signal.pause()
 """
 
 
-@probe
+@probe(error=str)
 def config_resave(key: str, value: str, meanwhile: str = "") -> Value:
     """Loads the config, runs a shell command, and saves it with a new key. Gives any `error`."""
     config = entry("hermes_cli.config", "load_config")()
@@ -28,21 +28,21 @@ def config_resave(key: str, value: str, meanwhile: str = "") -> Value:
     return {"error": ""}
 
 
-@probe
+@probe()
 def env_save(key: str, value: str) -> Value:
     """Saves one variable to the profile's .env, as set-up and `config set` do."""
     entry("hermes_cli.config", "save_env_value")(key, value)
     return {}
 
 
-@probe
+@probe(name=str)
 def cron_add(name: str, schedule: str = "every 1h") -> Value:
     """Creates a cron job. Gives the `name` that Hermes acknowledged."""
     job = entry("cron.jobs", "create_job")(prompt="Say hello.", schedule=schedule, name=name)
     return {"name": job["name"]}
 
 
-@probe
+@probe(acquired=bool)
 def token_lock(token: str) -> Value:
     """Asks for a bot token's lock from a process that stays alive. Tells if it was `acquired`."""
     # Hermes takes over a lock whose holder is dead, or has no gateway's command line.

@@ -15,7 +15,7 @@ MODULES = {
 }
 
 
-@probe
+@probe(error=str, result=object)
 def tool(name: str, input: dict[str, Any]) -> Value:
     """Calls any tool. Gives its parsed `result`, and its `error`, which is empty if none."""
     importlib.import_module(MODULES.get(name, "model_tools"))
@@ -24,14 +24,14 @@ def tool(name: str, input: dict[str, Any]) -> Value:
     return {"error": result.pop("error", None) or "", "result": result}
 
 
-@probe
+@probe(refused=bool, error=str)
 def write_file(path: str, content: str = "written\n") -> Value:
     """Calls the write tool. Tells whether it `refused`, with the `error`."""
     error = tool("write_file", {"path": path, "content": content})["error"]
     return {"refused": bool(error), "error": error}
 
 
-@probe
+@probe(output=str | None, exit=int | None, error=str)
 def terminal(command: str) -> Value:
     """Runs a command through the terminal tool. Gives its `output`, `exit` and `error`."""
     called = tool("terminal", {"command": command})

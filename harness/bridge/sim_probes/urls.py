@@ -3,7 +3,7 @@
 from . import Value, entry, probe
 
 
-@probe
+@probe(safe=list[str], unsafe=list[str])
 def safe_urls(urls: list[str]) -> Value:
     """Sorts URLs into `safe` and `unsafe`."""
     is_safe = entry("tools.url_safety", "is_safe_url")
@@ -11,7 +11,7 @@ def safe_urls(urls: list[str]) -> Value:
     return {"safe": safe, "unsafe": [url for url in urls if url not in safe]}
 
 
-@probe
+@probe(blocked=list[str], allowed=list[str])
 def blocked_urls(urls: list[str]) -> Value:
     """Sorts URLs into `blocked` and `allowed` by the website blocklist."""
     check = entry("tools.website_policy", "check_website_access")

@@ -1,5 +1,6 @@
 //! One named test for each run.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -8,6 +9,7 @@ use libtest_mimic::{Arguments, Failed, Trial};
 
 use crate::error::{Error, Result};
 use crate::hermes::Reference;
+use crate::outcome::Release;
 use crate::project::Project;
 use crate::report::failure;
 use crate::run::{self, Options, Run, RunResult, SnapshotState};
@@ -66,7 +68,7 @@ fn trials(root: &Path, arguments: &Arguments) -> Result<Vec<Trial>> {
             Err(error) => trials.push(failing(name, error)),
         }
     }
-    runs.sort_by(|a, b| b.cost().total_cmp(&a.cost()));
+    runs.sort_by(|a, b| b.outline().cost.total_cmp(&a.outline().cost));
     for (run, choice) in runs
         .into_iter()
         .flat_map(|run| choices.iter().map(move |choice| (run.clone(), choice.clone())))
@@ -92,7 +94,7 @@ fn trials(root: &Path, arguments: &Arguments) -> Result<Vec<Trial>> {
 
 fn test(run: &Run, choice: &Reference) -> Result<(), Failed> {
     let hermes = choice.open()?;
-    let results = run.execute(&hermes, Options { no_skip: true, ..Options::default() })?;
+    let results = run.execute(&hermes, Options { no_skip: true, ..Options::default() });
     let is_wrong =
         |result: &&RunResult| result.problems.iter().any(|problem| !problem.is_of_snapshot());
     let wrong: Vec<_> = results
@@ -103,23 +105,35 @@ fn test(run: &Run, choice: &Reference) -> Result<(), Failed> {
     if !wrong.is_empty() {
         return Err(wrong.join("\n").into());
     }
+    if results[0].snapshot == SnapshotState::Off {
+        return Ok(());
+    }
     let series = run.series();
-    // A change is put to review under this release's own name, so that older ones keep theirs.
-    let named_for = match (results[0].snapshot, series.expected(&hermes.release)?) {
-        (SnapshotState::Off, _) => return Ok(()),
-        (SnapshotState::Same, Some((first, _))) => first,
-        _ => hermes.release,
-    };
     let mut settings = insta::Settings::clone_current();
     settings.set_snapshot_path(
         series.folder.on_disk().ok_or("snapshots must be on disk")?.join(&series.scenario),
     );
     settings.set_prepend_module_to_snapshot(false);
     settings.set_omit_expression(true);
-    if results[0].snapshot != SnapshotState::Same {
-        eprintln!("{}", failure::explain(&results[0]));
+    let assert = |release: &Release, text: &str| {
+        settings.bind(|| insta::assert_snapshot!(series.name(release), text))
+    };
+    match (results[0].snapshot, series.expected(&hermes.release)?) {
+        // It was compared in its own format. This tells insta that the file is in use.
+        (SnapshotState::Same, Some(stored)) => assert(&stored.first, &stored.text),
+        _ => {
+            eprintln!("{}", failure::explain(&results[0]));
+            // A change is put to review under this release's own name, so that older ones keep
+            // their snapshot. The next release's goes to review too, so that later ones keep it.
+            if let Some((next, kept)) = series
+                .overshadowed_by(&hermes.release)?
+                .filter(|(next, _)| !series.has_pending(next))
+            {
+                let _ = catch_unwind(AssertUnwindSafe(|| assert(&next, &kept)));
+            }
+            assert(&hermes.release, &results[0].text);
+        }
     }
-    settings.bind(|| insta::assert_snapshot!(series.name(&named_for), &*results[0].text));
     Ok(())
 }
 

@@ -7,10 +7,9 @@ use serde_json::Value;
 use crate::error::{Error, Result, suggest};
 use crate::hermes::{Reference, bridge};
 use crate::host::{self, Hosts};
-use crate::machine::{Machine, Recording};
-use crate::outcome::{Halt, Observation};
-use crate::scenario::{Command, DEFAULT_TIMEOUT, Env, Program, ROOT};
-use crate::tree::Builder;
+use crate::machine::{
+    Command, Content, Env, FileSpec, Machine, Observation, Program, Site, SpawnOptions, Spec,
+};
 
 /// A throwaway machine with real Hermes in it. Dropping it ends its processes and removes its files.
 ///
@@ -29,7 +28,6 @@ use crate::tree::Builder;
 /// ```
 pub struct World {
     machine: Machine,
-    env: Env,
 }
 
 /// Describes a [`World`].
@@ -96,26 +94,23 @@ impl WorldBuilder {
         let host = Hosts::new(None).load(self.host.as_deref().unwrap_or(host::DEFAULT))?;
         let hermes =
             self.hermes.as_deref().map_or(Ok(Reference::default()), Reference::parse)?.open()?;
-        let machine = Machine::start(&hermes, &host, None)?;
-        let (layout, mut tree) = (&machine.world.layout, Builder::default());
-        for name in &self.profiles {
-            tree.profile(&layout.expand(ROOT), name);
-        }
-        for (path, contents, mode) in self.files {
-            tree.file(layout.expand(&path), contents);
-            tree.mode(layout.expand(&path), mode);
-        }
-        machine
-            .world
-            .change(tree.finish())
-            .map_err(|error| Error::input(format!("cannot make {error}; give paths under ~")))?;
-        let home = layout.home.to_string_lossy().into_owned();
-        let env = self
-            .env
-            .into_iter()
-            .map(|(name, value)| (name, value.map(|value| value.replace("{{home}}", &home))))
-            .collect();
-        Ok(World { machine, env })
+        let site = Site::open([])?;
+        let home = site.layout().home.to_string_lossy().into_owned();
+        let file = |(path, bytes, mode)| FileSpec {
+            path,
+            content: Content::Bytes(bytes),
+            mode: Some(mode),
+        };
+        let variable = |(name, value): (String, Option<String>)| {
+            (name, value.map(|value| value.replace("{{home}}", &home)))
+        };
+        let spec = Spec {
+            profiles: self.profiles,
+            files: self.files.into_iter().map(file).collect(),
+            env: self.env.into_iter().map(variable).collect(),
+            ..Spec::default()
+        };
+        Ok(World { machine: site.build(&hermes, &host, &spec)? })
     }
 }
 
@@ -149,7 +144,7 @@ impl World {
             let hint = suggest(name, bridge::probes().iter().map(|probe| &probe.name));
             return Err(Error::input(format!("unknown probe `{name}`; {hint}")));
         }
-        Ok(self.observe(Program::Probe(name.into(), args))?.remove("value").unwrap_or_default())
+        Ok(self.observe(Program::Probe(name.into(), args))?.value.unwrap_or_default())
     }
 
     /// The text of a file under `~`, or `None` if there is none.
@@ -162,24 +157,17 @@ impl World {
     }
 
     fn observe(&self, program: Program) -> Result<Observation> {
-        let command = Command { env: self.env.clone(), ..Command::new(program) };
-        let observed = self
-            .machine
-            .start_command(&command, DEFAULT_TIMEOUT, Recording::default())
-            .and_then(|mut running| {
-                running.wait()?;
-                let (observation, result) = running.conclude(false);
-                result.map(|()| observation)
-            });
-        observed.map_err(|(Halt::Absent(cause) | Halt::Error(cause))| {
-            Error::input(format!("{}: {cause}", command.describe()))
-        })
+        let command = Command::new(program);
+        let observed = self.machine.run(&command, SpawnOptions::default());
+        let observed = observed.and_then(|ran| ran.halt.map_or(Ok(ran.observation), Err));
+        observed.map_err(|halt| Error::input(format!("{}: {}", command.describe(), halt.reason())))
     }
 }
 
-fn output(observation: Observation) -> Output {
-    let text =
-        |field: &str| observation.get(field).and_then(Value::as_str).unwrap_or_default().to_owned();
-    let exit = observation.get("exit").and_then(Value::as_i64).unwrap_or_default() as i32;
-    Output { exit, stdout: text("stdout"), stderr: text("stderr") }
+fn output(Observation { exit, stdout, stderr, .. }: Observation) -> Output {
+    Output {
+        exit: exit.unwrap_or_default(),
+        stdout: stdout.unwrap_or_default(),
+        stderr: stderr.unwrap_or_default(),
+    }
 }

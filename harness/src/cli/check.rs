@@ -7,6 +7,7 @@ use super::selection::{Versions, open};
 use crate::error::{Error, Result, suggest};
 use crate::project::Project;
 use crate::property::{Listed, Options, PROPERTIES};
+use crate::report::progress::Progress;
 use crate::report::properties;
 use crate::run::{default_jobs, in_parallel};
 
@@ -61,9 +62,13 @@ pub fn main(args: &Args) -> Result<u8> {
         .collect();
     // The properties with the fewest cases have the slowest.
     let cost = |(property, _): &(&&Listed, _)| 1.0 / property.full_size as f64;
-    let summaries = in_parallel(&work, default_jobs(), cost, |(property, hermes)| {
+    let mut progress = Progress::new();
+    let check = |(property, hermes): &(&&Listed, &crate::hermes::Hermes)| {
         (property.check)(hermes, &options)
-    })?;
+    };
+    let summaries =
+        in_parallel(&work, default_jobs(), cost, check, move |event| progress.note(&event));
+    let summaries: Vec<_> = summaries.into_iter().collect::<Result<_>>()?;
     print(&match args.format {
         Format::Human => properties::human(&summaries),
         Format::Json => properties::json(&summaries),

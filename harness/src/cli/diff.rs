@@ -4,6 +4,7 @@ use crate::error::Result;
 use crate::hermes::Reference;
 use crate::outcome::Verdict;
 use crate::report::diff;
+use crate::report::progress::Progress;
 use crate::run::{self, Options};
 
 #[derive(clap::Args)]
@@ -33,12 +34,15 @@ pub fn main(args: &Args) -> Result<u8> {
     let work: Vec<_> =
         runs.iter().flat_map(|run| versions.iter().map(move |hermes| (run, hermes))).collect();
     let options = Options { no_snapshots: true, ..Options::default() };
-    let results = run::execute_all(&work, args.selection.jobs(), options)?;
-    let results = results.concat();
+    let mut progress = Progress::new();
+    let results =
+        run::execute_all(&work, args.selection.jobs(), options, move |event| progress.note(&event))
+            .concat();
     print(&match args.format {
         Format::Human => diff::human(&results, args.output),
         Format::Json => diff::json(&results),
     })?;
+    super::run::check_machine(&results)?;
     // A difference is what was asked for. Only a run that could not tell is a failure.
     Ok(u8::from(results.iter().any(|result| result.verdict == Verdict::Error)))
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::selection::{Versions, open};
 use crate::error::{Error, Result};
 use crate::host;
-use crate::machine::Machine;
+use crate::machine::{Machine, Spec};
 use crate::project::Project;
 use crate::run::{self, Run};
 use crate::world::{Exit, Streams, terminal};
@@ -39,12 +39,11 @@ pub fn main(args: &Args) -> Result<u8> {
     if choices.len() > 1 {
         return Err(Error::input("`exec` runs one Hermes; give --hermes once, and not `all`"));
     }
-    let mut machine = Machine::start(&open(&choices)?[0], &host, run.as_ref().map(Run::outline))?;
-    if let Some(run) = &run {
-        machine
-            .set_up(&run.entry.scenario, run.case)
-            .map_err(|error| Error::input(format!("the set-up failed: {error}")))?;
-    }
+    let hermes = &open(&choices)?[0];
+    let machine = match run {
+        Some(run) => Run { host: host.into(), ..run }.prepare(hermes)?.0,
+        None => Machine::start(hermes, &host, &Spec::default())?,
+    };
     let exit = execute(&machine, &args.command)
         .map_err(|error| Error::machine(format!("the command was stopped: {error}")))?;
     Ok(exit.code() as u8)

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 use super::print;
 use super::selection::{Selection, Versions, open};
 use crate::error::{Error, Result};
-use crate::folder::write_whole;
+use crate::folder::{check_report_path, write_report};
 use crate::hermes::Hermes;
 use crate::outcome::Verdict;
 use crate::project::Project;
 use crate::report;
+use crate::report::progress::Progress;
 use crate::run::{self, Options, Problem, Run, RunResult, SnapshotState};
 use crate::text::plural;
 use crate::world::World;
@@ -61,6 +62,7 @@ fn parse_shard(text: &str) -> Result<(usize, usize), String> {
 }
 
 pub fn main(args: &Args) -> Result<u8> {
+    args.html.as_deref().map_or(Ok(()), check_report_path)?;
     let (project, runs) = args.selection.runs()?;
     // The catalogue pins nothing, so it runs on the release of the project that we are in.
     let own = Some(&runs[0].entry.project).filter(|project| project.root.is_some());
@@ -88,10 +90,12 @@ pub fn main(args: &Args) -> Result<u8> {
         no_skip: args.no_skip,
         raw: args.raw,
     };
-    let mut results = run::execute_all(&work, args.selection.jobs(), options)?;
-    if args.bless {
-        bless(&work, &mut results)?;
-    }
+    let mut progress = Progress::new();
+    let mut results = run::execute_all(&work, args.selection.jobs(), options, move |event| {
+        progress.note_run(&event)
+    });
+    // What cannot be blessed is told after the results, which it must not take with it.
+    let blessed = if args.bless { bless(&work, &mut results) } else { Ok(()) };
     let results: Vec<_> = results.into_iter().flatten().collect();
     let orphans =
         if args.selection.is_everything() { run::orphans(&project, &runs)? } else { Vec::new() };
@@ -106,7 +110,7 @@ pub fn main(args: &Args) -> Result<u8> {
         Format::Junit => report::junit::render(&results)?,
     })?;
     if let Some(path) = &args.html {
-        write_whole(
+        write_report(
             path,
             report::html::render(
                 &results,
@@ -114,39 +118,48 @@ pub fn main(args: &Args) -> Result<u8> {
             )?,
         )?;
     }
+    blessed.and(check_machine(&results))?;
     Ok(exit_code(&results, args.strict))
 }
 
+/// Fails if this machine could not run one of them.
+pub fn check_machine(results: &[RunResult]) -> Result<()> {
+    results.iter().find_map(|result| result.trouble.clone()).map_or(Ok(()), Err)
+}
+
 fn bless(work: &[(&Run, &Hermes)], results: &mut [Vec<RunResult>]) -> Result<()> {
-    let mut pending = BTreeMap::new();
-    let (mut blessed, mut refused) = (0, 0);
+    let mut pending = BTreeMap::<_, Vec<_>>::new();
+    let (mut blessed, mut refused, mut result) = (0, 0, Ok(()));
     for ((run, hermes), rows) in work.iter().zip(results) {
         let mut problems = rows.iter().flat_map(|row| &row.problems);
         if !problems.clone().all(Problem::is_of_snapshot) {
             refused += 1;
-        } else if problems.next().is_some() {
-            let series = run.series();
-            let key = (&run.entry.scenario.file, series.stem.clone());
+        } else if problems.next().is_some() || rows[0].has_old_snapshot {
             pending
-                .entry(key)
-                .or_insert((series, BTreeMap::new()))
-                .1
-                .insert(hermes.release.clone(), rows[0].text.to_string());
-            for row in rows {
-                (row.snapshot, row.ok, row.problems) =
-                    (SnapshotState::Same, Some(true), Vec::new());
-            }
-            blessed += 1;
+                .entry((&run.entry.scenario.file, run.series().stem))
+                .or_default()
+                .push((run, hermes, rows));
         }
     }
-    pending.values().try_for_each(|(series, texts)| series.bless(texts))?;
+    for runs in pending.into_values() {
+        let texts =
+            runs.iter().map(|(_, hermes, rows)| (hermes.release.clone(), rows[0].text.to_string()));
+        if let Err(error) = runs[0].0.series().bless(&texts.collect()) {
+            result = result.and(Err(error));
+            continue;
+        }
+        blessed += runs.len();
+        for row in runs.into_iter().flat_map(|(.., rows)| rows) {
+            (row.snapshot, row.ok, row.problems) = (SnapshotState::Same, Some(true), Vec::new());
+        }
+    }
     let refusal = if refused > 0 {
         format!(", and refused {refused} whose verdict is not the known one")
     } else {
         String::new()
     };
     crate::text::notice(format!("blessed {}{refusal}", plural(blessed, "run")));
-    Ok(())
+    result
 }
 
 fn exit_code(results: &[RunResult], strict: bool) -> u8 {

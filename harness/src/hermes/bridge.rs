@@ -23,6 +23,8 @@ pub struct Probe {
     pub summary: String,
     /// Each with whether it is required.
     pub parameters: Vec<(String, bool)>,
+    /// The fields of its value, each with its type as Python spells it.
+    pub fields: Vec<(String, String)>,
 }
 
 /// The bridge's files, by path.
@@ -36,17 +38,23 @@ pub fn files() -> impl Iterator<Item = (String, Vec<u8>)> {
 pub fn probes() -> &'static [Probe] {
     static PROBES: LazyLock<Vec<Probe>> = LazyLock::new(|| {
         let pattern = |text| Regex::new(text).expect("a fixed pattern");
-        let definition =
-            pattern(r#"@probe\ndef ([a-z_0-9]+)\(([^)]*)\)[^\n]*\n *"""([^\n]*?)(?:"""|\n)"#);
+        let definition = pattern(
+            r#"@probe\(([^)]*)\)\ndef ([a-z_0-9]+)\(([^)]*)\)[^\n]*\n *"""([^\n]*?)(?:"""|\n)"#,
+        );
         let parameter = pattern(r"([a-z_0-9]+): (?:[^,=\[]|\[[^\]]*\])*(=?)");
         let mut probes = Vec::new();
         for (path, source) in files() {
             for found in definition.captures_iter(&String::from_utf8_lossy(&source)) {
-                let parameters = parameter.captures_iter(&found[2]);
+                let parameters = parameter.captures_iter(&found[3]);
                 probes.push(Probe {
-                    name: found[1].into(),
+                    name: found[2].into(),
                     module: path.trim_end_matches(".py").replace('/', "."),
-                    summary: found[3].into(),
+                    summary: found[4].into(),
+                    fields: found[1]
+                        .split(',')
+                        .filter_map(|field| field.trim().split_once('='))
+                        .map(|(name, annotation)| (name.into(), annotation.into()))
+                        .collect(),
                     parameters: parameters
                         .map(|found| (found[1].into(), found[2].is_empty()))
                         .collect(),

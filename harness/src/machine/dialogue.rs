@@ -1,14 +1,11 @@
 //! A command on a real terminal, seen as a person would see it.
 
-use std::io::Write;
 use std::num::NonZeroU16;
 use std::time::Duration;
 
-use super::Machine;
-use super::handle::{Handle, Recording, SpawnOptions};
-use crate::outcome::{Halt, Observation};
-use crate::scenario::Command;
-use crate::world::{Exit, Streams};
+use super::{Command, Conclusion, Handle, Machine, SpawnOptions};
+use crate::outcome::Halt;
+use crate::world::Exit;
 
 /// Tall and wide, so that a dialogue neither scrolls away nor wraps.
 const ROWS: NonZeroU16 = NonZeroU16::new(300).unwrap();
@@ -18,7 +15,7 @@ const TYPING_PAUSE: Duration = Duration::from_millis(150);
 const WHERE_IS_THE_CURSOR: &[u8] = b"\x1b[6n";
 
 pub struct Dialogue<'s> {
-    pub running: Handle<'s>,
+    pub handle: Handle<'s>,
     parser: vt100::Parser,
     parsed: usize,
     /// The screen that met each `wait` and `until`.
@@ -29,16 +26,11 @@ impl Machine {
     pub fn start_dialogue(
         &self,
         command: &Command,
-        timeout: Duration,
-        recording: Recording,
+        options: SpawnOptions,
     ) -> Result<Dialogue<'_>, Halt> {
-        let manner = SpawnOptions {
-            terminal: Some(Streams::Terminal { rows: ROWS.get(), columns: COLUMNS.get() }),
-            ..SpawnOptions::default()
-        };
-        let running = self.start_in_manner(command, timeout, recording, manner)?;
+        let terminal = Some((ROWS.get(), COLUMNS.get()));
         Ok(Dialogue {
-            running,
+            handle: self.spawn(command, SpawnOptions { terminal, ..options })?,
             parser: vt100::Parser::new(ROWS, COLUMNS, 0),
             parsed: 0,
             screens: Vec::new(),
@@ -48,12 +40,18 @@ impl Machine {
 
 impl Dialogue<'_> {
     pub fn send(&self, text: &str) -> Result<(), Halt> {
-        Ok(self.running.process.terminal()?.write_all(text.as_bytes())?)
+        match self.handle.process.send_to_terminal(text.as_bytes(), self.handle.deadline)? {
+            true => Ok(()),
+            false if self.handle.exit().is_some() => {
+                Err(Halt::Error("it ended before it read what was sent".into()))
+            }
+            false => Err(self.handle.timed_out(", as it did not read what was sent")),
+        }
     }
 
     /// Draws what has been printed since the last look, and gives the screen.
     pub fn screen(&mut self) -> String {
-        let printed = self.running.process.output().stdout.clone();
+        let printed = self.handle.process.output().stdout.clone();
         for end in self.parsed + 1..=printed.len() {
             if printed[..end].ends_with(WHERE_IS_THE_CURSOR) {
                 self.parser.process(&printed[std::mem::replace(&mut self.parsed, end)..end]);
@@ -72,11 +70,11 @@ impl Dialogue<'_> {
 
     fn wait_until(&mut self, awaited: &str, ready: impl Fn(&str) -> bool) -> Result<(), Halt> {
         loop {
-            let had_ended = self.running.exit().is_some();
+            let had_ended = self.handle.exit().is_some();
             if ready(&self.screen()) {
                 return Ok(());
             }
-            self.running.pause(had_ended, awaited)?;
+            self.handle.pause(had_ended, awaited)?;
         }
     }
 
@@ -98,18 +96,19 @@ impl Dialogue<'_> {
     }
 
     pub fn wait_for_exit(&mut self) -> Result<Exit, Halt> {
-        while self.running.exit().is_none() {
+        while self.handle.exit().is_none() {
             self.screen();
-            self.running.pause(false, "its exit")?;
+            self.handle.pause(false, "its exit")?;
         }
-        self.running.wait()
+        self.handle.wait()
     }
 
     /// Puts the screens in place of the raw output.
-    pub fn add_screens(&mut self, mut fields: Observation) -> Observation {
-        fields.retain(|name, _| !name.starts_with("std"));
-        fields.insert("screen".into(), self.screen().into());
-        fields.insert("screens".into(), self.screens.clone().into());
-        fields
+    pub fn with_screens(&mut self, mut conclusion: Conclusion) -> Conclusion {
+        let observation = &mut conclusion.observation;
+        (observation.stdout, observation.stderr) = (None, None);
+        (observation.screen, observation.screens) =
+            (Some(self.screen()), Some(self.screens.clone()));
+        conclusion
     }
 }

@@ -1,13 +1,13 @@
 //! Answers file checks from a world.
 
-use std::io;
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::{Value, json};
 
 use super::Machine;
-use crate::outcome::Halt;
-use crate::tree::{Files, Listing};
+use crate::text::{cut, diff};
+use crate::tree::{Files, Listing, Unreadable};
 use crate::world::{FileInfo, Kind};
 
 pub struct TreeAfter<'a> {
@@ -18,52 +18,81 @@ pub struct TreeAfter<'a> {
 
 impl TreeAfter<'_> {
     /// Where a path leads, as listings name it.
-    fn listed_name(&self, path: &str) -> io::Result<String> {
+    fn listed_name(&self, path: &str) -> Result<String, Unreadable> {
         let real = self.inspect(path)?.and_then(|info| info.real_path);
-        let real = real.ok_or_else(|| io::Error::other(format!("{path} does not exist")))?;
+        let real = real.ok_or_else(|| Unreadable::Missing(format!("{path} does not exist")))?;
         let name = Path::new(&real).strip_prefix(&self.machine.world.layout.home);
-        Ok(name
-            .map_err(|_| io::Error::other(format!("{path} leads out of the home")))?
-            .display()
-            .to_string())
+        let name =
+            name.map_err(|_| Unreadable::Refused(format!("{path} leads out of the home")))?;
+        Ok(name.display().to_string())
+    }
+
+    fn is_dangling(&self, path: &str) -> Result<bool, Unreadable> {
+        Ok(self.inspect(path)?.is_some_and(|info| info.real_path.is_none()))
+    }
+
+    fn contents(&self, path: &str) -> Result<BTreeMap<&str, &Kind>, Unreadable> {
+        let below = self.after.below(&self.listed_name(path)?).into_iter();
+        Ok(below.map(|(name, entry)| (name, &entry.kind)).collect())
     }
 }
 
 impl Files for TreeAfter<'_> {
-    fn inspect(&self, path: &str) -> io::Result<Option<FileInfo>> {
-        self.machine.world.inspect(&self.machine.world.layout.expand(path))
+    fn inspect(&self, path: &str) -> Result<Option<FileInfo>, Unreadable> {
+        Ok(self.machine.world.inspect(&self.machine.world.layout.expand(path))?)
     }
 
-    fn read(&self, path: &str) -> io::Result<Vec<u8>> {
-        self.machine.world.read(&self.machine.world.layout.expand(path))
+    fn read(&self, path: &str) -> Result<Vec<u8>, Unreadable> {
+        match self.machine.world.read(&self.machine.world.layout.expand(path)) {
+            Err(error) if self.is_dangling(path)? => Err(Unreadable::Damaged(error.to_string())),
+            read => Ok(read?),
+        }
     }
 
-    fn query(&self, database: &str, sql: &str) -> io::Result<Value> {
+    fn query(&self, database: &str, sql: &str) -> Result<Value, Unreadable> {
         let args = json!({ "path": self.machine.world.layout.expand(database), "sql": sql });
         let request = json!({ "module": "sim_probes.databases", "probe": "query", "args": args });
         self.machine.start_session().and_then(|session| session.ask(&request)).map_err(|halt| {
-            let (Halt::Error(cause) | Halt::Absent(cause)) = halt;
-            io::Error::other(cause.lines().last().unwrap_or_default().to_owned())
+            let cause = halt.reason().lines().last().unwrap_or_default().to_owned();
+            // SQLite's name for a file that is corrupt. What is wrong with a query has others.
+            match cause.starts_with("sqlite3.DatabaseError") {
+                true => Unreadable::Damaged(cause),
+                false => Unreadable::Refused(cause),
+            }
         })
     }
 
-    fn is_unchanged(&self, path: &str) -> io::Result<bool> {
+    fn changes(&self, path: &str) -> Result<Vec<String>, Unreadable> {
         let named = path.trim_start_matches('~').trim_start_matches('/');
-        let is_dangling = self.inspect(path)?.is_some_and(|info| info.real_path.is_none());
-        let real = if is_dangling { named.into() } else { self.listed_name(path)? };
-        Ok(self.before.get(named) == self.after.get(named)
-            && self.before.below(&real) == self.after.below(&real))
+        let real = if self.is_dangling(path)? { named.into() } else { self.listed_name(path)? };
+        let changes = self.before.changes_to(self.after).into_iter();
+        let own = changes.filter(|change| change.path == named || change.is_at_or_below(&real));
+        Ok(own.map(|change| change.to_string()).collect())
     }
 
-    fn are_same(&self, path: &str, other: &str) -> io::Result<bool> {
-        let contents = |path: &str| -> io::Result<Vec<(&str, &Kind)>> {
-            Ok(self
-                .after
-                .below(&self.listed_name(path)?)
-                .into_iter()
-                .map(|(name, entry)| (name, &entry.kind))
-                .collect())
+    fn difference(&self, path: &str, other: &str) -> Result<Option<String>, Unreadable> {
+        // The checked path comes first, so that it is the one named if both are missing.
+        let (theirs, own) = (self.contents(other)?, self.contents(path)?);
+        if own == theirs {
+            return Ok(None);
+        }
+        let describe = |name: &&str| {
+            let text = |top: &str| {
+                Some(
+                    String::from_utf8_lossy(&self.read(&format!("{top}{name}")).ok()?).into_owned(),
+                )
+            };
+            match (own.get(name), theirs.get(name), text(path).zip(text(other))) {
+                (None, ..) => format!("only in {other}: {name}"),
+                (_, None, _) => format!("only in {path}: {name}"),
+                (.., Some((a, b))) => {
+                    diff(&a, &b, [&format!("{path}{name}"), &format!("{other}{name}")])
+                }
+                _ => format!("{path}{name} and {other}{name} are not the same kind of file"),
+            }
         };
-        Ok(contents(path)? == contents(other)?)
+        let names = own.keys().chain(theirs.keys().filter(|name| !own.contains_key(*name)));
+        let differing = names.filter(|name| own.get(*name) != theirs.get(*name));
+        Ok(Some(cut(differing.take(10).map(describe), 10).join("\n")))
     }
 }

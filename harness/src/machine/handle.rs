@@ -1,118 +1,105 @@
-//! One of the five actions, from its start to its observation.
+//! A command, from its start to its observation.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::config_patch::{self, ConfigPatch};
-use super::recording::Recorded;
-use super::{Machine, apply};
+use super::observation::{Crash, signal_name};
+use super::recording::{Recorded, Recording};
+use super::warnings::Logs;
+use super::{Command, DEFAULT_TIMEOUT, Machine, Observation, Program};
 use crate::hermes::bridge::{self, Answer};
-use crate::outcome::{Halt, Observation};
-use crate::scenario::{Command, Program, ROOT};
-use crate::tree::profile_folder;
-use crate::world::{Event, Exit, FileOp, Launch, Process, Streams, Trace};
+use crate::mock::conversation::Conversation;
+use crate::outcome::Halt;
+use crate::text::shell_words;
+use crate::world::{Event, Exit, Launch, Process, Streams, Trace};
 
-/// All that a command gave, and whether that can be judged.
-pub type Concluded = (Observation, Result<(), Halt>);
-
-/// What to record besides the output.
-#[derive(Clone, Copy, Default)]
-pub struct Recording {
-    pub access: bool,
-    pub hooks: bool,
-}
-
-pub struct Handle<'s> {
-    pub(super) machine: &'s Machine,
-    pub(super) process: Process<'s>,
-    pub(super) deadline: Instant,
-    timeout: Duration,
-    program: Program,
-    recording: Recording,
-    recorded: Recorded,
-    conversation: Option<usize>,
-    loans: Vec<ConfigPatch>,
-}
-
-/// The ways in which the actions that build on `Handle` start one.
+/// All that a command gave. It is kept even if it cannot be judged, since it explains why.
 #[derive(Default)]
-pub(super) struct SpawnOptions {
+pub struct Conclusion {
+    pub observation: Observation,
+    pub halt: Option<Halt>,
+}
+
+impl Conclusion {
+    /// An earlier cause goes before what came of it.
+    pub fn after<T>(self, earlier: Result<T, Halt>) -> Self {
+        Self { halt: earlier.err().or(self.halt), ..self }
+    }
+}
+
+#[derive(Clone)]
+pub struct SpawnOptions {
+    pub timeout: Duration,
+    pub recording: Recording,
+    /// Stop at each call on a file until it is released.
     pub hold: bool,
-    pub terminal: Option<Streams>,
-    /// A probe's arguments, once for each call.
+    /// The rows and columns of a terminal to run on.
+    pub terminal: Option<(u16, u16)>,
+    /// A probe's arguments, once for each call, in place of its own.
     pub rows: Option<Vec<Value>>,
 }
 
+impl Default for SpawnOptions {
+    fn default() -> Self {
+        let (timeout, recording) = (DEFAULT_TIMEOUT, Recording::default());
+        Self { timeout, recording, hold: false, terminal: None, rows: None }
+    }
+}
+
+pub struct Handle<'m> {
+    pub(super) machine: &'m Machine,
+    pub(super) process: Process<'m>,
+    pub(super) deadline: Instant,
+    timeout: Duration,
+    program: Program,
+    recorded: Recorded,
+    logs: Option<Logs>,
+    conversation: Option<usize>,
+    patches: Vec<ConfigPatch>,
+    /// Each way in which a config could lead Hermes past the scripted model.
+    bypasses: Vec<String>,
+}
+
 impl Machine {
-    pub fn start_command(
-        &self,
-        command: &Command,
-        timeout: Duration,
-        recording: Recording,
-    ) -> Result<Handle<'_>, Halt> {
-        self.start_in_manner(command, timeout, recording, SpawnOptions::default())
-    }
-
-    /// Calls a probe once for each set of arguments, in one process.
-    pub fn start_table(
-        &self,
-        command: &Command,
-        rows: Vec<Value>,
-        timeout: Duration,
-        recording: Recording,
-    ) -> Result<Handle<'_>, Halt> {
-        self.start_in_manner(
-            command,
-            timeout,
-            recording,
-            SpawnOptions { rows: Some(rows), ..SpawnOptions::default() },
-        )
-    }
-
-    pub(super) fn start_in_manner(
-        &self,
-        command: &Command,
-        timeout: Duration,
-        recording: Recording,
-        manner: SpawnOptions,
-    ) -> Result<Handle<'_>, Halt> {
-        let mut launch = self.launch_of(command, manner.terminal.is_some())?;
-        launch.trace = Trace {
-            calls: recording.access || manner.hold,
-            hold: manner.hold,
-            programs: recording.hooks,
-        };
-        let (mut conversation, mut loans) = (None, Vec::new());
-        if let (Some((replies, side)), Some(model)) = (&command.model, &self.model) {
-            conversation = Some(model.begin(replies.clone(), side.clone()));
-            loans =
-                config_patch::lend(&self.world, &self.hermes, &self.homes(&launch), &model.url())
-                    .patches;
+    pub fn spawn(&self, command: &Command, options: SpawnOptions) -> Result<Handle<'_>, Halt> {
+        let SpawnOptions { timeout, recording, hold, terminal, rows } = options;
+        let mut launch = self.launch_of(command, terminal.is_some())?;
+        launch.trace = Trace { calls: recording.access || hold, hold, programs: recording.hooks };
+        let homes = self.homes(&launch);
+        let logs = recording.warnings.then(|| Logs::begin(self, &homes)).transpose()?;
+        let (mut conversation, mut patches, mut bypasses) = (None, Vec::new(), Vec::new());
+        if let Some(script) = &command.script {
+            let query = match &command.program {
+                Program::Chat { prompt, .. } => Some(prompt.clone()),
+                _ => None,
+            };
+            conversation = Some(self.model.begin(Conversation::new(script.clone(), query)));
+            let lent = config_patch::lend(&self.world, &self.hermes, &homes, &self.model.url());
+            (patches, bypasses) = (lent.patches, lent.bypasses);
         }
-        let requests: Vec<Value> = match &command.program {
-            Program::Python(code) => vec![bridge::script(code)],
-            Program::Probe(name, args) => manner
-                .rows
-                .unwrap_or(vec![args.clone()])
-                .iter()
-                .map(|args| bridge::call(name, args))
-                .collect(),
-            _ => Vec::new(),
+        let mut requests = match (&command.program, rows) {
+            (Program::Probe(name, _), Some(rows)) => {
+                rows.iter().map(|args| bridge::call(name, args)).collect()
+            }
+            _ => Vec::from_iter(command.bridge_request()),
         };
+        if let (Some(first), Some(logs)) = (requests.first_mut(), &logs) {
+            first["log"] = logs.of_bridge.display().to_string().into();
+        }
         let stdin = command.stdin.clone().into_bytes();
-        let streams = manner.terminal.unwrap_or(if requests.is_empty() {
-            Streams::Pipes(stdin)
-        } else {
-            Streams::Channel(stdin)
-        });
+        let streams = match terminal {
+            Some((rows, columns)) => Streams::Terminal { rows, columns },
+            None if requests.is_empty() => Streams::Pipes(stdin),
+            None => Streams::Channel(stdin),
+        };
         let process = self.world.spawn(launch, streams)?;
         if !requests.is_empty() {
-            process.send_and_end(
-                requests.iter().map(|request| format!("{request}\n")).collect::<String>().into(),
-            )?;
+            let lines: String = requests.iter().map(|request| format!("{request}\n")).collect();
+            process.send_and_end(lines.into())?;
         }
         Ok(Handle {
             machine: self,
@@ -120,61 +107,19 @@ impl Machine {
             deadline: Instant::now() + timeout,
             timeout,
             program: command.program.clone(),
-            recording,
-            recorded: Recorded::default(),
+            recorded: Recorded::new(recording),
+            logs,
             conversation,
-            loans,
+            patches,
+            bypasses,
         })
     }
 
-    pub(super) fn bridge_argv(&self) -> Vec<String> {
-        let layout = &self.world.layout;
-        [layout.bin().join("python"), layout.tools.join(bridge::MAIN)]
-            .map(|path| path.display().to_string())
-            .into()
-    }
-
-    fn launch_of(&self, command: &Command, on_terminal: bool) -> Result<Launch, Halt> {
-        let layout = &self.world.layout;
-        let hermes = |arguments: Vec<String>| {
-            let profile = command.profile.iter().flat_map(|name| ["-p".into(), name.clone()]);
-            [layout.bin().join("hermes").display().to_string()]
-                .into_iter()
-                .chain(profile)
-                .chain(arguments)
-                .collect()
-        };
-        let argv: Vec<String> = match &command.program {
-            Program::Hermes(arguments) => hermes(arguments.clone()),
-            Program::Chat(prompt, more) => hermes(
-                [&["chat".into(), "-Q".into(), format!("--query={prompt}")], &more[..]].concat(),
-            ),
-            // Linux takes no single argument above 128 KiB.
-            Program::Sh(script) if script.len() > 100_000 => {
-                let path = layout.tools.join(format!("script-{}.sh", script.len()));
-                self.world.change(vec![FileOp::File(path.clone(), script.clone().into())])?;
-                vec![BASH.into(), path.display().to_string()]
-            }
-            Program::Sh(script) => [BASH, "-c", script, "bash"].map(String::from).into(),
-            Program::Python(_) | Program::Probe(..) => self.bridge_argv(),
-        };
-        let mut env = self.env.clone();
-        if let Some(name) = command
-            .profile
-            .as_ref()
-            .filter(|_| !matches!(command.program, Program::Hermes(_) | Program::Chat(..)))
-        {
-            env.insert(
-                "HERMES_HOME".into(),
-                profile_folder(&layout.expand(ROOT), name).display().to_string(),
-            );
-        }
-        if on_terminal {
-            env.insert("TERM".into(), "xterm-256color".into());
-            env.remove("COLUMNS");
-        }
-        apply(&mut env, &command.env);
-        Ok(Launch::new(argv, env, layout.expand(&command.cwd)))
+    /// Runs a command to its end.
+    pub fn run(&self, command: &Command, options: SpawnOptions) -> Result<Conclusion, Halt> {
+        let mut handle = self.spawn(command, options)?;
+        let waited = handle.wait();
+        Ok(handle.conclude(false).after(waited))
     }
 
     /// The folders in which a process with this environment could look for profiles.
@@ -184,19 +129,14 @@ impl Machine {
             (!value.is_empty()).then(|| launch.cwd.join(value))
         };
         let Some(home) = variable("HERMES_HOME") else {
-            return vec![
-                variable("HOME").unwrap_or(self.world.layout.home.clone()).join(".hermes"),
-            ];
+            let user = variable("HOME").unwrap_or(self.world.layout.home.clone());
+            return vec![user.join(".hermes")];
         };
-        let root = home
-            .parent()
-            .filter(|parent| parent.ends_with("profiles"))
-            .and_then(|parent| parent.parent());
+        let profiles = home.parent().filter(|parent| parent.ends_with("profiles"));
+        let root = profiles.and_then(|parent| parent.parent());
         root.map(PathBuf::from).into_iter().chain([home.clone()]).collect()
     }
 }
-
-const BASH: &str = "/bin/bash";
 
 impl Handle<'_> {
     pub fn exit(&self) -> Option<Exit> {
@@ -225,10 +165,8 @@ impl Handle<'_> {
     /// Fails if the condition can no longer come about.
     pub fn pause(&self, had_ended: bool, awaited: &str) -> Result<(), Halt> {
         if had_ended {
-            return Err(Halt::Error(format!(
-                "it exited with {} while waiting for {awaited}",
-                self.wait()?.code()
-            )));
+            let exit = self.wait()?.code();
+            return Err(Halt::Error(format!("it exited with {exit} while waiting for {awaited}")));
         } else if Instant::now() > self.deadline {
             return Err(self.timed_out(&format!(", waiting for {awaited}")));
         }
@@ -240,39 +178,52 @@ impl Handle<'_> {
     }
 
     /// All that is known so far, but for `value`.
-    pub fn observe(&mut self) -> Observation {
-        let mut seen = self.process.output();
-        let text = |bytes: &[u8]| Value::from(String::from_utf8_lossy(bytes));
-        let mut fields = Observation::from_iter([
-            ("stdout".into(), text(&seen.stdout)),
-            ("stderr".into(), text(&seen.stderr)),
-        ]);
-        fields.extend(seen.exit.map(|exit| ("exit".into(), exit.code().into())));
-        if let Some(Exit::Signal(number)) = seen.exit {
-            let name = Signal::try_from(number)
-                .map_or(number.to_string(), |signal| signal.as_str()[3..].into());
-            fields.insert("signal".into(), name.into());
-        }
-        let events = std::mem::take(&mut seen.events);
-        drop(seen);
+    pub fn observe(&mut self) -> Conclusion {
+        let mut output = self.process.output();
+        let text = |bytes: &[u8]| Some(String::from_utf8_lossy(bytes).into_owned());
+        let crash = |crash: &crate::world::Crash| Crash {
+            signal: crash.signal,
+            command: shell_words(&crash.command),
+        };
+        let mut observation = Observation {
+            exit: output.exit.map(Exit::code),
+            signal: match output.exit {
+                Some(Exit::Signal(number)) => Some(signal_name(number)),
+                _ => None,
+            },
+            crashes: output.crashes.iter().map(crash).collect(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+            turn: self.conversation.and_then(|number| self.machine.model.turn(number)),
+            ..Observation::default()
+        };
+        let not_started =
+            output.not_started.as_ref().map(|cause| format!("it could not be started: {cause}"));
+        let mut halt = output.trouble.clone().or(not_started).map(Halt::Error);
+        let events = std::mem::take(&mut output.events);
+        drop(output);
         events.iter().for_each(|event| self.note(event));
-        fields.extend(self.recording.access.then(|| ("access".into(), self.recorded.access())));
-        fields.extend(self.recording.hooks.then(|| ("hooks".into(), self.recorded.hooks())));
-        if let (Some(number), Some(model)) = (self.conversation, &self.machine.model) {
-            model.look(number, |talk| {
-                fields.extend(talk.prompts.first().map(|prompt| ("prompt".into(), json!(prompt))));
-                let lists = [
-                    ("prompts", &talk.prompts),
-                    ("tools", &talk.tools),
-                    ("messages", &talk.user_messages),
-                    ("side_calls", &talk.side_calls),
-                ];
-                fields.extend(lists.map(|(name, list)| (name.into(), json!(list))));
-            });
-            let added = self.loans.iter().rev().find_map(|loan| loan.added.clone());
-            fields.extend(added.map(|added| ("config_added".into(), added)));
+        self.recorded.add_to(&mut observation);
+        match self.logs.as_ref().map(|logs| logs.new_warnings(self.machine)).transpose() {
+            Ok(warnings) => observation.warnings = warnings,
+            Err(error) => halt = halt.or(Some(error.into())),
         }
-        fields
+        if observation.turn.as_ref().is_some_and(|turn| turn.is_cut) {
+            let cause = "it sent the model more than the limit of 16 MiB at once, or 64 MiB in all";
+            halt = halt.or(Some(Halt::Error(cause.into())));
+        }
+        self.add_notes(&mut observation);
+        Conclusion { observation, halt }
+    }
+
+    fn add_notes(&self, observation: &mut Observation) {
+        let added = self.patches.iter().rev().find_map(|patch| patch.added.as_ref());
+        observation.notes.extend(added.map(|added| ("config_added", format!("{added:#}"))));
+        if observation.turn.as_ref().is_some_and(|turn| turn.prompt.is_none()) {
+            let hint =
+                |bypass| format!("the scripted model was never asked, perhaps because {bypass}");
+            observation.notes.extend(self.bypasses.iter().map(|bypass| ("hint", hint(bypass))));
+        }
     }
 
     /// The bridge's answers. A probe that gave none has crashed; a script that gave none has failed.
@@ -281,40 +232,49 @@ impl Handle<'_> {
     }
 
     pub fn no_answer(&self) -> Halt {
-        Halt::Error(format!(
-            "the probe's process ended with {} and no answer",
-            self.exit().map_or(0, Exit::code)
-        ))
+        let exit = self.exit().map_or(0, Exit::code);
+        Halt::Error(format!("the probe's process ended with {exit} and no answer"))
     }
 
-    /// The whole observation, once the process has ended. `interfered` excuses a missing answer.
-    pub fn conclude(&mut self, interfered: bool) -> Concluded {
-        let mut fields = self.observe();
-        let mut result = self.give_back();
+    /// The whole observation, once the process has ended. Having been `interrupted` by the harness
+    /// excuses a missing answer.
+    pub fn conclude(&mut self, interrupted: bool) -> Conclusion {
+        let Conclusion { mut observation, mut halt } = self.observe();
+        let given_back = self.give_back();
         match (self.values().pop(), &self.program) {
-            (Some(Ok(value)), _) => drop(fields.insert("value".into(), value)),
-            (Some(Err(Halt::Error(crash))), _) if interfered => {
-                drop(fields.insert("crash".into(), crash.into()))
+            (Some(Ok(value)), _) => observation.value = Some(value),
+            (Some(Err(Halt::Error(crash))), _) if interrupted => {
+                observation.notes.push(("crash", crash))
             }
-            (Some(Err(halt)), _) => result = Err(halt),
-            (None, Program::Probe(..)) if !interfered => result = Err(self.no_answer()),
-            // Else "the tool did not run" would hold for a turn that never began.
-            (None, Program::Chat(..))
-                if !fields.contains_key("prompt") && self.exit() == Some(Exit::Code(0)) =>
-            {
-                result =
-                    Err(Halt::Error("the turn ended without asking the scripted model".into()));
+            (Some(Err(cause)), _) => halt = halt.or(Some(cause)),
+            (None, Program::Probe(..)) if !interrupted => halt = halt.or(Some(self.no_answer())),
+            (None, Program::Chat { .. }) => {
+                let mut lines = observation.stderr.iter().flat_map(|text| text.lines());
+                let session = lines.rfind(|line| line.starts_with("session_id: "));
+                *self.machine.session() =
+                    session.and_then(|line| line.split(' ').nth(1)).map(String::from);
+                // Else "the tool did not run" would hold for a turn that never began.
+                let was_asked = observation.turn.as_ref().is_some_and(|turn| turn.prompt.is_some());
+                if !was_asked && observation.exit == Some(0) {
+                    halt = halt.or(Some(Halt::Error(
+                        "the turn ended without asking the scripted model".into(),
+                    )));
+                }
             }
             _ => {}
         }
-        (fields, result)
+        Conclusion { observation, halt: halt.or(given_back.err()) }
     }
 
     /// Ends the model's script and takes back what the profiles were lent.
     pub fn give_back(&mut self) -> Result<(), Halt> {
-        if let (Some(number), Some(model)) = (self.conversation.take(), &self.machine.model) {
-            model.end(number);
+        if let Some(number) = self.conversation.take() {
+            self.machine.model.end(number);
         }
-        Ok(self.loans.drain(..).rev().try_for_each(|loan| loan.take_back(&self.machine.world))?)
+        Ok(self
+            .patches
+            .drain(..)
+            .rev()
+            .try_for_each(|patch| patch.take_back(&self.machine.world))?)
     }
 }

@@ -1,46 +1,38 @@
 //! A command that stops at each call on the watched files until it is let go.
 
 use std::collections::{HashSet, VecDeque};
-use std::time::Duration;
+use std::path::Path;
 
 use nix::sys::signal::Signal;
 
-use super::Machine;
-use super::handle::{Concluded, Handle, Recording, SpawnOptions};
+use super::{Command, Conclusion, Handle, Machine, SpawnOptions, Watcher};
 use crate::outcome::Halt;
-use crate::scenario::{Command, Watch};
 use crate::world::{Call, Decision, Event, Operation};
 
-pub struct Held<'s> {
-    pub running: Handle<'s>,
-    watch: Watch,
-    /// Locks outside the watched files that this command found taken. They are watched too,
-    /// or it would wait for ever for an actor that we are holding.
+pub struct Held<'m> {
+    handle: Handle<'m>,
+    watcher: &'m Watcher<'m>,
+    /// The locks that this command found taken. They are watched wherever they are, or it would
+    /// wait for ever for an action that we are holding.
     contested: HashSet<String>,
+    /// What it has made itself, and so cannot be waiting for.
+    made: HashSet<String>,
+    /// The folder that it last failed to make, if it has changed nothing since.
+    last_refused: Option<String>,
     queue: VecDeque<(i32, Call)>,
 }
 
 impl Machine {
     /// Runs the command up to its first watched call.
-    pub fn start_held(
-        &self,
+    pub fn spawn_held<'m>(
+        &'m self,
         command: &Command,
-        watch: &Watch,
-        timeout: Duration,
-        recording: Recording,
-    ) -> Result<Held<'_>, Halt> {
-        let running = self.start_in_manner(
-            command,
-            timeout,
-            recording,
-            SpawnOptions { hold: true, ..SpawnOptions::default() },
-        )?;
-        let mut held = Held {
-            running,
-            watch: watch.clone(),
-            contested: HashSet::new(),
-            queue: VecDeque::new(),
-        };
+        watcher: &'m Watcher<'m>,
+        options: &SpawnOptions,
+    ) -> Result<Held<'m>, Halt> {
+        let handle = self.spawn(command, SpawnOptions { hold: true, ..options.clone() })?;
+        let (contested, made, last_refused, queue) = Default::default();
+        let mut held = Held { handle, watcher, contested, made, last_refused, queue };
         held.advance()?;
         Ok(held)
     }
@@ -52,10 +44,15 @@ impl Held<'_> {
         self.queue.front().map(|(_, call)| call)
     }
 
+    /// Whether it has found that another holds a lock at this path.
+    pub fn contests(&self, path: &str) -> bool {
+        self.contested.contains(path)
+    }
+
     /// Decides the pending call and runs on to the next. Gives the call's errno if it failed.
     pub fn go(&mut self, decision: Decision) -> Result<Option<i32>, Halt> {
         let Some((thread, _)) = self.queue.pop_front() else { return Ok(None) };
-        self.running.machine.world.release(thread, decision)?;
+        self.handle.machine.world.release(thread, decision)?;
         let errno = loop {
             match self.next_event()? {
                 Some(Event::Done { thread: done, errno, .. }) if done == thread => break errno,
@@ -74,9 +71,9 @@ impl Held<'_> {
     /// Takes in the news, and waits if there is no call to decide.
     pub fn advance(&mut self) -> Result<(), Halt> {
         loop {
-            let seen = self.running.process.output();
-            let has_news = !seen.events.is_empty() || seen.exit.is_some();
-            drop(seen);
+            let output = self.handle.process.output();
+            let has_news = !output.events.is_empty() || output.exit.is_some();
+            drop(output);
             if (!has_news && !self.queue.is_empty()) || self.next_event()?.is_none() {
                 return Ok(());
             }
@@ -85,41 +82,69 @@ impl Held<'_> {
 
     /// `None` once the command has ended.
     fn next_event(&mut self) -> Result<Option<Event>, Halt> {
-        let (world, deadline) = (&self.running.machine.world, self.running.deadline);
+        let deadline = self.handle.deadline;
         let next =
-            self.running.process.wait_for(deadline, |seen| match seen.events.pop_front() {
-                None if seen.exit.is_none() => None,
+            self.handle.process.wait_for(deadline, |output| match output.events.pop_front() {
+                None if output.exit.is_none() => None,
                 event => Some(event),
             })?;
         let in_time = next.filter(|_| std::time::Instant::now() < deadline);
-        let Some(event) = in_time.ok_or_else(|| self.running.timed_out(""))? else {
+        let Some(event) = in_time.ok_or_else(|| self.handle.timed_out(""))? else {
             self.queue.clear();
             return Ok(None);
         };
-        self.running.note(&event);
+        self.handle.note(&event);
         match &event {
             Event::Held { thread, call }
-                if self.watch.covers(call, &world.layout)
-                    || self.contested.contains(&call.path) =>
+                if self.watcher.covers(call) || self.contests(&call.path) =>
             {
                 self.queue.push_back((*thread, call.clone()));
             }
-            Event::Held { thread, .. } => world.release(*thread, Decision::Proceed)?,
-            Event::Done { call, errno: Some(libc::EAGAIN), .. }
-                if matches!(call.operation, Operation::Lock | Operation::TryLock) =>
-            {
-                self.contested.insert(call.path.clone());
+            Event::Held { thread, .. } => {
+                self.handle.machine.world.release(*thread, Decision::Proceed)?
             }
+            Event::Done { call, errno, .. } => self.learn(call, *errno),
             Event::Gone { thread } => self.queue.retain(|(held, _)| held != thread),
             _ => {}
         }
         Ok(Some(event))
     }
 
+    fn learn(&mut self, call: &Call, errno: Option<i32>) {
+        use Operation::{Create, Link, Lock, MakeDir, TryLock};
+        let is_taken = match (call.operation, errno) {
+            (Lock | TryLock, Some(libc::EAGAIN)) => true,
+            (Create | Link, Some(libc::EEXIST)) => self.is_made_by_another(call),
+            // Programs make sure of a folder by making it, so only a retry shows a lock.
+            (MakeDir, Some(libc::EEXIST)) => {
+                self.last_refused.replace(call.path.clone()).is_some_and(|last| last == call.path)
+                    && self.is_made_by_another(call)
+            }
+            (operation, None) if operation.is_change() => {
+                self.last_refused = None;
+                self.made.insert(call.path.clone());
+                if matches!(operation, Link | Operation::Rename) {
+                    self.watcher.follow(Path::new(&call.path));
+                }
+                false
+            }
+            _ => false,
+        };
+        self.contested.extend(is_taken.then(|| call.path.clone()));
+    }
+
+    fn is_made_by_another(&self, call: &Call) -> bool {
+        let layout = &self.handle.machine.world.layout;
+        let listed = Path::new(&call.path).strip_prefix(&layout.home).ok();
+        let was_there = [&layout.home, &layout.tmp].iter().any(|top| **top == call.path)
+            || listed
+                .is_some_and(|path| self.watcher.before.get(&path.to_string_lossy()).is_some());
+        !was_there && !self.made.contains(&call.path)
+    }
+
     /// Kills what is left of it, which nobody would let go again.
-    pub fn conclude(mut self, interfered: bool) -> Concluded {
-        let ended = self.running.signal(Signal::SIGKILL).and_then(|()| self.running.wait());
-        let (fields, result) = self.running.conclude(interfered);
-        (fields, ended.and(result))
+    pub fn conclude(mut self, interrupted: bool) -> Conclusion {
+        let ended = self.handle.signal(Signal::SIGKILL).and_then(|()| self.handle.wait());
+        self.handle.conclude(interrupted).after(ended)
     }
 }

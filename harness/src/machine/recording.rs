@@ -1,11 +1,24 @@
 //! Turns the tap's events into the `access` and `hooks` fields.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
-use serde_json::{Value, json};
+use regex::Regex;
+use serde_json::Value;
 
+use super::observation::{Access, Hook, Observation};
 use crate::text::shell_words;
 use crate::world::{Event, Layout, Operation};
+
+const MAX_INPUT_BYTES: usize = 16 << 20;
+
+/// What to record besides the output. Each costs time.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Recording {
+    pub access: bool,
+    pub hooks: bool,
+    pub warnings: bool,
+}
 
 #[derive(Default)]
 struct Program {
@@ -16,27 +29,29 @@ struct Program {
 
 #[derive(Default)]
 pub struct Recorded {
-    read: BTreeSet<String>,
-    written: BTreeSet<String>,
-    connections: BTreeSet<String>,
+    wanted: Recording,
+    access: Access,
     programs: BTreeMap<i32, Program>,
     started: Vec<i32>,
 }
 
 impl Recorded {
+    pub fn new(wanted: Recording) -> Self {
+        Self { wanted, ..Self::default() }
+    }
+
     pub fn note(&mut self, event: &Event, layout: &Layout) {
         match event {
             Event::Done { call, .. } if call.operation == Operation::Connect => {
-                self.connections.insert(layout.abbreviate(&call.path));
+                self.access.connections.insert(layout.abbreviate(&call.path));
             }
             Event::Done { call, errno: None, .. } => {
                 if call.reads {
-                    self.read.insert(layout.abbreviate(&call.path));
+                    self.access.read.insert(layout.abbreviate(&call.path));
                 }
-                if call.operation.is_change() {
-                    self.written.extend(
-                        call.from.iter().chain([&call.path]).map(|path| layout.abbreviate(path)),
-                    );
+                if call.operation.is_change() || call.operation == Operation::Attribute {
+                    let paths = call.from.iter().chain([&call.path]);
+                    self.access.written.extend(paths.map(|path| layout.abbreviate(path)));
                 }
             }
             Event::Started { pid, argv } => {
@@ -45,7 +60,7 @@ impl Recorded {
             }
             Event::Input { pid, bytes } => {
                 let input = &mut self.programs.entry(*pid).or_default().input;
-                input.extend(bytes.iter().take((1usize << 20).saturating_sub(input.len())));
+                input.extend(bytes.iter().take(MAX_INPUT_BYTES.saturating_sub(input.len())));
             }
             Event::Ended { pid, exit } => {
                 self.programs.entry(*pid).or_default().exit = Some(exit.code())
@@ -54,21 +69,45 @@ impl Recorded {
         }
     }
 
-    pub fn access(&self) -> Value {
-        json!({ "read": self.read, "written": self.written, "connections": self.connections })
+    pub fn add_to(&self, observation: &mut Observation) {
+        let hooks =
+            || self.started.iter().filter_map(|pid| hook(self.programs.get(pid)?)).collect();
+        observation.access = self.wanted.access.then(|| self.access.clone());
+        observation.hooks = self.wanted.hooks.then(hooks);
     }
+}
 
-    /// A hook is a program that Hermes started and fed an event.
-    pub fn hooks(&self) -> Value {
-        let hook = |program: &Program| {
-            let text = String::from_utf8_lossy(&program.input);
-            let event = text.strip_prefix(r#"{"hook_event_name": ""#)?.split('"').next()?;
-            // A hook that exits without reading may leave a long input half written.
-            let input: Value = serde_json::from_str(&text).unwrap_or_default();
-            Some(
-                json!({ "command": shell_words(&program.argv), "event": event, "input": input, "exit": program.exit }),
-            )
-        };
-        self.started.iter().filter_map(|pid| hook(self.programs.get(pid)?)).collect()
+/// A hook is a program that was fed an event, whatever the order and spacing of its keys.
+fn hook(program: &Program) -> Option<Hook> {
+    static PART: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r#"^\s*\{(?s:.*?"hook_event_name"\s*:\s*"([^"]*)"|.*?"(?:tool_name|tool_input|session_id)"\s*:)"#;
+        Regex::new(pattern).expect("a fixed pattern")
+    });
+    let text = String::from_utf8_lossy(&program.input);
+    let (event, input) = match serde_json::from_str::<Value>(&text) {
+        Ok(input) => (input["hook_event_name"].as_str()?.into(), input),
+        // A hook that exits without reading may leave a long input half written.
+        Err(error) if error.is_eof() => {
+            (PART.captures(&text)?.get(1).map_or("", |event| event.as_str()).into(), Value::Null)
+        }
+        Err(_) => return None,
+    };
+    Some(Hook { command: shell_words(&program.argv), event, input, exit: program.exit })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[rstest::rstest]
+    #[case(r#"{"hook_event_name": "pre_tool_call"}"#, Some("pre_tool_call"))]
+    #[case(r#"{"cwd":"/","hook_event_name":"pre_tool_call"}"#, Some("pre_tool_call"))]
+    #[case(r#"{"cwd": "/", "hook_event_name": "pre_tool_call", "tool_inp"#, Some("pre_tool_call"))]
+    #[case(r#"{"tool_name": "write_file", "tool_input": {"content": "lo"#, Some(""))]
+    #[case(r#"{"jsonrpc": "2.0", "params": {"hook_event_name": "x"}}"#, None)]
+    #[case("plain text", None)]
+    fn a_hook_is_known_by_its_event(#[case] input: &str, #[case] event: Option<&str>) {
+        let program = Program { input: input.into(), ..Program::default() };
+        assert_eq!(hook(&program).map(|hook| hook.event).as_deref(), event);
     }
 }

@@ -4,10 +4,9 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use super::Machine;
+use super::{DEFAULT_TIMEOUT, Machine};
 use crate::hermes::bridge::Answer;
 use crate::outcome::Halt;
-use crate::scenario::DEFAULT_TIMEOUT;
 use crate::world::{Process, Streams};
 
 pub struct Session<'s> {

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
 use crate::text::{shell_word, shell_words};
 use crate::world::{Layout, World};
@@ -23,7 +22,13 @@ pub struct StubCommand {
     pub exit: u8,
 }
 
-fn log(layout: &Layout, name: &str) -> PathBuf {
+/// Each call so far, as its arguments would be typed.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct CommandRecord {
+    pub calls: Vec<String>,
+}
+
+pub fn log(layout: &Layout, name: &str) -> PathBuf {
     layout.tools.join(format!("{name}.calls"))
 }
 
@@ -44,14 +49,13 @@ impl StubCommand {
     }
 }
 
-/// Each call so far, as its arguments would be typed.
-pub fn observation(world: &World, name: &str) -> Value {
-    let logged = world.read(&log(&world.layout, name)).unwrap_or_default();
+pub fn record(world: &World, name: &str) -> std::io::Result<CommandRecord> {
+    let logged = world.read(&log(&world.layout, name))?;
     let logged = String::from_utf8_lossy(&logged);
     let mut fields = logged.split('\0');
     let mut calls = Vec::new();
     while let Some(count) = fields.next().and_then(|count| count.parse().ok()) {
         calls.push(shell_words(fields.by_ref().take(count)));
     }
-    json!({ "calls": calls })
+    Ok(CommandRecord { calls })
 }

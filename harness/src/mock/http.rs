@@ -2,20 +2,26 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::os::fd::AsRawFd;
-use std::sync::Arc;
+use std::os::fd::{AsFd, AsRawFd};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket::{Shutdown, shutdown};
 
-const MAX_HEAD_BYTES: u64 = 64 << 10;
-const MAX_BODY_BYTES: u64 = 8 << 20;
+const MAX_HEAD_BYTES: u64 = 1 << 20;
+const MAX_HEADERS: usize = 1024;
+pub const MAX_BODY_BYTES: u64 = 16 << 20;
 
+#[derive(Default)]
 pub struct Request {
     pub method: String,
     /// With its query.
     pub path: String,
     pub content_type: String,
     pub body: Vec<u8>,
+    /// Whether it was over a limit, so that this is not all of it.
+    pub is_cut: bool,
 }
 
 pub struct Response {
@@ -36,8 +42,40 @@ impl Response {
 
 /// Serves until it is dropped.
 pub struct Server {
-    listener: Arc<TcpListener>,
+    shared: Arc<Shared>,
     pub address: String,
+}
+
+struct Shared {
+    listener: TcpListener,
+    /// How many connections are being served.
+    busy: Mutex<usize>,
+    changed: Condvar,
+}
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, usize> {
+        self.busy.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn has_caller(&self, timeout: PollTimeout) -> bool {
+        let mut fds = [PollFd::new(self.listener.as_fd(), PollFlags::POLLIN)];
+        poll(&mut fds, timeout).is_ok_and(|ready| ready > 0)
+    }
+
+    /// A connection counts as busy from the moment that it leaves the queue.
+    fn accept(&self) -> io::Result<TcpStream> {
+        while !self.has_caller(PollTimeout::NONE) {}
+        let mut busy = self.lock();
+        let (stream, _) = self.listener.accept()?;
+        *busy += 1;
+        Ok(stream)
+    }
+
+    fn finish(&self) {
+        *self.lock() -= 1;
+        self.changed.notify_all();
+    }
 }
 
 impl Server {
@@ -45,23 +83,39 @@ impl Server {
         listener: TcpListener,
         respond: impl Fn(&Request) -> Response + Send + Sync + 'static,
     ) -> io::Result<Self> {
-        let server =
-            Self { address: listener.local_addr()?.to_string(), listener: Arc::new(listener) };
-        let (listener, respond) = (Arc::clone(&server.listener), Arc::new(respond));
+        let address = listener.local_addr()?.to_string();
+        let shared = Arc::new(Shared { listener, busy: Mutex::new(0), changed: Condvar::new() });
+        let (server, respond) = (Self { address, shared: Arc::clone(&shared) }, Arc::new(respond));
         std::thread::Builder::new().spawn(move || {
-            for stream in listener.incoming().map_while(Result::ok) {
-                let respond = Arc::clone(&respond);
-                let _ = std::thread::Builder::new().spawn(move || serve(&stream, &*respond));
+            while let Ok(stream) = shared.accept() {
+                let (respond, own) = (Arc::clone(&respond), Arc::clone(&shared));
+                let served = std::thread::Builder::new().spawn(move || {
+                    let _ = serve(&stream, &*respond);
+                    own.finish();
+                });
+                if served.is_err() {
+                    shared.finish();
+                }
             }
         })?;
         Ok(server)
+    }
+
+    /// Returns once all that was sent has been answered. No caller may be left alive.
+    pub fn wait_until_idle(&self) {
+        let is_busy = |busy: &mut usize| *busy > 0 || self.shared.has_caller(PollTimeout::ZERO);
+        drop(self.shared.changed.wait_timeout_while(
+            self.shared.lock(),
+            Duration::from_secs(60),
+            is_busy,
+        ));
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        // Wakes the thread that waits in `accept`.
-        let _ = shutdown(self.listener.as_raw_fd(), Shutdown::Both);
+        // Wakes the thread that waits for a caller.
+        let _ = shutdown(self.shared.listener.as_raw_fd(), Shutdown::Both);
     }
 }
 
@@ -78,9 +132,12 @@ fn read_request(stream: &TcpStream) -> io::Result<Request> {
     let mut reader = BufReader::new(stream).take(MAX_HEAD_BYTES);
     let mut head = Vec::new();
     while reader.read_until(b'\n', &mut head)? > 2 {}
-    let mut headers = [httparse::EMPTY_HEADER; 128];
+    let mut headers = vec![httparse::EMPTY_HEADER; MAX_HEADERS];
     let mut parsed = httparse::Request::new(&mut headers);
-    if parsed.parse(&head).map_err(io::Error::other)?.is_partial() {
+    let status = parsed.parse(&head);
+    if reader.limit() == 0 || status == Err(httparse::Error::TooManyHeaders) {
+        return Ok(Request { is_cut: true, ..Request::default() });
+    } else if status.map_err(io::Error::other)?.is_partial() {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
     let header = |name: &str| {
@@ -90,14 +147,23 @@ fn read_request(stream: &TcpStream) -> io::Result<Request> {
     reader.set_limit(MAX_BODY_BYTES);
     let mut body = Vec::new();
     if header("transfer-encoding").contains("chunked") {
-        while read_chunk(&mut reader, &mut body)? > 0 {}
+        // What a caller sent before it died counts as sent.
+        while read_chunk(&mut reader, &mut body).is_ok_and(|read| read > 0) {}
     } else {
-        reader.take(header("content-length").parse().unwrap_or(0)).read_to_end(&mut body)?;
+        let length = header("content-length").parse().unwrap_or(0);
+        let _ = reader.by_ref().take(length).read_to_end(&mut body);
+    }
+    if header("content-encoding").contains("gzip") {
+        let packed = std::mem::take(&mut body);
+        let _ = flate2::read::MultiGzDecoder::new(&packed[..])
+            .take(MAX_BODY_BYTES)
+            .read_to_end(&mut body);
     }
     Ok(Request {
         method: parsed.method.unwrap_or_default().into(),
         path: parsed.path.unwrap_or_default().into(),
         content_type: header("content-type"),
+        is_cut: reader.limit() == 0 || body.len() as u64 == MAX_BODY_BYTES,
         body,
     })
 }

@@ -1,6 +1,8 @@
 //! What stands in for the outside: the scripted model, HTTP stubs and stub commands.
 
 pub mod command;
+pub mod conversation;
 mod http;
 pub mod model;
+pub mod script;
 pub mod stub;

@@ -4,51 +4,21 @@ use std::io;
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use super::conversation::{self, Conversation, Turn};
 use super::http::{Request, Response, Server};
 
 pub const MODEL_NAME: &str = "mock";
-const MAX_RECORDED: usize = 200;
+/// The usual rule of thumb, which Hermes's own estimates use too.
+const BYTES_PER_TOKEN: usize = 4;
 
-/// One reply of the model: it says something, calls a tool, or both.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Reply {
-    pub say: Option<String>,
-    pub tool: Option<String>,
-    /// The tool's arguments.
-    #[serde(default)]
-    pub args: Map<String, Value>,
-}
-
-/// The answer to a call outside the main loop, such as the approval reviewer's.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct SideReply {
-    /// Text that the request must contain.
-    #[serde(default)]
-    pub when: String,
-    pub say: String,
-}
-
-/// A step's script, and what was sent while it was in force.
-#[derive(Default)]
-pub struct Conversation {
-    replies: Vec<Reply>,
-    side: Vec<SideReply>,
-    pub prompts: Vec<String>,
-    pub tools: Vec<String>,
-    pub side_calls: Vec<String>,
-    pub user_messages: Vec<String>,
-    open: bool,
-}
+/// By number. One that has ended is `None`.
+type Conversations = Vec<Option<Conversation>>;
 
 pub struct Model {
     server: Server,
-    conversations: Arc<Mutex<Vec<Conversation>>>,
+    conversations: Arc<Mutex<Conversations>>,
 }
 
 impl Model {
@@ -67,108 +37,67 @@ impl Model {
         format!("http://{}/v1", self.address())
     }
 
-    /// The newest script that has not ended is the one in force. Gives its number.
-    pub fn begin(&self, replies: Vec<Reply>, side: Vec<SideReply>) -> usize {
+    /// The newest conversation that has not ended is the one in force. Gives its number.
+    pub fn begin(&self, conversation: Conversation) -> usize {
         let mut conversations = lock(&self.conversations);
-        conversations.push(Conversation { replies, side, open: true, ..Conversation::default() });
+        conversations.push(Some(conversation));
         conversations.len() - 1
     }
 
     pub fn end(&self, number: usize) {
-        lock(&self.conversations)[number] = Conversation::default();
+        lock(&self.conversations)[number] = None;
     }
 
-    pub fn look<T>(&self, number: usize, look: impl FnOnce(&Conversation) -> T) -> T {
-        look(&lock(&self.conversations)[number])
+    /// Call it once the processes that could ask are gone.
+    pub fn end_all(&self) {
+        self.server.wait_until_idle();
+        lock(&self.conversations).iter_mut().for_each(|conversation| *conversation = None);
+    }
+
+    pub fn turn(&self, number: usize) -> Option<Turn> {
+        lock(&self.conversations)[number].as_ref().map(Conversation::turn)
     }
 }
 
-fn lock(conversations: &Mutex<Vec<Conversation>>) -> MutexGuard<'_, Vec<Conversation>> {
+fn lock(conversations: &Mutex<Conversations>) -> MutexGuard<'_, Conversations> {
     conversations.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn respond(conversations: &mut [Conversation], request: &Request) -> Response {
+fn respond(conversations: &mut Conversations, request: &Request) -> Response {
     if request.path == "/v1/models" {
-        return Response::json(
-            200,
-            &json!({ "object": "list", "data": [{ "id": MODEL_NAME, "object": "model" }] }),
-        );
+        let models = json!({ "object": "list", "data": [{ "id": MODEL_NAME, "object": "model" }] });
+        return Response::json(200, &models);
     }
-    let conversation = conversations.iter_mut().rfind(|conversation| conversation.open);
+    let conversation = conversations.iter_mut().flatten().next_back();
     let (Some(conversation), "/v1/chat/completions") = (conversation, request.path.as_str()) else {
         return Response::not_found();
     };
+    if request.is_cut {
+        conversation.mark_cut();
+    }
     let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
-    let messages = body["messages"].as_array().map_or(&[][..], Vec::as_slice);
-    let streamed = body["stream"] == true;
-    // Side calls have no tools and are not streamed.
-    let message = match streamed || body["tools"].as_array().is_some_and(|tools| !tools.is_empty())
-    {
-        true => conversation.main_reply(messages),
-        false => conversation.side_reply(messages),
-    };
-    completion(message, streamed)
+    let asked = conversation::Request::new(&body);
+    let message = conversation.reply(&asked);
+    let [prompt, reply] = [request.body.len(), message.to_string().len()]
+        .map(|bytes| bytes.div_ceil(BYTES_PER_TOKEN));
+    let usage = json!({ "prompt_tokens": prompt, "completion_tokens": reply, "total_tokens": prompt + reply });
+    completion(&message, &usage, asked.is_streamed)
 }
 
-fn text_of(message: &Value) -> String {
-    match &message["content"] {
-        Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
-        content => content.as_str().unwrap_or_default().into(),
-    }
-}
-
-impl Conversation {
-    /// Chosen by the history and not by a counter, so that a repeated request gets the same reply.
-    fn main_reply(&mut self, messages: &[Value]) -> Value {
-        let of = |roles: &[&str]| -> Vec<String> {
-            messages
-                .iter()
-                .filter(|message| roles.iter().any(|role| message["role"] == *role))
-                .map(text_of)
-                .collect()
-        };
-        if self.prompts.len() < MAX_RECORDED {
-            self.prompts.push(of(&["system", "developer"]).join("\n"));
-        }
-        (self.tools, self.user_messages) = (of(&["tool"]), of(&["user"]));
-        let turn = of(&["assistant"]).len();
-        let Some(reply) = self.replies.get(turn) else {
-            return json!({ "role": "assistant", "content": "(the script has ended)" });
-        };
-        let mut message = json!({ "role": "assistant", "content": reply.say });
-        if let Some(tool) = &reply.tool {
-            let function = json!({ "name": tool, "arguments": json!(reply.args).to_string() });
-            message["tool_calls"] = json!([{ "index": 0, "id": format!("call_{turn}"), "type": "function", "function": function }]);
-        }
-        message
-    }
-
-    fn side_reply(&mut self, messages: &[Value]) -> Value {
-        let asked = messages.iter().map(text_of).collect::<Vec<_>>().join("\n");
-        let reply = self.side.iter().find(|reply| asked.contains(&reply.when));
-        if self.side_calls.len() < MAX_RECORDED {
-            self.side_calls.push(asked);
-        }
-        json!({ "role": "assistant", "content": reply.map_or("(no side reply is scripted)", |reply| &reply.say) })
-    }
-}
-
-fn completion(message: Value, streamed: bool) -> Response {
+fn completion(message: &Value, usage: &Value, is_streamed: bool) -> Response {
     let finish = if message["tool_calls"].is_null() { "stop" } else { "tool_calls" };
-    let envelope = |object: &str, choice: Value| {
-        let usage = json!({ "prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2 });
-        json!({ "id": "scripted", "object": object, "created": 0, "model": MODEL_NAME, "choices": [choice], "usage": usage })
-    };
-    if !streamed {
+    let envelope = |object: &str, choice: Value, usage: &Value| json!({ "id": "scripted", "object": object, "created": 0, "model": MODEL_NAME, "choices": [choice], "usage": usage });
+    if !is_streamed {
         let choice = json!({ "index": 0, "message": message, "finish_reason": finish });
-        return Response::json(200, &envelope("chat.completion", choice));
+        return Response::json(200, &envelope("chat.completion", choice, usage));
     }
     let chunks = [
-        json!({ "index": 0, "delta": message }),
-        json!({ "index": 0, "delta": {}, "finish_reason": finish }),
+        (json!({ "index": 0, "delta": message }), &Value::Null),
+        (json!({ "index": 0, "delta": {}, "finish_reason": finish }), usage),
     ];
-    let events =
-        chunks.map(|choice| format!("data: {}\n\n", envelope("chat.completion.chunk", choice)));
+    let events = chunks.map(|(choice, usage)| {
+        format!("data: {}\n\n", envelope("chat.completion.chunk", choice, usage))
+    });
     Response {
         status: 200,
         content_type: "text/event-stream",

@@ -6,13 +6,13 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
-use super::http::{Request, Response, Server};
+use super::http::{MAX_BODY_BYTES, Request, Response, Server};
 
 const LONG_POLL: Duration = Duration::from_secs(1);
-const MAX_RECORDED_BYTES: usize = 16 << 20;
+const MAX_RECORDED_BYTES: usize = MAX_BODY_BYTES as usize;
 
 /// The first reply that fits a request is sent. If none does, the answer is 404.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -35,12 +35,27 @@ pub struct StubReply {
     pub text: String,
 }
 
-#[derive(Default)]
-struct State {
+#[derive(Clone, Debug, Serialize)]
+pub struct StubRequest {
+    pub method: String,
+    pub path: String,
+    pub body: String,
+}
+
+/// What a stub has received since the run began.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct StubRecord {
+    pub requests: Vec<StubRequest>,
+}
+
+#[derive(Clone, Default)]
+pub struct State {
+    /// Without those that fitted `once`, and have been sent.
     replies: Vec<StubReply>,
-    /// The method, path and body of each.
-    requests: Vec<[String; 3]>,
+    record: StubRecord,
     recorded_bytes: usize,
+    /// Ends the long polls of callers that are gone.
+    is_closing: bool,
 }
 
 #[derive(Default)]
@@ -73,26 +88,37 @@ impl Stub {
         self.shared.lock().replies = replies;
     }
 
-    pub fn observation(&self) -> io::Result<Value> {
+    pub fn record(&self) -> io::Result<StubRecord> {
         let state = self.shared.lock();
         if state.recorded_bytes > MAX_RECORDED_BYTES {
+            let limit = MAX_RECORDED_BYTES >> 20;
             return Err(io::Error::other(format!(
-                "it sent a stub more than {} MiB",
-                MAX_RECORDED_BYTES >> 20
+                "it sent a stub more than the limit of {limit} MiB"
             )));
         }
-        let requests = state
-            .requests
-            .iter()
-            .map(|[method, path, body]| json!({ "method": method, "path": path, "body": body }));
-        Ok(json!({ "requests": requests.collect::<Vec<_>>() }))
+        Ok(state.record.clone())
+    }
+
+    pub fn state(&self) -> State {
+        self.shared.lock().clone()
+    }
+
+    /// Call it once the processes that could ask are gone.
+    pub fn restore(&self, state: &State) {
+        self.shared.lock().is_closing = true;
+        self.shared.changed.notify_all();
+        self.server.wait_until_idle();
+        *self.shared.lock() = state.clone();
     }
 }
 
 impl State {
     fn fitting(&self, line: &str) -> Option<usize> {
-        let was_sent =
-            |text: &String| self.requests.iter().flatten().any(|part| part.contains(text));
+        let was_sent = |text: &String| {
+            let parts =
+                self.record.requests.iter().flat_map(|sent| [&sent.method, &sent.path, &sent.body]);
+            parts.into_iter().any(|part| part.contains(text))
+        };
         self.replies.iter().position(|reply| {
             line.contains(&reply.when) && reply.after.as_ref().is_none_or(was_sent)
         })
@@ -107,13 +133,16 @@ impl Shared {
     fn respond(&self, request: &Request) -> Response {
         let line = format!("{} {}", request.method, request.path);
         let mut state = self.lock();
-        state.recorded_bytes += line.len() + request.body.len() + 100;
+        state.recorded_bytes +=
+            line.len() + if request.is_cut { MAX_RECORDED_BYTES } else { request.body.len() } + 100;
         if state.recorded_bytes <= MAX_RECORDED_BYTES {
-            state.requests.push([request.method.clone(), request.path.clone(), body_text(request)]);
+            let (method, path) = (request.method.clone(), request.path.clone());
+            state.record.requests.push(StubRequest { method, path, body: body_text(request) });
         }
         self.changed.notify_all();
         let polling = |state: &mut State| {
-            state.fitting(&line).is_some_and(|index| state.replies[index].long_poll)
+            !state.is_closing
+                && state.fitting(&line).is_some_and(|index| state.replies[index].long_poll)
         };
         let (mut state, _) = self
             .changed
@@ -134,12 +163,18 @@ impl Shared {
     }
 }
 
-/// A form is decoded into JSON, so that checks can read its text.
+/// A form is decoded into JSON, so that checks can read its text. A repeated name gives a list.
 fn body_text(request: &Request) -> String {
     if !request.content_type.starts_with("application/x-www-form-urlencoded") {
         return String::from_utf8_lossy(&request.body).into_owned();
     }
-    let fields = form_urlencoded::parse(&request.body)
-        .map(|(name, value)| (name.into_owned(), json!(value)));
-    Value::Object(fields.collect()).to_string()
+    let mut fields = Map::new();
+    for (name, value) in form_urlencoded::parse(&request.body) {
+        match fields.entry(name).or_insert(Value::Null) {
+            Value::Array(values) => values.push(json!(value)),
+            first @ Value::Null => *first = json!(value),
+            earlier => *earlier = json!([earlier.take(), value]),
+        }
+    }
+    Value::Object(fields).to_string()
 }

@@ -11,9 +11,8 @@ use super::findings::{CLONE_KEEPS_CRON, CLONE_KEEPS_HISTORY, DEFAULT_EXPORT_DROP
 use super::fixture::{Fixture, Worker};
 use super::replay::{Replay, tilde};
 use super::{Failure, Finding, Property, Trial};
-use crate::machine::Recording;
+use crate::machine::{Command, Program, SpawnOptions};
 use crate::outcome::Halt;
-use crate::scenario::{Command, DEFAULT_TIMEOUT, Program};
 use crate::spec::clones::{Copying, FILES, Holdings, Operation, Origin, Profiles};
 use crate::spec::paths::profile_home;
 use crate::tree::{Builder, Listing};
@@ -174,10 +173,7 @@ fn perform(
     if by_command_line {
         let arguments = [vec!["profile".into()], words].concat();
         let command = Command::new(Program::Hermes(arguments.clone()));
-        let exit = worker
-            .machine
-            .start_command(&command, DEFAULT_TIMEOUT, Recording::default())?
-            .wait()?;
+        let exit = worker.machine.spawn(&command, SpawnOptions::default())?.wait()?;
         return Ok((
             json!({ "hermes": arguments, "require": { "exit": "any" } }),
             exit.code() == 0,

@@ -68,6 +68,7 @@ pub fn probe_step(
         Ok(_) => json!({ "probe": probe, "args": args }),
         Err(_) => {
             expect["exit"] = 0.into();
+            expect["stderr"] = json!({ "lacks": "Traceback" });
             let module = &bridge::call(probe, args)["module"];
             let import =
                 format!("import json\nfrom {} import {probe}", module.as_str().unwrap_or_default());

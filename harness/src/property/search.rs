@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::folder::write_whole;
 use crate::hermes::Hermes;
 use crate::host::Hosts;
-use crate::machine::Machine;
+use crate::machine::{Machine, Spec};
 use crate::outcome::{Halt, Release, Verdict};
 use crate::text::shell_words;
 
@@ -56,7 +56,7 @@ fn search_lanes<P: Property>(
     let lanes: Vec<_> = (0..P::LANES).map(lane).filter(|lane| lane.cases > 0).collect();
     let search_lane = |lane: &Lane| {
         let hosts = Hosts::new(None);
-        let start = |name: &&str| Machine::start(hermes, &hosts.load(name)?, None);
+        let start = |name: &&str| Machine::start(hermes, &hosts.load(name)?, &Spec::default());
         let machines: Vec<_> = P::HOSTS.iter().map(start).collect::<Result<_>>()?;
         let mut tally = Tally::default();
         let fixture = Fixture::new(&machines, options.strict, lane.log);

@@ -4,15 +4,14 @@ use serde_json::json;
 
 use super::by_variant;
 use crate::run::RunResult;
-use crate::snapshot::unified_diff;
-use crate::text::{indent, plural, printable};
+use crate::text::{diff, indent, plural, printable};
 
 fn pairs(results: &[RunResult]) -> Vec<[&RunResult; 2]> {
     by_variant(results).into_iter().filter_map(|group| group.try_into().ok()).collect()
 }
 
 fn text_diff([old, new]: [&RunResult; 2]) -> String {
-    unified_diff(&old.text, &new.text, [old.hermes_label(), new.hermes_label()])
+    diff(&old.text, &new.text, [old.hermes_label(), new.hermes_label()])
 }
 
 pub fn human(results: &[RunResult], with_output: bool) -> String {

@@ -1,7 +1,7 @@
 //! The words for a run that is not ok. Every reporter uses them.
 
 use crate::outcome::step_title;
-use crate::run::{Problem, RunResult, SnapshotState};
+use crate::run::{Problem, RunResult, SearchReport};
 use crate::text::{indent, printable};
 
 pub fn headline(problem: &Problem, result: &RunResult) -> String {
@@ -26,7 +26,16 @@ pub fn headline(problem: &Problem, result: &RunResult) -> String {
         Problem::Skipped => "skipped, which --no-skip makes a failure".into(),
         Problem::SnapshotDiffers(_) => "the snapshot differs".into(),
         Problem::SnapshotMissing(file) => format!("there is no snapshot {file}"),
+        Problem::SnapshotUnreadable(cause) => format!("the snapshot cannot be read: {cause}"),
     }
+}
+
+pub fn describe_search(search: &SearchReport, in_detail: bool) -> String {
+    let (heading, summary) = &search.summary;
+    let detail = search.detail.iter().filter(|(_, text)| in_detail && !text.is_empty());
+    let detail: String =
+        detail.map(|(heading, text)| format!("{heading}:\n{}", indent(text, 2))).collect();
+    printable(&format!("{heading}: {summary}\n{detail}"))
 }
 
 /// Ends with the command to run next.
@@ -49,18 +58,14 @@ pub fn explain(result: &RunResult) -> String {
             );
         }
     }
+    if let Some(search) = result.search.as_ref().filter(|_| !only_snapshot) {
+        text += &describe_search(search, true);
+    }
     text += &result.output;
     for problem in &result.problems {
         match problem {
             Problem::SnapshotDiffers(diff) => text += diff,
             Problem::SnapshotMissing(_) => text += &indent(&result.text, 2),
-            // The timeline of a race and the points of a sweep are in the snapshot's text.
-            Problem::NewFault | Problem::DoesNotHold
-                if ["timeline:", "points:"].iter().any(|part| result.text.contains(part))
-                    && result.snapshot != SnapshotState::Missing =>
-            {
-                text += &indent(&result.text, 2);
-            }
             _ => {}
         }
     }

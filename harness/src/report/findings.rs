@@ -9,12 +9,11 @@ const NOT_COVERED: &str = include_str!("../../templates/findings-tail.md");
 
 /// One case or row on one host, with its known verdict on each release.
 fn variants(run: &Run) -> Vec<(Option<String>, [Verdict; 7])> {
-    let judged = run.outline().judged().into_iter();
-    judged
-        .map(|(row, known)| {
+    (run.outline().subjects.iter())
+        .map(|subject| {
             let verdicts =
-                Release::official().map(|release| known.verdict(&release, &run.host.name));
-            (run.reported_case(row.map(|row| row.name.as_str())), verdicts)
+                Release::official().map(|release| subject.known.verdict(&release, &run.host.name));
+            (run.reported_case(subject.row.as_deref()), verdicts)
         })
         .collect()
 }
@@ -85,50 +84,5 @@ pub fn render(runs: &[Run]) -> String {
                 &format!("| {lead} | {} | {} |\n", names.join(", "), ranges::describe(&verdicts));
         }
     }
-    page + &sweeps(runs) + "\n" + NOT_COVERED
-}
-
-/// Sweeps find points rather than cases, and those are in their snapshots.
-fn sweeps(runs: &[Run]) -> String {
-    let mut rows = String::new();
-    for run in runs {
-        let Ok(Some((_, text))) = run.series().expected(&Release::newest()) else { continue };
-        let is_point = |line: &&str| {
-            line.starts_with("    ") && (line.ends_with(": holds") || line.contains(": broken ("))
-        };
-        let points: Vec<_> = text
-            .lines()
-            .skip_while(|line| *line != "  points:")
-            .skip(1)
-            .take_while(is_point)
-            .collect();
-        let broken: Vec<_> = points
-            .iter()
-            .filter_map(|line| line.trim().split_once(". ").filter(|_| line.contains(": broken (")))
-            .collect();
-        let name = |(number, rest): &(&str, &str)| {
-            format!("{number} (`{}`)", rest.split(": broken").next().unwrap_or_default())
-        };
-        let at = match &broken[..] {
-            [] => "none".into(),
-            [first, _, _, .., last] => {
-                format!("{} of them, from {} to {}", broken.len(), name(first), name(last))
-            }
-            few => few.iter().map(name).collect::<Vec<_>>().join(", "),
-        };
-        if !points.is_empty() {
-            rows += &format!(
-                "| {} | {} | {} | {at} |\n",
-                run.entry.scenario.name,
-                run.case_name().unwrap_or_default(),
-                points.len()
-            );
-        }
-    }
-    let head = "| Scenario | Case | Points | Where data is lost or half a profile is left |\n| --- | --- | --- | --- |";
-    if rows.is_empty() {
-        rows
-    } else {
-        format!("\n## Fault points on {}\n\n{head}\n{rows}", Release::newest())
-    }
+    page + "\n" + NOT_COVERED
 }

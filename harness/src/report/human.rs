@@ -37,12 +37,7 @@ pub fn render(results: &[RunResult], raw: bool) -> String {
         // The rows of a table share a snapshot, and often one cause.
         let explanation = failure::explain(result);
         if explained.insert(explanation.clone()) {
-            let name = one_line(&format!(
-                "{} {}, Hermes {}",
-                result.scenario,
-                result.variant(),
-                result.hermes_label()
-            ));
+            let name = one_line(&result.full_name());
             text += &format!(
                 "\n{} {name}\n{}",
                 paint(AnsiColor::Red, "FAILED"),
@@ -80,14 +75,9 @@ fn variant_lines(group: &[&RunResult], width: usize, in_detail: bool) -> String 
         }
     }
     // What a race or a sweep tried is part of its result.
-    let mut lines = result
-        .text
-        .lines()
-        .skip_while(|line| !line.starts_with("  orders: ") && !line.starts_with("  sweep: "));
-    text += &indent(lines.next().unwrap_or_default(), 7);
-    if in_detail && result.verdict == Verdict::Broken && result.problems.is_empty() {
-        let rest = lines.skip(1).take_while(|line| line.starts_with("    "));
-        text += &indent(&rest.collect::<Vec<_>>().join("\n"), 7);
+    if let Some(search) = &result.search {
+        let is_known = result.verdict == Verdict::Broken && result.problems.is_empty();
+        text += &indent(&failure::describe_search(search, in_detail && is_known), 9);
     }
     text
 }

@@ -6,6 +6,7 @@ pub mod findings;
 pub mod html;
 pub mod human;
 pub mod junit;
+pub mod progress;
 pub mod properties;
 pub mod ranges;
 

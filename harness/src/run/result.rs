@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::outcome::{Judgement, Miss, Release, Verdict};
+use crate::error::Error;
+use crate::outcome::{Miss, Outcome, Release, Verdict};
 use crate::scenario::Known;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -32,28 +33,32 @@ pub enum Problem {
     Skipped,
     SnapshotDiffers(String),
     SnapshotMissing(String),
+    SnapshotUnreadable(String),
 }
 
 impl Problem {
     pub fn is_of_snapshot(&self) -> bool {
-        matches!(self, Self::SnapshotDiffers(_) | Self::SnapshotMissing(_))
+        matches!(
+            self,
+            Self::SnapshotDiffers(_) | Self::SnapshotMissing(_) | Self::SnapshotUnreadable(_)
+        )
     }
 
     pub fn of_verdict(
-        judgement: &Judgement,
+        outcome: &Outcome,
         known: &Known,
         release: &Release,
         host: &str,
     ) -> Vec<Self> {
         use Verdict::{Absent, Broken, Error, Holds, Skipped};
-        match (judgement.verdict, known.verdict(release, host)) {
+        match (outcome.verdict(), known.verdict(release, host)) {
             (Error, _) => vec![Self::Error],
             (Skipped, _) | (Holds, Holds) | (Absent, Absent) => Vec::new(),
             (Absent, _) => vec![Self::Vanished],
             (_, Absent) => vec![Self::Arrived],
             (Holds, _) => vec![Self::Fixed],
             (Broken, Broken) => {
-                let (new, fixed) = known.surprises(release, host, &judgement.misses);
+                let (new, fixed) = known.surprises(release, host, &outcome.misses);
                 let problems = [
                     (!new.is_empty()).then_some(Self::NewChecks(new)),
                     (!fixed.is_empty()).then_some(Self::FixedChecks(fixed)),
@@ -63,6 +68,20 @@ impl Problem {
             (Broken, _) => vec![Self::NewFault],
         }
     }
+}
+
+/// What a race or a sweep tried.
+#[derive(Clone, Debug, Serialize)]
+pub struct SearchReport {
+    pub branches: usize,
+    /// Whether no branch was left.
+    pub complete: bool,
+    /// A heading and a line.
+    #[serde(skip)]
+    pub summary: (String, String),
+    /// The same for the failing order, or the points.
+    #[serde(skip)]
+    pub detail: Option<(String, String)>,
 }
 
 /// The result of one scenario, case, host and Hermes. Its JSON is part of the interface.
@@ -85,12 +104,19 @@ pub struct RunResult {
     pub line: Option<usize>,
     pub reason: Option<String>,
     pub misses: Vec<Miss>,
+    pub search: Option<SearchReport>,
     pub rerun: String,
     #[serde(skip)]
     pub problems: Vec<Problem>,
     /// As a snapshot has it.
     #[serde(skip)]
     pub text: std::sync::Arc<str>,
+    /// Whether its snapshot is of an older format, which blessing moves to the newest.
+    #[serde(skip)]
+    pub has_old_snapshot: bool,
+    /// Why this machine could not run it.
+    #[serde(skip)]
+    pub trouble: Option<Error>,
     /// What the step that went wrong printed, or under `--raw` every step.
     #[serde(skip)]
     pub output: String,
@@ -101,6 +127,10 @@ pub struct RunResult {
 impl RunResult {
     pub fn hermes_label(&self) -> &str {
         self.install.as_deref().unwrap_or(&self.hermes)
+    }
+
+    pub fn full_name(&self) -> String {
+        format!("{} {}, Hermes {}", self.scenario, self.variant(), self.hermes_label())
     }
 
     /// The case and the host.

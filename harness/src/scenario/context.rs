@@ -7,9 +7,7 @@ use serde_json::Value;
 
 use super::shapes::{At, Node, Table};
 use crate::error::Mistake;
-
-/// Variables to set, or with `None` to unset.
-pub type Env = Vec<(String, Option<String>)>;
+use crate::machine::Env;
 
 /// Where `copy` and local packages come from.
 #[derive(Clone, Debug)]
@@ -21,17 +19,20 @@ pub struct Surroundings {
 
 pub struct Context<'a> {
     line_starts: Vec<usize>,
-    home: &'a str,
+    pub home: &'a str,
     surroundings: Option<&'a Surroundings>,
     pub stubs: Vec<String>,
     pub commands: Vec<String>,
+    /// The paths that the set-up makes.
+    pub set_up: Vec<String>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(text: &str, home: &'a str, surroundings: Option<&'a Surroundings>) -> Self {
         let line_starts =
             [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Self { line_starts, home, surroundings, stubs: Vec::new(), commands: Vec::new() }
+        let (stubs, commands, set_up) = Default::default();
+        Self { line_starts, home, surroundings, stubs, commands, set_up }
     }
 
     pub fn line(&self, span: &Range<usize>) -> usize {
@@ -56,6 +57,13 @@ impl<'a> Context<'a> {
                 ),
             )),
         }
+    }
+
+    /// The same for a check, where a backslash says that what looks like a glob is a name.
+    pub fn checked_path(&self, path: &At<String>) -> Result<String, Mistake> {
+        let escaped = ['*', '?', '$', '{', '['].into_iter();
+        Ok(escaped
+            .fold(self.home_path(path)?, |path, c| path.replace(&format!("\\{c}"), &c.to_string())))
     }
 
     /// A path of the user's project, given from the scenario's folder.

@@ -2,11 +2,13 @@
 
 use nix::sys::signal::Signal;
 
-use super::check::{self, Check};
+use super::checks;
 use super::context::Context;
-use super::format::TurnTable;
 use super::shapes::At;
+use super::step_table::TurnTable;
 use crate::error::Mistake;
+use crate::judge::Check;
+use crate::judge::fields::Type;
 
 const KEYS: [(&str, &str); 8] = [
     ("enter", "\r"),
@@ -20,7 +22,7 @@ const KEYS: [(&str, &str); 8] = [
 ];
 
 #[derive(Clone, Debug)]
-pub enum Turn {
+pub enum DialogueTurn {
     Wait(String),
     Until(Vec<Check>),
     Send(String),
@@ -28,20 +30,26 @@ pub enum Turn {
     Signal(Signal),
 }
 
-impl Turn {
+impl DialogueTurn {
     pub(super) fn read(
         turn: &TurnTable,
-        fields: &[&str],
+        fields: &Type,
         context: &Context,
     ) -> Result<Self, Mistake> {
         Ok(match turn {
-            TurnTable::Wait(text) => Self::Wait(text.clone()),
-            TurnTable::Until(checks) => Self::Until(check::read(Some(checks), fields, context)?),
+            TurnTable::Wait(text) if text.is_empty() => return Err(checks::empty(text)),
+            TurnTable::Wait(text) => Self::Wait(text.value.clone()),
+            TurnTable::Until(table) => Self::Until(checks::read_until(table, fields, context)?),
             TurnTable::Send(text) => Self::Send(text.clone()),
             TurnTable::Line(text) => Self::Line(text.clone()),
             TurnTable::Key(name) => Self::Send(key(name)?),
             TurnTable::Signal(name) => Self::Signal(signal(name)?),
         })
+    }
+
+    /// Whether it signals the process, as Ctrl-C does too.
+    pub fn interrupts(&self) -> bool {
+        matches!(self, Self::Signal(_)) || matches!(self, Self::Send(text) if text.contains('\x03'))
     }
 }
 

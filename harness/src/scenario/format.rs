@@ -2,14 +2,13 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde::de::IgnoredAny;
 
 use super::shapes::{At, Node, PlainOr, Strings, Table};
+use super::step_table::StepTable;
 use crate::mock::command::StubCommand;
-use crate::mock::model::{Reply, SideReply};
 use crate::mock::stub::StubReply;
 
-pub type Checks = Option<Table<At<Node>>>;
 pub type FilesTable = Table<At<PlainOr<FileTable>>>;
 
 /// A hermes-sim scenario.
@@ -61,8 +60,11 @@ pub struct ScenarioFile {
     #[serde(default)]
     pub commands: Table<StubCommand>,
     pub known: Option<KnownTable>,
-    #[serde(default)]
-    pub step: Vec<At<StepTable>>,
+    /// `false` turns this scenario's snapshots off.
+    pub snapshot: Option<At<PlainOr<SnapshotTable>>>,
+    #[serde(default, rename = "step")]
+    #[schemars(with = "Vec<StepTable>")]
+    _step: Vec<IgnoredAny>,
     #[serde(default, rename = "case")]
     _case: Vec<CaseTable>,
 }
@@ -96,13 +98,26 @@ pub struct CaseTable {
     commands: Option<Node>,
     #[schemars(with = "Option<KnownTable>")]
     known: Option<Node>,
+    #[schemars(with = "Option<PlainOr<SnapshotTable>>")]
+    snapshot: Option<Node>,
+    /// Steps of its own, after the common ones.
+    #[schemars(with = "Option<Vec<StepTable>>")]
+    step: Option<Vec<IgnoredAny>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SnapshotTable {
+    /// Regular expressions for text that differs from run to run.
+    pub mask: Strings,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ProfileTable {
     /// Becomes the profile's config.yaml.
-    pub config: Option<At<Map<String, Value>>>,
+    #[schemars(with = "Option<Table<Node>>")]
+    pub config: Option<At<toml::Table>>,
     /// Files, by their path from the profile.
     #[serde(default)]
     pub files: FilesTable,
@@ -132,130 +147,17 @@ pub struct StubTable {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct KnownTable {
-    pub broken: Option<At<PlainOr<Vec<KnownEntry>>>>,
-    pub absent: Option<At<PlainOr<Vec<KnownEntry>>>>,
+    pub broken: Option<At<PlainOr<Vec<At<KnownEntry>>>>>,
+    pub absent: Option<At<PlainOr<Vec<At<KnownEntry>>>>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct KnownEntry {
     pub hermes: Option<At<String>>,
-    pub hosts: Option<Vec<At<String>>>,
+    pub hosts: Option<At<Vec<At<String>>>>,
     /// The checks that miss, so that a new fault cannot hide behind this one.
-    pub checks: Option<Vec<At<String>>>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct StepTable {
-    pub name: Option<At<String>>,
-    /// Runs only in these cases.
-    #[serde(rename = "cases")]
-    _cases: Option<Vec<String>>,
-    /// Runs the real command with these arguments.
-    pub hermes: Option<At<Vec<String>>>,
-    /// Runs a bash script.
-    pub sh: Option<At<String>>,
-    /// Runs code in Hermes's interpreter. Its variable `result` becomes `value`.
-    pub python: Option<At<String>>,
-    /// Calls into Hermes. See `hermes-sim list probes`.
-    pub probe: Option<At<String>>,
-    /// Runs a whole agent turn with this prompt.
-    pub chat: Option<At<String>>,
-    /// Explores the orders in which these actions can touch the watched files.
-    pub race: Option<At<Vec<At<StepTable>>>>,
-    /// Waits for the background step of this name to end, or for `until`.
-    pub wait: Option<At<String>>,
-    /// Stops the background step of this name.
-    pub stop: Option<At<String>>,
-    /// A probe's arguments, or more arguments for `hermes chat`.
-    pub args: Option<At<Node>>,
-    /// The model's replies, in order.
-    pub model: Option<At<Vec<At<Reply>>>>,
-    /// The model's answers to side calls.
-    pub side: Option<At<Vec<SideReply>>>,
-    pub env: Option<At<Table<At<Node>>>>,
-    pub cwd: Option<At<String>>,
-    pub stdin: Option<At<String>>,
-    pub profile: Option<At<String>>,
-    /// In seconds. The default is 120.
-    pub timeout: Option<At<f64>>,
-    /// Leaves the step running while later ones go on.
-    pub background: Option<At<bool>>,
-    /// Checks to wait for.
-    pub until: Option<At<Table<At<Node>>>>,
-    /// What `stop` sends. The default is TERM.
-    pub signal: Option<At<String>>,
-    /// A dialogue on a real terminal.
-    pub terminal: Option<At<Vec<TurnTable>>>,
-    /// Many inputs for one probe, each reported as a case.
-    pub row: Option<At<Vec<RowTable>>>,
-    /// The files and folders that a race, fault or sweep is about.
-    pub watch: Option<Strings>,
-    /// The most pre-emptions in an order. The default is 2.
-    pub preemptions: Option<At<u8>>,
-    /// Runs only this order, such as "a:3 b:5".
-    pub order: Option<At<String>>,
-    pub fault: Option<At<FaultTable>>,
-    /// Tries this fault at each change to the watched files.
-    pub sweep: Option<At<Effect>>,
-    /// If all of these match, this Hermes lacks the feature.
-    pub absent_if: Checks,
-    /// Shows that the set-up worked. A miss is an error.
-    pub require: Checks,
-    /// The right behaviour, never the bug.
-    pub expect: Checks,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum TurnTable {
-    /// Waits for this text on the screen.
-    Wait(String),
-    /// Waits for these checks.
-    Until(Table<At<Node>>),
-    /// Sends text as it is.
-    Send(String),
-    /// Types text, waits to see it, and presses Enter.
-    Line(String),
-    /// Presses a key: enter, tab, escape, up, down, left, right, backspace, ctrl-a to ctrl-z.
-    Key(At<String>),
-    /// Sends a signal, such as KILL.
-    Signal(At<String>),
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct RowTable {
-    pub name: At<String>,
-    pub source: Option<Strings>,
-    pub args: Option<At<Node>>,
-    pub absent_if: Checks,
-    pub require: Checks,
-    pub expect: Checks,
-    pub known: Option<KnownTable>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct FaultTable {
-    pub with: Effect,
-    /// The kind of call, such as "rename". The default is any change.
-    pub call: Option<At<String>>,
-    /// Which of those calls, from 1.
-    pub nth: Option<std::num::NonZeroUsize>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
-pub enum Effect {
-    #[serde(rename = "kill")]
-    Kill,
-    #[serde(rename = "ENOSPC")]
-    NoSpace,
-    #[serde(rename = "EACCES")]
-    Denied,
-    #[serde(rename = "EIO")]
-    Io,
+    pub checks: Option<At<Vec<At<String>>>>,
 }
 
 /// Bytes that are not UTF-8: one for each character.

@@ -1,8 +1,9 @@
 //! `known`: where a verdict other than `holds` is the expected one.
 
+use std::ops::Range;
 use std::str::FromStr;
 
-use pep440_rs::VersionSpecifiers;
+use pep440_rs::{Version, VersionSpecifiers};
 use serde_json::Value;
 
 use super::format::{KnownEntry, KnownTable};
@@ -21,6 +22,9 @@ struct Entry {
     releases: VersionSpecifiers,
     hosts: Option<Vec<At<String>>>,
     checks: Option<Vec<At<String>>>,
+    span: Range<usize>,
+    /// Where the whole of its `broken` or `absent` stands.
+    origin: Range<usize>,
 }
 
 impl Entry {
@@ -35,10 +39,16 @@ impl Known {
         let Some(table) = table else {
             return Ok(Self::default());
         };
-        Ok(Self {
-            broken: read_entries(table.broken.as_ref())?,
-            absent: read_entries(table.absent.as_ref())?,
-        })
+        let absent = read_entries(table.absent.as_ref())?;
+        if let Some(entry) = absent.iter().find(|entry| entry.checks.is_some()) {
+            let help = "remove it, or move the entry to `known.broken`";
+            return Err(Mistake::new(
+                entry.span.clone(),
+                "`checks` has no effect in `known.absent`",
+                help,
+            ));
+        }
+        Ok(Self { broken: read_entries(table.broken.as_ref())?, absent })
     }
 
     /// A row's `broken` and `absent` each replace its case's.
@@ -79,6 +89,16 @@ impl Known {
         )
     }
 
+    /// Where each entry stands, and whether it is about one of these hosts.
+    pub(super) fn places(&self, hosts: &[String]) -> Vec<(Range<usize>, bool)> {
+        let places = |entry: &Entry| {
+            let named = entry.hosts.iter().flatten();
+            let named = named.map(|host| (host.span.clone(), hosts.contains(host)));
+            named.chain([(entry.origin.clone(), true)]).collect::<Vec<_>>()
+        };
+        self.broken.iter().chain(&self.absent).flat_map(places).collect()
+    }
+
     pub(super) fn hosts(&self) -> impl Iterator<Item = &At<String>> {
         self.broken.iter().chain(&self.absent).flat_map(|entry| entry.hosts.iter().flatten())
     }
@@ -107,32 +127,73 @@ fn names_check(name: &str, step: &str, check: &str) -> bool {
     check.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
-fn read_entries(written: Option<&At<PlainOr<Vec<KnownEntry>>>>) -> Result<Vec<Entry>, Mistake> {
+fn read_entries(written: Option<&At<PlainOr<Vec<At<KnownEntry>>>>>) -> Result<Vec<Entry>, Mistake> {
     let Some(written) = written else {
         return Ok(Vec::new());
     };
     match &written.value {
         PlainOr::Plain(Value::String(text)) => {
             let releases = specifiers(&At { value: text.clone(), span: written.span.clone() })?;
-            Ok(vec![Entry { releases, hosts: None, checks: None }])
+            Ok(vec![Entry {
+                releases,
+                hosts: None,
+                checks: None,
+                span: written.span.clone(),
+                origin: written.span.clone(),
+            }])
         }
         PlainOr::Plain(_) => {
             Err(written.mistake("this must name releases", "write \"*\" for all of them"))
         }
         PlainOr::Other(entries) => {
-            let read = |entry: &KnownEntry| {
+            let read = |entry: &At<KnownEntry>| {
                 let releases =
                     entry.hermes.as_ref().map_or(Ok(VersionSpecifiers::empty()), specifiers)?;
-                Ok(Entry { releases, hosts: entry.hosts.clone(), checks: entry.checks.clone() })
+                let (hosts, checks) = (names(entry.hosts.as_ref())?, names(entry.checks.as_ref())?);
+                Ok(Entry {
+                    releases,
+                    hosts,
+                    checks,
+                    span: entry.span.clone(),
+                    origin: written.span.clone(),
+                })
             };
             entries.iter().map(read).collect()
         }
     }
 }
 
+fn names(written: Option<&At<Vec<At<String>>>>) -> Result<Option<Vec<At<String>>>, Mistake> {
+    match written {
+        Some(names) if names.is_empty() => Err(names.mistake(
+            "this names nothing, so its entry could never apply",
+            "name one, or remove the key",
+        )),
+        names => Ok(names.map(|names| names.value.clone())),
+    }
+}
+
+/// Whether any Hermes that can be run is in a range. Any range that is not empty holds one of its
+/// own bounds, or a version just above one.
+fn is_reachable(releases: &VersionSpecifiers) -> bool {
+    let oldest = Release::oldest().0;
+    let bounds = releases
+        .iter()
+        .map(|specifier| specifier.version().clone())
+        .chain([oldest.clone(), Version::new([999])]);
+    let above = |bound: &Version| Version::new(bound.release().iter().chain(&[0, 0, 0, 1]));
+    bounds
+        .flat_map(|bound| [above(&bound), bound])
+        .any(|version| version >= oldest && releases.contains(&version))
+}
+
 fn specifiers(text: &At<String>) -> Result<VersionSpecifiers, Mistake> {
     match VersionSpecifiers::from_str(text) {
         _ if text.trim() == "*" => Ok(VersionSpecifiers::empty()),
+        Ok(specifiers) if !is_reachable(&specifiers) => Err(text.mistake(
+            "no Hermes that can be run is in this range",
+            format!("name releases from {} on, or remove the entry", Release::oldest()),
+        )),
         Ok(specifiers) if !specifiers.is_empty() => Ok(specifiers),
         _ => Err(text.mistake(
             "this is not a version specifier",

@@ -4,9 +4,9 @@ use toml::de::DeTable;
 
 use crate::error::Mistake;
 
-pub const TOP_LEVEL_KEYS: [&str; 10] = [
+pub const TOP_LEVEL_KEYS: [&str; 11] = [
     "format", "title", "about", "source", "tags", "hosts", "needs", "programs", "packages",
-    "sticky",
+    "sticky", "snapshot",
 ];
 
 pub fn help(key: &str) -> String {

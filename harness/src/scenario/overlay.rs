@@ -12,7 +12,7 @@ const CONTENT_KEYS: [&str; 4] = ["text", "link", "dir", "copy"];
 
 pub struct Overlay<'i> {
     pub name: At<String>,
-    keys: DeTable<'i>,
+    pub keys: DeTable<'i>,
 }
 
 /// Takes the `[[case]]` tables out of a document.
@@ -60,6 +60,15 @@ pub fn apply<'i>(
 ) -> Result<DeTable<'i>, Mistake> {
     let mut document = document.clone();
     if let Some(case) = case {
+        let own = case.keys.get("step").and_then(|steps| steps.get_ref().as_array());
+        if let Some(cases) = own.into_iter().flatten().find_map(|step| step.get_ref().get("cases"))
+        {
+            return Err(Mistake::new(
+                cases.span(),
+                "a case's own step runs only in that case",
+                "remove `cases`",
+            ));
+        }
         merge(&mut document, &case.keys, &mut Vec::new());
     }
     if let Some(DeValue::Array(steps)) = document.get_mut("step").map(Spanned::get_mut) {
@@ -110,6 +119,11 @@ fn merge<'i>(base: &mut DeTable<'i>, over: &DeTable<'i>, path: &mut Vec<String>)
                 path.push(key.get_ref().to_string());
                 merge(below, above, path);
                 path.pop();
+            }
+            (Some(DeValue::Array(common)), DeValue::Array(own))
+                if path.is_empty() && key.get_ref() == "step" =>
+            {
+                own.iter().for_each(|step| common.push(step.clone()));
             }
             _ => {
                 base.remove(key.get_ref().as_ref());

@@ -1,6 +1,6 @@
 //! Expands `{{name}}` in every string and key of a document.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use toml::Spanned;
@@ -11,15 +11,13 @@ use crate::error::Mistake;
 const MAX_EXPANDED_BYTES: usize = 16 << 20;
 const MAX_DEPTH: usize = 32;
 
+/// What the harness supplies for `home`, `host.wsl` and the like.
 #[derive(Clone, Debug)]
 pub enum Fact {
     Text(String),
     Flag(bool),
     Number(i64),
 }
-
-/// What the harness supplies: `home`, `host.wsl` and the like.
-pub type Facts = BTreeMap<String, Fact>;
 
 #[derive(Debug, PartialEq)]
 pub enum Piece<'t> {
@@ -55,17 +53,33 @@ pub fn escape(text: &str) -> String {
 }
 
 pub struct Expander<'a, 'i> {
-    facts: &'a Facts,
+    facts: &'a BTreeMap<String, Fact>,
     vars: DeTable<'i>,
     budget: usize,
+    /// The vars that have been looked up, by their dotted names.
+    used: BTreeSet<String>,
 }
 
 impl<'a, 'i> Expander<'a, 'i> {
-    pub fn new(facts: &'a Facts, vars: DeTable<'i>) -> Self {
-        Self { facts, vars, budget: MAX_EXPANDED_BYTES }
+    pub fn new(facts: &'a BTreeMap<String, Fact>, vars: DeTable<'i>) -> Self {
+        Self { facts, vars, budget: MAX_EXPANDED_BYTES, used: BTreeSet::new() }
     }
 
-    pub fn table(&mut self, table: &DeTable<'i>, depth: usize) -> Result<DeTable<'i>, Mistake> {
+    /// Gives the document without its `vars`, and the names of those that it uses.
+    pub fn document(
+        mut self,
+        mut document: DeTable<'i>,
+    ) -> Result<(DeTable<'i>, BTreeSet<String>), Mistake> {
+        if let Some(vars) = document.remove("vars").filter(|vars| !vars.get_ref().is_table()) {
+            return Err(Mistake::new(vars.span(), "`vars` takes a table", "write vars.NAME = ..."));
+        }
+        // Expanded for their mistakes alone, which takes nothing from the document's own limit.
+        self.table(&self.vars.clone(), 1)?;
+        (self.budget, self.used) = (MAX_EXPANDED_BYTES, BTreeSet::new());
+        Ok((self.table(&document, 0)?, self.used))
+    }
+
+    fn table(&mut self, table: &DeTable<'i>, depth: usize) -> Result<DeTable<'i>, Mistake> {
         let mut expanded = DeTable::new();
         for (key, value) in table {
             let name = self.text(key.get_ref(), &key.span(), depth)?;
@@ -126,7 +140,8 @@ impl<'a, 'i> Expander<'a, 'i> {
         let mut expanded = String::new();
         for piece in pieces(text, span)? {
             let part = match piece {
-                Piece::Text(text) => text.into(),
+                // What a name stands for is counted where that is made.
+                Piece::Text(text) => self.spend(text.len(), span).map(|()| text.into())?,
                 Piece::Name(name) => match self.look_up(name, span, depth)? {
                     DeValue::String(text) => text.into_owned(),
                     DeValue::Integer(number) => number.to_string(),
@@ -143,7 +158,6 @@ impl<'a, 'i> Expander<'a, 'i> {
                     }
                 },
             };
-            self.spend(part.len(), span)?;
             expanded += &part;
         }
         Ok(expanded)
@@ -156,7 +170,9 @@ impl<'a, 'i> Expander<'a, 'i> {
         depth: usize,
     ) -> Result<DeValue<'i>, Mistake> {
         match self.facts.get(name) {
-            Some(Fact::Text(text)) => return Ok(DeValue::String(text.clone().into())),
+            Some(Fact::Text(text)) => {
+                return self.spend(text.len(), span).map(|()| DeValue::String(text.clone().into()));
+            }
             Some(Fact::Flag(flag)) => return Ok(DeValue::Boolean(*flag)),
             Some(Fact::Number(number)) => {
                 let digits = number.to_string();
@@ -164,7 +180,9 @@ impl<'a, 'i> Expander<'a, 'i> {
             }
             None => {}
         }
-        let mut keys = name.strip_prefix("vars.").unwrap_or(name).split('.');
+        let dotted = name.strip_prefix("vars.").unwrap_or(name);
+        self.used.insert(dotted.into());
+        let mut keys = dotted.split('.');
         let top = keys.next().and_then(|key| self.vars.get(key));
         let Some(var) = keys.fold(top, |value, key| value?.get_ref().get(key)).cloned() else {
             let vars = self.vars.keys().map(|key| key.get_ref().as_ref());

@@ -1,7 +1,7 @@
-//! The tree that a scenario starts from.
+//! Reads the tree that a scenario starts from.
 
-use std::io;
-use std::path::{Path, PathBuf};
+use std::collections::HashMap;
+use std::path::Path;
 
 use serde_json::Value;
 
@@ -9,136 +9,66 @@ use super::context::{Context, file_name, tidy};
 use super::format::{FileTable, Latin1, ScenarioFile};
 use super::shapes::{At, PlainOr};
 use crate::error::Mistake;
-use crate::tree::{Builder, profile_folder};
-use crate::world::{FileOp, Layout};
+use crate::machine::{Content, FileSpec, ROOT};
+use crate::tree::profile_folder;
 use crate::{host, yaml};
 
-pub const ROOT: &str = "~/.hermes";
-
-#[derive(Clone, Debug)]
-enum Content {
-    Text(String),
-    Link(String),
-    Dir,
-    Copy(PathBuf),
-    /// Only a mode, for something that another entry makes.
-    Kept,
+pub(super) fn read_files(file: &ScenarioFile, context: &Context) -> Result<Vec<FileSpec>, Mistake> {
+    let mut files = Vec::new();
+    let generated = |path, span, text: String| At {
+        value: FileSpec { path, content: Content::Bytes(text.into()), mode: None },
+        span,
+    };
+    for (name, profile) in &file.profiles.0 {
+        let folder =
+            profile_folder(Path::new(ROOT), &file_name(name, "profile")?).display().to_string();
+        if let Some(config) = &profile.config {
+            let text = yaml::write_toml(config).map_err(|error| {
+                config.mistake(format!("this cannot be written as YAML: {error}"), "simplify it")
+            })?;
+            files.push(generated(format!("{folder}/config.yaml"), config.span.clone(), text));
+        }
+        for (path, entry) in &profile.files.0 {
+            let inside = tidy(path).filter(|_| !path.starts_with(['/', '~'])).ok_or_else(|| {
+                let help = "give a path from the profile, such as \"memories/MEMORY.md\", or move it to [files]";
+                path.mistake(format!("`{}` leaves the profile", path.value), help)
+            })?;
+            let value = format!("{folder}/{inside}").trim_end_matches('/').to_owned();
+            files.extend(read_file(At { value, span: path.span.clone() }, entry, context)?);
+        }
+    }
+    if let Some(sticky) = &file.sticky {
+        files.push(generated(format!("{ROOT}/active_profile"), 0..0, format!("{sticky}\n")));
+    }
+    for (path, entry) in &file.files.0 {
+        let path = At { value: context.home_path(path)?, span: path.span.clone() };
+        files.extend(read_file(path, entry, context)?);
+    }
+    check_overlaps(&files)?;
+    Ok(files.into_iter().map(|file| file.value).collect())
 }
 
-#[derive(Clone, Debug)]
-struct File {
-    /// With `~`.
-    path: At<String>,
-    content: Content,
-    mode: Option<u32>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Setup {
-    profiles: Vec<String>,
-    files: Vec<File>,
-}
-
-impl Setup {
-    pub(super) fn read(file: &ScenarioFile, context: &Context) -> Result<Self, Mistake> {
-        let mut setup = Self::default();
-        let generated = |path: String, span, text| File {
-            path: At { value: path, span },
-            content: Content::Text(text),
-            mode: None,
-        };
-        for (name, profile) in &file.profiles.0 {
-            setup.profiles.push(file_name(name, "profile")?);
-            let folder = profile_folder(Path::new(ROOT), name).display().to_string();
-            if let Some(config) = &profile.config {
-                let text = yaml::write(&Value::Object(config.value.clone())).map_err(|error| {
-                    config
-                        .mistake(format!("this cannot be written as YAML: {error}"), "simplify it")
-                })?;
-                setup.files.push(generated(
-                    format!("{folder}/config.yaml"),
-                    config.span.clone(),
-                    text,
-                ));
-            }
-            for (path, entry) in &profile.files.0 {
-                let inside = tidy(path).filter(|_| !path.starts_with(['/', '~'])).ok_or_else(|| {
-                    let help = "give a path from the profile, such as \"memories/MEMORY.md\", or move it to [files]";
-                    path.mistake(format!("`{}` leaves the profile", path.value), help)
-                })?;
-                let value = format!("{folder}/{inside}").trim_end_matches('/').to_owned();
-                setup.files.extend(read_file(
-                    At { value, span: path.span.clone() },
-                    entry,
-                    context,
-                )?);
-            }
+fn check_overlaps(files: &[At<FileSpec>]) -> Result<(), Mistake> {
+    let mut made = HashMap::new();
+    for file in files.iter().filter(|file| !matches!(file.content, Content::Kept)) {
+        if made.insert(Path::new(&file.path), &file.content).is_some() {
+            return Err(
+                file.mistake(format!("`{}` is made twice", file.path), "remove one of the two")
+            );
         }
-        if let Some(sticky) = &file.sticky {
-            setup.files.push(generated(
-                format!("{ROOT}/active_profile"),
-                0..0,
-                format!("{sticky}\n"),
-            ));
-        }
-        for (path, entry) in &file.files.0 {
-            let path = At { value: context.home_path(path)?, span: path.span.clone() };
-            setup.files.extend(read_file(path, entry, context)?);
-        }
-        setup.check_overlaps()?;
-        Ok(setup)
     }
-
-    fn check_overlaps(&self) -> Result<(), Mistake> {
-        let mut made = std::collections::HashMap::new();
-        for file in self.files.iter().filter(|file| !matches!(file.content, Content::Kept)) {
-            if made.insert(Path::new(&file.path.value), &file.content).is_some() {
-                return Err(file.path.mistake(
-                    format!("`{}` is made twice", file.path.value),
-                    "remove one of the two",
-                ));
-            }
+    for file in files {
+        for above in Path::new(&file.path).ancestors().skip(1) {
+            let cause = match made.get(above) {
+                Some(Content::Bytes(_)) => "a file",
+                Some(Content::Link(_)) => "a link, which could lead out of the world",
+                _ => continue,
+            };
+            let message = format!("`{}` is {cause}", above.display());
+            return Err(file.mistake(message, "give the path where this file really is"));
         }
-        for File { path, .. } in &self.files {
-            for above in Path::new(&path.value).ancestors().skip(1) {
-                let cause = match made.get(above) {
-                    Some(Content::Text(_)) => "a file",
-                    Some(Content::Link(_)) => "a link, which could lead out of the world",
-                    _ => continue,
-                };
-                let message = format!("`{}` is {cause}", above.display());
-                return Err(path.mistake(message, "give the path where this file really is"));
-            }
-        }
-        Ok(())
     }
-
-    pub fn operations(&self, layout: &Layout) -> io::Result<Vec<FileOp>> {
-        let mut tree = Builder::default();
-        // Copies come first, so that other entries can add to them.
-        let (links, others): (Vec<_>, Vec<_>) =
-            self.files.iter().partition(|file| matches!(file.content, Content::Link(_)));
-        let (copies, others): (Vec<_>, Vec<_>) =
-            others.into_iter().partition(|file| matches!(file.content, Content::Copy(_)));
-        for file in copies.into_iter().chain(others).chain(links) {
-            let path = layout.expand(&file.path);
-            match &file.content {
-                Content::Text(text) => tree.file(path.clone(), text.as_str()),
-                Content::Link(target) => tree.link(path.clone(), target),
-                Content::Dir => tree.dir(path.clone()),
-                Content::Copy(source) => tree.copy(source, path.clone())?,
-                Content::Kept => {}
-            }
-            if let Some(mode) = file.mode {
-                tree.mode(path, mode);
-            }
-        }
-        let mut folders = Builder::default();
-        for name in &self.profiles {
-            folders.profile(&layout.expand(ROOT), name);
-        }
-        Ok([folders.finish(), tree.finish()].concat())
-    }
+    Ok(())
 }
 
 /// `None` for `false`, by which a case takes a file away.
@@ -146,7 +76,7 @@ fn read_file(
     path: At<String>,
     entry: &At<PlainOr<FileTable>>,
     context: &Context,
-) -> Result<Option<File>, Mistake> {
+) -> Result<Option<At<FileSpec>>, Mistake> {
     const HELP: &str =
         "give a string, or a table with one of `text`, `link`, `dir = true` and `copy`";
     let table = match &entry.value {
@@ -158,7 +88,7 @@ fn read_file(
         PlainOr::Other(table) => table.clone(),
     };
     let content = match (table.text, table.link, table.dir, &table.copy) {
-        (Some(text), None, None, None) => Content::Text(text),
+        (Some(text), None, None, None) => Content::Bytes(text.into()),
         (None, Some(target), None, None) if table.mode.is_none() => Content::Link(target),
         (None, Some(_), None, None) => {
             return Err(path.mistake("a link has no mode", "set the mode of its target"));
@@ -168,7 +98,8 @@ fn read_file(
         (None, None, None, None) if table.mode.is_some() => Content::Kept,
         _ => return Err(path.mistake("a file needs exactly one kind of content", HELP)),
     };
-    Ok(Some(File { path, content, mode: table.mode.as_ref().map(parse_mode).transpose()? }))
+    let mode = table.mode.as_ref().map(parse_mode).transpose()?;
+    Ok(Some(At { value: FileSpec { path: path.value, content, mode }, span: path.span }))
 }
 
 pub(super) fn parse_mode(mode: &At<String>) -> Result<u32, Mistake> {

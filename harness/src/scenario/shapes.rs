@@ -126,6 +126,10 @@ impl<'de, T: Any<'de>> Visitor<'de> for AnyVisitor<T> {
     }
 
     fn visit_f64<E: Error>(self, value: f64) -> Result<T, E> {
+        // JSON would turn these into null, which counts as missing.
+        if !value.is_finite() {
+            return Ok(T::plain(value.to_string().into()));
+        }
         Ok(T::plain(value.into()))
     }
 
@@ -191,6 +195,21 @@ impl Node {
                 table.0.iter().map(|(key, item)| (key.value.clone(), item.to_json())).collect()
             }
         }
+    }
+}
+
+/// A table of checks.
+#[derive(Clone, Debug, serde::Deserialize)]
+#[serde(transparent)]
+pub struct Checks(pub Table<At<Node>>);
+
+impl JsonSchema for Checks {
+    fn schema_name() -> Cow<'static, str> {
+        "Checks".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        crate::judge::schema::checks().try_into().unwrap_or_default()
     }
 }
 

@@ -5,41 +5,34 @@ use std::time::Duration;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
-use super::check::{self, Check};
-use super::command::{Command, probe_args};
+use super::command::{self, probe_args};
 use super::context::Context;
-use super::dialogue::{self, Turn};
-use super::format::{self, Effect, RowTable, StepTable};
-use super::interference::{Fault, Race, Watch};
+use super::dialogue::{self, DialogueTurn};
+use super::interference::{read_fault, read_race, read_watch};
 use super::known::Known;
 use super::overlay::check_names;
-use super::shapes::At;
-use super::step_keys::{action_span, check_combination};
+use super::shapes::{self, At};
+use super::step_table::{RowTable, WrittenStep};
+use super::{case, checks};
 use crate::error::Mistake;
+use crate::explore::{Fault, FaultKind, Race};
+use crate::judge::fields::{Observer, Type};
+use crate::judge::{Check, Checks, Leaf, Segment};
+use crate::machine::{Command, DEFAULT_TIMEOUT, Program, Watch};
 
-pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
 
 #[derive(Clone, Debug)]
 pub enum Action {
     Run(Command),
     Table(Command, Vec<Row>),
-    Dialogue(Command, Vec<Turn>),
+    Dialogue(Command, Vec<DialogueTurn>),
     Start(Command),
     Wait(String),
     Stop(String, Signal),
     Fault(Command, Watch, Fault),
-    Sweep(Command, Watch, Effect),
-    Race(Race),
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Checks {
-    pub absent_if: Vec<Check>,
-    pub require: Vec<Check>,
-    pub expect: Vec<Check>,
-    /// Whether an exit other than 0 is no error.
-    pub any_exit: bool,
+    Sweep(Command, Watch, FaultKind),
+    Race(Race, Watch),
 }
 
 #[derive(Clone, Debug)]
@@ -65,88 +58,83 @@ pub struct Step {
 
 impl Step {
     pub(super) fn read(
-        step: &At<StepTable>,
+        step: &WrittenStep,
         earlier: &[Step],
         known: &Known,
         context: &Context,
     ) -> Result<Self, Mistake> {
-        check_combination(step)?;
-        let command = Command::read(step, context)?;
-        let background = |name: &At<String>| {
-            let running = running(earlier);
-            let found = running
-                .iter()
-                .find(|(running, _)| *running == name.value)
-                .map(|(_, command)| *command);
-            found.ok_or_else(|| {
-                name.unknown("running background step", running.iter().map(|(name, _)| name))
-            })
-        };
-        let mut fields = match (&command, step.wait.as_ref().or(step.stop.as_ref())) {
-            (Some(command), _) => command.fields(),
-            (None, Some(name)) => background(name)?.fields(),
-            (None, None) => vec!["exit", "actors"],
-        };
-        fields.extend(["files", "stubs", "commands"]);
-        if step.terminal.is_some() {
-            fields.retain(|field| !field.starts_with("std"));
-            fields.extend(["screen", "screens"]);
+        let mut action = read_action(step, context)?;
+        let fields = observer(step, &action, earlier, context)?.record();
+        let checks = read_checks([&step.absent_if, &step.require, &step.expect], &fields, context)?;
+        match (&mut action, &step.row, &step.terminal) {
+            (Action::Table(_, rows), Some(written), _) => {
+                check_names(written.iter().map(|row| &row.name))?;
+                let read = |row| read_row(row, step, (&checks, known), &fields, context);
+                *rows = written.iter().map(read).collect::<Result<_, _>>()?;
+            }
+            (Action::Dialogue(_, turns), _, Some(written)) => {
+                let read = |turn| DialogueTurn::read(turn, &fields, context);
+                *turns = written.iter().map(read).collect::<Result<_, _>>()?;
+            }
+            _ => {}
         }
-        let mut checks =
-            Checks::read([&step.absent_if, &step.require, &step.expect], &fields, context)?;
-        let action = read_action(
-            step,
-            command,
-            &Surround { checks: &checks, known, fields: &fields, context },
-        )?;
-        checks.any_exit |=
-            matches!(action, Action::Stop(..) | Action::Fault(..) | Action::Sweep(..));
-        let timeout =
-            step.timeout.as_ref().map_or(Ok(DEFAULT_TIMEOUT), |seconds| match seconds.value {
-                seconds if seconds > 0.0 && seconds <= MAX_TIMEOUT_SECONDS => {
-                    Ok(Duration::from_secs_f64(seconds))
-                }
-                _ => Err(seconds.mistake(
-                    "this is not a usable timeout",
-                    format!("give seconds, above 0 and up to {MAX_TIMEOUT_SECONDS}"),
-                )),
-            })?;
+        let until = step.until.as_ref().map(|until| checks::read_until(until, &fields, context));
         let read = Self {
             number: earlier.len() + 1,
             name: step.name.as_ref().map(|name| name.value.clone()),
-            line: context.line(&action_span(step)),
-            until: check::read(step.until.as_deref(), &fields, context)?,
+            line: context.line(&step.action.span),
             action,
-            timeout,
+            timeout: step.timeout.as_ref().map_or(Ok(DEFAULT_TIMEOUT), read_timeout)?,
+            until: until.transpose()?.unwrap_or_default(),
             checks,
         };
-        read.check_place(step, earlier)?;
-        Ok(read)
-    }
-
-    fn check_place(&self, written: &At<StepTable>, earlier: &[Step]) -> Result<(), Mistake> {
-        let refuse =
-            |message: &str, help: &str| Err(Mistake::new(action_span(written), message, help));
-        if self.branches() && earlier.iter().any(Self::branches) {
-            refuse(
-                "a scenario can have only one table, race or sweep",
-                "move this one to a scenario or case of its own",
-            )
-        } else if matches!(self.action, Action::Race(_) | Action::Sweep(..))
-            && !running(earlier).is_empty()
-        {
-            refuse("this step resets the tree under a background step", "stop that one first")
-        } else if self.name.is_some() && earlier.iter().any(|step| step.name == self.name) {
-            refuse("an earlier step has the same name", "give each a name of its own")
-        } else if matches!(self.action, Action::Start(_)) && self.name.is_none() {
-            refuse("a background step needs a name", "add name = \"...\", for `wait` and `stop`")
-        } else {
-            Ok(())
+        match read.misplacement(earlier) {
+            Some((message, help)) => Err(step.action.mistake(message, help)),
+            None => Ok(read),
         }
     }
 
+    /// What is wrong with this step after those, and the fix.
+    fn misplacement(&self, earlier: &[Step]) -> Option<(&'static str, &'static str)> {
+        let chats = |step: &Step| {
+            step.command().is_some_and(|command| matches!(command.program, Program::Chat { .. }))
+        };
+        let resumes = self
+            .command()
+            .is_some_and(|command| matches!(command.program, Program::Chat { resume: true, .. }));
+        let is_start = matches!(self.action, Action::Start(_));
+        Some(if self.branches() && earlier.iter().any(Self::branches) {
+            (
+                "a scenario can have only one table, race or sweep",
+                "move this one to a scenario or case of its own",
+            )
+        } else if self.searches() && !running(earlier).is_empty() {
+            ("this step resets the tree under a background step", "stop that one first")
+        } else if earlier.iter().any(|step| step.label() == self.label()) {
+            ("an earlier step has the same name", "give each a name of its own")
+        } else if is_start && self.name.is_none() {
+            ("a background step needs a name", "add name = \"...\", for `wait` and `stop`")
+        } else if is_start && self.until.is_empty() && self.checks.all().next().is_some() {
+            (
+                "this step would be judged before it has done anything",
+                "add `until`, or move its checks to a `wait` step",
+            )
+        } else if resumes && !earlier.iter().any(chats) {
+            ("there is no earlier chat to resume", "add one, or remove `resume`")
+        } else if matches!(&self.action, Action::Table(_, rows) if rows.is_empty()) {
+            ("this table has no rows", "add a [[step.row]]")
+        } else {
+            return None;
+        })
+    }
+
+    /// Whether it and the steps after it run many times.
+    pub fn searches(&self) -> bool {
+        matches!(self.action, Action::Race(..) | Action::Sweep(..))
+    }
+
     fn branches(&self) -> bool {
-        matches!(self.action, Action::Table(..) | Action::Race(_) | Action::Sweep(..))
+        self.searches() || matches!(self.action, Action::Table(..))
     }
 
     /// How `known.checks` and reports name it.
@@ -155,45 +143,61 @@ impl Step {
     }
 
     pub fn command(&self) -> Option<&Command> {
-        match &self.action {
-            Action::Run(command)
-            | Action::Start(command)
-            | Action::Table(command, _)
-            | Action::Dialogue(command, _) => Some(command),
-            Action::Fault(command, ..) | Action::Sweep(command, ..) => Some(command),
-            Action::Wait(_) | Action::Stop(..) | Action::Race(_) => None,
-        }
+        self.action.command()
     }
 
     pub fn rows(&self) -> &[Row] {
         if let Action::Table(_, rows) = &self.action { rows } else { &[] }
     }
 
-    /// Every check of this step on one field of its observation.
-    pub fn checks_on(&self, field: &str) -> Vec<&Check> {
+    /// The tests of its checks and those of its rows, but not of a dialogue's turns.
+    pub fn leaves(&self) -> Vec<Leaf<'_>> {
         let sets = self.rows().iter().map(|row| &row.checks).chain([&self.checks]);
-        let all = sets.flat_map(|set| set.absent_if.iter().chain(&set.require).chain(&set.expect));
-        Check::on_field(all.chain(&self.until), field)
+        Leaf::all(sets.flat_map(Checks::all).chain(&self.until))
+    }
+
+    /// Whether any check looks at this field, of the step or of an action of its race.
+    pub fn asks(&self, field: &str) -> bool {
+        let turns = if let Action::Dialogue(_, turns) = &self.action { &turns[..] } else { &[] };
+        let awaited = turns.iter().flat_map(|turn| {
+            if let DialogueTurn::Until(checks) = turn { &checks[..] } else { &[] }
+        });
+        self.leaves().iter().chain(&Leaf::all(awaited)).any(|leaf| {
+            let key = leaf.path.get(if leaf.is_on("actors") { 2 } else { 0 });
+            matches!(key, Some(Segment::Key(key)) if key == field)
+        })
     }
 
     pub fn describe(&self) -> String {
         match &self.action {
             Action::Wait(name) => format!("wait for {name}"),
             Action::Stop(name, signal) => format!("stop {name} with {signal}"),
-            Action::Race(race) => race
-                .actors
-                .iter()
-                .map(|(name, command)| format!("{name}: {}", command.describe()))
-                .collect::<Vec<_>>()
-                .join("\n"),
+            Action::Race(race, _) => {
+                let actor =
+                    |(name, command): &(String, Command)| format!("{name}: {}", command.describe());
+                race.actors.iter().map(actor).collect::<Vec<_>>().join("\n")
+            }
             Action::Start(command) => format!("{} &", command.describe()),
             _ => self.command().map(Command::describe).unwrap_or_default(),
         }
     }
 
     pub fn cost(&self) -> f64 {
-        let one = self.command().map_or(0.5, Command::cost);
-        if matches!(self.action, Action::Race(_) | Action::Sweep(..)) { one * 20.0 } else { one }
+        self.command().map_or(0.5, Command::cost) * if self.searches() { 20.0 } else { 1.0 }
+    }
+}
+
+impl Action {
+    fn command(&self) -> Option<&Command> {
+        match self {
+            Self::Run(command)
+            | Self::Start(command)
+            | Self::Table(command, _)
+            | Self::Dialogue(command, _)
+            | Self::Fault(command, ..)
+            | Self::Sweep(command, ..) => Some(command),
+            Self::Wait(_) | Self::Stop(..) | Self::Race(..) => None,
+        }
     }
 }
 
@@ -213,90 +217,26 @@ fn running(steps: &[Step]) -> Vec<(String, &Command)> {
     running
 }
 
-impl Checks {
-    fn read(
-        [absent_if, require, expect]: [&format::Checks; 3],
-        fields: &[&str],
-        context: &Context,
-    ) -> Result<Self, Mistake> {
-        let read = |table: &format::Checks| check::read(table.as_ref(), fields, context);
-        let mut checks = Self {
-            absent_if: read(absent_if)?,
-            require: read(require)?,
-            expect: read(expect)?,
-            any_exit: false,
-        };
-        checks.any_exit = !Check::on_field(checks.require.iter().chain(&checks.expect), "exit")
-            .is_empty()
-            || [require, expect].iter().any(|table| check::allows_any_exit(table.as_ref()));
-        Ok(checks)
-    }
-
-    fn over(mut self, base: &Self) -> Self {
-        for (own, base) in [
-            (&mut self.absent_if, &base.absent_if),
-            (&mut self.require, &base.require),
-            (&mut self.expect, &base.expect),
-        ] {
-            let inherited: Vec<_> = base
-                .iter()
-                .filter(|check| own.iter().all(|own| own.name != check.name))
-                .cloned()
-                .collect();
-            own.extend(inherited);
-        }
-        self.any_exit |= base.any_exit;
-        self
-    }
-}
-
-/// What an action's own parts inherit from its step.
-struct Surround<'a> {
-    checks: &'a Checks,
-    known: &'a Known,
-    fields: &'a [&'a str],
-    context: &'a Context<'a>,
-}
-
-fn read_action(
-    step: &At<StepTable>,
-    command: Option<Command>,
-    around: &Surround,
-) -> Result<Action, Mistake> {
-    let context = around.context;
-    let Some(command) = command else {
-        return match (&step.race, &step.stop, &step.wait) {
-            (Some(actors), ..) => Ok(Action::Race(Race::read(step, actors, context)?)),
-            (_, Some(name), _) => Ok(Action::Stop(
+/// Without its rows and turns, whose checks need the type of the observation.
+fn read_action(step: &WrittenStep, context: &Context) -> Result<Action, Mistake> {
+    let Some(command) = command::read(step, context)? else {
+        return Ok(match (&step.stop, &step.wait) {
+            (Some(name), _) => Action::Stop(
                 name.value.clone(),
                 step.signal.as_ref().map_or(Ok(Signal::SIGTERM), dialogue::signal)?,
-            )),
-            (.., name) => {
-                Ok(Action::Wait(name.as_ref().map(|name| name.value.clone()).unwrap_or_default()))
-            }
-        };
+            ),
+            (_, Some(name)) => Action::Wait(name.value.clone()),
+            _ => Action::Race(read_race(step, context)?, read_watch(step, context)?),
+        });
     };
-    Ok(if let Some(turns) = &step.terminal {
-        Action::Dialogue(
-            command,
-            turns
-                .iter()
-                .map(|turn| Turn::read(turn, around.fields, context))
-                .collect::<Result<_, _>>()?,
-        )
-    } else if let (Some(rows), Some(probe)) = (&step.row, &step.probe) {
-        if rows.is_empty() {
-            return Err(rows.mistake("this table has no rows", "add a [[step.row]]"));
-        }
-        check_names(rows.iter().map(|row| &row.name))?;
-        Action::Table(
-            command,
-            rows.iter().map(|row| read_row(row, probe, step, around)).collect::<Result<_, _>>()?,
-        )
+    Ok(if step.terminal.is_some() {
+        Action::Dialogue(command, Vec::new())
+    } else if step.row.is_some() {
+        Action::Table(command, Vec::new())
     } else if let Some(fault) = &step.fault {
-        Action::Fault(command, Watch::read(step, context)?, Fault::read(fault)?)
-    } else if let Some(effect) = &step.sweep {
-        Action::Sweep(command, Watch::read(step, context)?, effect.value)
+        Action::Fault(command, read_watch(step, context)?, read_fault(fault)?)
+    } else if let Some(kind) = &step.sweep {
+        Action::Sweep(command, read_watch(step, context)?, kind.value)
     } else if step.background.as_ref().is_some_and(|background| background.value) {
         Action::Start(command)
     } else {
@@ -304,22 +244,77 @@ fn read_action(
     })
 }
 
+fn observer(
+    step: &WrittenStep,
+    action: &Action,
+    earlier: &[Step],
+    context: &Context,
+) -> Result<Observer, Mistake> {
+    let own = match (action, step.wait.as_ref().or(step.stop.as_ref())) {
+        (Action::Race(race, _), _) => {
+            let actors = race
+                .actors
+                .iter()
+                .map(|(name, command)| (name.clone(), command::observer(command)));
+            Observer { actors: actors.collect(), ..Observer::default() }
+        }
+        (_, Some(name)) => {
+            let running = running(earlier);
+            let found = running.iter().find(|(running, _)| *running == name.value);
+            let unknown =
+                || name.unknown("running background step", running.iter().map(|(name, _)| name));
+            command::observer(found.ok_or_else(unknown)?.1)
+        }
+        _ => action.command().map(command::observer).unwrap_or_default(),
+    };
+    let has_ended = step.until.is_none() && !matches!(action, Action::Start(_));
+    Ok(Observer {
+        // A dialogue's turns look at it while it runs.
+        has_ended: has_ended && step.terminal.is_none(),
+        on_terminal: step.terminal.is_some(),
+        value: own.value.clone().filter(|_| has_ended),
+        stubs: context.stubs.clone(),
+        commands: context.commands.clone(),
+        ..own
+    })
+}
+
+fn read_checks(
+    [absent_if, require, expect]: [&Option<shapes::Checks>; 3],
+    fields: &Type,
+    context: &Context,
+) -> Result<Checks, Mistake> {
+    let read = |table: &Option<shapes::Checks>| checks::read(table.as_ref(), fields, context);
+    Ok(Checks {
+        absent_if: read(absent_if)?,
+        require: read(require)?,
+        expect: read(expect)?,
+        any_exit: [require, expect].iter().any(|table| checks::allows_any_exit(table.as_ref())),
+    })
+}
+
+fn read_timeout(seconds: &At<f64>) -> Result<Duration, Mistake> {
+    if seconds.value > 0.0 && seconds.value <= MAX_TIMEOUT_SECONDS {
+        return Ok(Duration::from_secs_f64(seconds.value));
+    }
+    let help = format!("give seconds, above 0 and up to {MAX_TIMEOUT_SECONDS}");
+    Err(seconds.mistake("this is not a usable timeout", help))
+}
+
 fn read_row(
     row: &RowTable,
-    probe: &At<String>,
-    step: &StepTable,
-    around: &Surround,
+    step: &WrittenStep,
+    (checks, known): (&Checks, &Known),
+    fields: &Type,
+    context: &Context,
 ) -> Result<Row, Mistake> {
+    let probe = step.probe.as_ref().unwrap_or(&step.action);
     Ok(Row {
         name: row.name.value.clone(),
-        sources: super::sources(row.source.as_ref())?,
+        sources: case::sources(row.source.as_ref())?,
         args: probe_args(probe, &[step.args.as_ref(), row.args.as_ref()], Some(&row.name))?,
-        checks: Checks::read(
-            [&row.absent_if, &row.require, &row.expect],
-            around.fields,
-            around.context,
-        )?
-        .over(around.checks),
-        known: Known::read(row.known.as_ref())?.over(around.known),
+        checks: read_checks([&row.absent_if, &row.require, &row.expect], fields, context)?
+            .over(checks),
+        known: Known::read(row.known.as_ref())?.over(known),
     })
 }

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::placeholder::{Piece, escape, split};
 use super::*;
+use crate::machine::Env;
 
 const STEP: &str = "\n[[step]]\nsh = 'true'\nexpect.exit = 0\n";
 
@@ -12,7 +13,8 @@ fn parse(text: &str) -> Result<Scenario> {
 }
 
 fn env_of(text: &str) -> Vec<Env> {
-    parse(text).unwrap().cases.into_iter().map(|case| case.outline.env).collect()
+    let env = |case: &Template| case.bind(&Facts::stand_in(&[])).unwrap().spec.env;
+    parse(text).unwrap().cases.iter().map(env).collect()
 }
 
 #[rstest]
@@ -25,7 +27,7 @@ fn env_of(text: &str) -> Vec<Env> {
 #[case("{{table.key}}", "y")]
 fn placeholders_expand(#[case] written: &str, #[case] expected: &str) {
     let text = format!(
-        "title = 't'\nenv.V = '{written}'\nvars = {{ a = 'x', n = 7, nested = '{{{{home}}}}/{{{{a}}}}', table.key = 'y' }}{STEP}"
+        "title = 't'\nenv.V = '{written}'\nabout = '{{{{n}}}} {{{{nested}}}} {{{{table.key}}}}'\nvars = {{ a = 'x', n = 7, nested = '{{{{home}}}}/{{{{a}}}}', table.key = 'y' }}{STEP}"
     );
     assert_eq!(env_of(&text), [[("V".into(), Some(expected.into()))]]);
 }

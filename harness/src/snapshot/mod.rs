@@ -1,19 +1,45 @@
-//! Snapshots: normalise, render, compare and bless.
+//! Snapshots: normalise, render, compare and bless. All that counts as noise is named here.
 
+mod changes;
+mod format1;
+mod format2;
+mod noise;
 mod normalise;
-mod render;
+mod sections;
 mod store;
 
+use regex::Regex;
+
+use crate::transcript::Transcript;
 pub use normalise::Normaliser;
-pub use render::render;
+pub use sections::describe_search;
 pub use store::Series;
 
-pub fn unified_diff(old: &str, new: &str, [old_name, new_name]: [&str; 2]) -> String {
-    similar::TextDiff::from_lines(old, new)
-        .unified_diff()
-        .context_radius(2)
-        .header(old_name, new_name)
-        .to_string()
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    One,
+    Two,
+}
+
+impl Format {
+    pub const NEWEST: Self = Self::Two;
+}
+
+pub struct Renderer<'a> {
+    pub transcript: &'a Transcript,
+    /// The scenario's own text. What stands there is the same in every run, and so no noise.
+    pub scenario: &'a str,
+    pub masks: &'a [Regex],
+}
+
+impl Renderer<'_> {
+    pub fn render(&self, format: Format) -> String {
+        let normaliser = Normaliser::new(format, self);
+        match format {
+            Format::One => format1::render(self.transcript, &normaliser),
+            Format::Two => format2::render(self.transcript, &normaliser),
+        }
+    }
 }
 
 #[cfg(test)]

@@ -3,68 +3,150 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use chrono::{DateTime, NaiveDate, TimeDelta, Utc};
+use regex::{Captures, Regex};
 
+use super::{Format, Renderer};
 use crate::text::printable;
 
-/// A name, a pattern and its replacement.
-const RULES: &[(&str, &str, &str)] = &[
-    // Colours depend on what Hermes takes the terminal for.
-    ("colour", r"\x1b\[[0-9;?]*[A-Za-z]", ""),
-    ("line end", r"(?m)[ \t\r]+$", ""),
-    // The frames differ with the Python version; the exception's own line stays.
-    ("traceback", r"(?m)^Traceback \(most recent call last\):\n(?:[ \t].*\n)+", "Traceback: "),
-    ("python version", r"(?i)(python:? ?)3\.\d+(?:\.\d+)?", "${1}[version]"),
-    // The list of choices is quoted differently from Python 3.12, and the usage is wrapped differently.
-    ("argparse choices", r"\(choose from [^)]*\)", "(choose from ...)"),
-    ("argparse usage", r"(?m)^usage: (\S+) .*(?:\n {7,}.*)*", "usage: $1 ..."),
-    // Distributions keep it in either place.
-    ("bash", r"(?:/usr)?/bin/bash: ", "bash: "),
-    ("session id", r"\d{8}_\d{6}(?:_[0-9a-f]{6,8})?", "[session]"),
-    ("uuid", r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", "[uuid]"),
-    (
-        "time",
-        r"\d{4}-\d\d-\d\d[T _]\d\d[:-]\d\d(?:[:-]\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d| UTC)?",
-        "[time]",
-    ),
-    ("file stamp", r"\b20\d{6}[-T]\d{6}Z?\b", "[time]"),
-    ("epoch", r"\b1[7-9]\d{8}(?:\d{3}|\.\d+)?\b", "[time]"),
-    // Cron jobs, checkpoints and locks are named by hashes of the time or of a path.
-    ("id", r"\b(?:[0-9a-f]{12}|[0-9a-f]{16}|[0-9a-f]{32}|[0-9a-f]{40})\b", "[id]"),
-    ("pid", r#"(?i)\b(pid"?[ :=]+)\d+"#, "${1}[pid]"),
-    // Python's tempfile draws eight characters.
-    ("temp file", r"(/\.[A-Za-z._-]*?[_.-])[a-z0-9_]{8}\.tmp\b", "${1}[temp].tmp"),
-    ("temp name", r"(/tmp|/tmp/hermes_[a-z_]+_)[a-z0-9_]{8}\b", "${1}[temp]"),
-    ("shell temp file", r"(/\.hermes-tmp\.)\w+", "${1}[temp]"),
-    ("duration", r"\b(in|after|took) \d+\.\d+ ?(?:s|ms|seconds)\b", "$1 [duration]"),
-];
-
-static COMPILED: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
-    RULES
-        .iter()
-        .map(|(name, pattern, replacement)| (Regex::new(pattern).expect(name), *replacement))
-        .collect()
-});
-
-pub struct Normaliser {
-    aliases: Vec<(String, String)>,
+/// When format 2 replaces a match. Format 1 always does.
+#[derive(Clone, Copy, PartialEq)]
+enum When {
+    Always,
+    /// In output only: in a file it is part of the outcome.
+    Printed,
+    /// Unless the scenario itself has this text.
+    Drawn,
+    /// The same, and only if it is a time near that of the run.
+    Recent,
+    /// The same as `Drawn`, unless it is a checksum.
+    Id,
 }
 
-impl Normaliser {
-    pub fn new(aliases: &[(String, String)]) -> Self {
+struct Rule {
+    pattern: Regex,
+    replacement: &'static str,
+    when: When,
+    /// `None` for both.
+    format: Option<Format>,
+}
+
+#[rustfmt::skip]
+static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
+    use When::*;
+    let (both, one, two) = (None, Some(Format::One), Some(Format::Two));
+    let rules = [
+        // Colours and padding depend on what Hermes takes the terminal for.
+        ("colour", both, Printed, r"\x1b\[[0-9;?]*[A-Za-z]", ""),
+        ("line end", both, Printed, r"(?m)[ \t\r]+$", ""),
+        // The frames differ with the Python version; the exception's own line stays.
+        ("traceback", both, Always, r"(?m)^Traceback \(most recent call last\):\n(?:[ \t].*\n)+", "Traceback: "),
+        ("python version", one, Always, r"(?i)(python:? ?)3\.\d+(?:\.\d+)?", "${1}[version]"),
+        ("python version", two, Drawn, r"(?i)(python:? ?)3\.\d+(?:\.\d+)?", "${1}[version]"),
+        // From Python 3.12 argparse quotes its choices differently, and wraps its usage differently.
+        ("argparse choices", one, Always, r"\(choose from [^)]*\)", "(choose from ...)"),
+        ("argparse choices", two, Always, r"(invalid choice: .*) \(choose from [^)]*\)", "$1 (choose from ...)"),
+        ("argparse usage", one, Always, r"(?m)^usage: (\S+) .*(?:\n {7,}.*)*", "usage: $1 ..."),
+        ("argparse usage", two, Always, r"(?m)^usage: ([\w. -]+?)\s+\[-h\].*(?:\n {7,}.*)*", "usage: $1 ..."),
+        // Distributions keep it in either place.
+        ("bash", both, Always, r"(?:/usr)?/bin/bash: ", "bash: "),
+        ("session id", both, Recent, r"\d{8}_\d{6}(?:_[0-9a-f]{6,8})?", "[session]"),
+        ("uuid", both, Drawn, r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", "[uuid]"),
+        ("time", both, Recent, r"\d{4}-\d\d-\d\d[T _]\d\d[:-]\d\d(?:[:-]\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d| UTC)?", "[time]"),
+        ("file stamp", both, Recent, r"\b20\d{6}[-T]\d{6}Z?\b", "[time]"),
+        ("date", two, Recent, r"\b20\d\d-\d\d-\d\d\b", "[date]"),
+        ("epoch", one, Always, r"\b1[7-9]\d{8}(?:\d{3}|\.\d+)?\b", "[time]"),
+        ("epoch", two, Recent, r"\b[12]\d{9}(?:(?:\d{3}){1,3}|\.\d+)?\b", "[time]"),
+        // Cron jobs, checkpoints and locks are named by hashes of the time or of a path.
+        ("id", both, Id, r"\b(?:[0-9a-f]{12}|[0-9a-f]{16}|[0-9a-f]{32}|[0-9a-f]{40})\b", "[id]"),
+        ("pid", both, Always, r#"(?i)\b(pid"?[ :=]+)\d+"#, "${1}[pid]"),
+        // Python's tempfile draws eight characters.
+        ("temp file", both, Drawn, r"(/\.[A-Za-z._-]*?[_.-])[a-z0-9_]{8}\.tmp\b", "${1}[temp].tmp"),
+        ("temp name", both, Drawn, r"(/tmp|/tmp/hermes_[a-z_]+_)[a-z0-9_]{8}\b", "${1}[temp]"),
+        ("shell temp file", both, Always, r"(/\.hermes-tmp\.)\w+", "${1}[temp]"),
+        ("duration", both, Drawn, r"\b(in|after|took) \d+\.\d+ ?(?:s|ms|seconds)\b", "$1 [duration]"),
+    ];
+    let rule = |(name, format, when, pattern, replacement): (&str, _, _, _, _)| Rule { pattern: Regex::new(pattern).expect(name), replacement, when, format };
+    rules.into_iter().map(rule).collect()
+});
+
+/// How far from the run a time may be, and still be taken from its clock: a time zone back, and a
+/// monthly schedule ahead.
+const DAYS_BACK: i64 = 2;
+const DAYS_AHEAD: i64 = 32;
+
+pub struct Normaliser<'a> {
+    aliases: Vec<(String, String)>,
+    /// `None` if only the aliases apply.
+    format: Option<Format>,
+    scenario: &'a str,
+    masks: &'a [Regex],
+    today: NaiveDate,
+}
+
+impl<'a> Normaliser<'a> {
+    pub(super) fn new(format: Format, renderer: &Renderer<'a>) -> Self {
+        let Renderer { transcript, scenario, masks } = *renderer;
+        Self { format: Some(format), scenario, masks, ..Self::of_places(&transcript.aliases) }
+    }
+
+    /// For reports, which shorten a machine's paths and addresses and hide nothing.
+    pub fn of_places(aliases: &[(String, String)]) -> Self {
         let mut aliases = aliases.to_vec();
         aliases.sort_by_key(|(text, _)| std::cmp::Reverse(text.len()));
-        Self { aliases }
+        let today = DateTime::<Utc>::from(std::time::SystemTime::now()).date_naive();
+        Self { aliases, format: None, scenario: "", masks: &[], today }
     }
 
     pub fn apply(&self, text: &str) -> String {
+        printable(&self.replace(text, |_| true))
+    }
+
+    pub(super) fn apply_to_file(&self, text: &str) -> String {
+        printable(&self.replace(text, |rule| rule.when != When::Printed))
+    }
+
+    fn replace(&self, text: &str, wanted: impl Fn(&Rule) -> bool) -> String {
         let mut text =
             self.aliases.iter().fold(text.to_owned(), |text, (from, to)| text.replace(from, to));
-        for (pattern, replacement) in COMPILED.iter() {
-            if let Cow::Owned(replaced) = pattern.replace_all(&text, *replacement) {
+        let Some(format) = self.format else { return text };
+        for mask in self.masks {
+            text = mask.replace_all(&text, "[masked]").into_owned();
+        }
+        for rule in
+            RULES.iter().filter(|rule| rule.format.is_none_or(|own| own == format) && wanted(rule))
+        {
+            let replacement = |found: &Captures| {
+                let (mut new, after) = (String::new(), &text[found.get_match().end()..]);
+                let is_noise = format == Format::One || self.is_noise(rule.when, &found[0], after);
+                found.expand(if is_noise { rule.replacement } else { "$0" }, &mut new);
+                new
+            };
+            if let Cow::Owned(replaced) = rule.pattern.replace_all(&text, replacement) {
                 text = replaced;
             }
         }
-        printable(&text)
+        text
     }
+
+    fn is_noise(&self, when: When, found: &str, after: &str) -> bool {
+        match when {
+            When::Always | When::Printed => true,
+            _ if self.scenario.contains(found) => false,
+            When::Drawn => true,
+            When::Recent => day_of(found).is_some_and(|day| {
+                (TimeDelta::days(-DAYS_BACK)..=TimeDelta::days(DAYS_AHEAD))
+                    .contains(&(day - self.today))
+            }),
+            // As md5sum and sha1sum print one.
+            When::Id => found.len() < 32 || !after.starts_with("  "),
+        }
+    }
+}
+
+fn day_of(time: &str) -> Option<NaiveDate> {
+    if time.get(..10)?.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Some(DateTime::from_timestamp(time[..10].parse().ok()?, 0)?.date_naive());
+    }
+    NaiveDate::parse_and_remainder(&time.replace('-', ""), "%Y%m%d").ok().map(|(day, _)| day)
 }

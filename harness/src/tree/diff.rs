@@ -1,37 +1,23 @@
-//! What a step created, changed and removed.
+//! What a step created, changed and removed. Nothing is left out here: noise is for snapshots to name.
 
 use std::collections::HashMap;
-use std::io;
-use std::sync::LazyLock;
+use std::{fmt, io};
 
-use regex::RegexSet;
-
-use crate::outcome::{Change, ChangeKind};
 use crate::world::{Entry, Kind, World};
-
-/// Files that Hermes writes or not, depending on timing and the machine. Checks still see them.
-static NOISE: LazyLock<RegexSet> = LazyLock::new(|| {
-    let patterns = [
-        // Logs, and what a failed request dumps.
-        r"(^|/)logs/|/request_dump_[^/]*$",
-        // Locks, and SQLite's side files, which come and go with its connections.
-        r"\.lock$|\.db-(wal|shm|journal)$",
-        // Caches, and the stamps of background checks.
-        r"(^|/)(\.?cache|__pycache__)/|_cache\.(json|yaml)$|/\.(update_check|skills_prompt_snapshot\.json|tirith-install-failed|curator_state)$",
-        r"heartbeat|/ticker_[^/]*$",
-        // Git's object names hash the time.
-        r"(^|/)\.git/|/checkpoints/store/",
-    ];
-    RegexSet::new(patterns).expect("fixed patterns")
-});
-
-pub fn is_noise(path: &str) -> bool {
-    NOISE.is_match(path)
-}
 
 /// All in a home folder at one moment, sorted by path.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Listing(pub Vec<Entry>);
+
+#[derive(Clone, Debug)]
+pub struct Change {
+    /// From the home folder.
+    pub path: String,
+    pub before: Option<Entry>,
+    pub after: Option<Entry>,
+    /// A file that had these contents before the step.
+    pub original: Option<String>,
+}
 
 impl Listing {
     pub fn of(world: &World) -> io::Result<Self> {
@@ -54,7 +40,24 @@ impl Listing {
         sharing_prefix.filter(|(rest, _)| is_inside(rest)).collect()
     }
 
-    /// Leaves out noise, and folders as such.
+    /// The folders that are Hermes homes, each with a slash at its end: by their place, or by the
+    /// files that Hermes makes in any home.
+    pub fn hermes_homes(&self) -> impl Iterator<Item = String> {
+        self.0.iter().filter_map(|entry| {
+            let path = entry.path.as_str();
+            let parent = path.rsplit_once('/').map_or("", |(parent, _)| parent);
+            let is_by_place = path == ".hermes"
+                || path.ends_with("/.hermes")
+                || parent.ends_with(".hermes/profiles");
+            let by_file =
+                ["SOUL.md", "logs/agent.log"].into_iter().find_map(|name| path.strip_suffix(name));
+            let by_file = by_file
+                .filter(|home| home.ends_with('/') && self.get(&format!("{home}logs")).is_some());
+            by_file.map(String::from).or(is_by_place.then(|| format!("{path}/")))
+        })
+    }
+
+    /// Sorted by path.
     pub fn changes_to(&self, after: &Self) -> Vec<Change> {
         let mut originals: HashMap<&[u8; 16], Vec<&str>> = HashMap::new();
         for entry in &self.0 {
@@ -62,52 +65,56 @@ impl Listing {
                 originals.entry(digest).or_default().push(&entry.path);
             }
         }
-        let mut changes = Vec::new();
-        for entry in &after.0 {
-            let (kind, note) = match self.get(&entry.path) {
-                Some(before) if before == entry => continue,
-                _ if entry.kind == Kind::Dir => continue,
-                Some(before) if before.kind == entry.kind => {
-                    (ChangeKind::Changed, Some(format!("mode {:o}", entry.mode)))
-                }
-                // Whether a write has reached a database or is still in its log depends on timing.
-                Some(_) if entry.path.ends_with(".db") => continue,
-                Some(_) => (ChangeKind::Changed, describe(entry, &originals)),
-                None => (ChangeKind::Created, describe(entry, &originals)),
-            };
-            changes.push(Change { kind, path: entry.path.clone(), note });
-        }
-        let removed = self
-            .0
-            .iter()
-            .filter(|entry| entry.kind != Kind::Dir && after.get(&entry.path).is_none());
-        changes.extend(removed.map(|entry| Change {
-            kind: ChangeKind::Removed,
+        let made = after.0.iter().filter(|entry| self.get(&entry.path) != Some(entry));
+        let removed = self.0.iter().filter(|entry| after.get(&entry.path).is_none());
+        let change = |entry: &Entry| Change {
             path: entry.path.clone(),
-            note: None,
-        }));
-        changes.retain(|change| !is_noise(&change.path));
+            before: self.get(&entry.path).cloned(),
+            after: after.get(&entry.path).cloned(),
+            original: after.get(&entry.path).and_then(|entry| original(entry, &originals)),
+        };
+        let mut changes: Vec<_> = made.chain(removed).map(change).collect();
         changes.sort_by(|a, b| a.path.cmp(&b.path));
         changes
     }
 }
 
-fn describe(entry: &Entry, originals: &HashMap<&[u8; 16], Vec<&str>>) -> Option<String> {
-    match &entry.kind {
-        Kind::Link(target) => Some(format!("-> {target}")),
-        Kind::Special => Some("not a regular file".into()),
-        // Two new databases are the same only until one of them leaves its log.
-        _ if entry.path.ends_with(".db") => None,
-        Kind::File { size: 0, .. } => Some("empty".into()),
-        Kind::File { digest, .. } => {
-            // The original is the one whose path ends most like the copy's.
-            let likeness = |path: &str| {
-                path.rsplit('/').zip(entry.path.rsplit('/')).take_while(|(a, b)| a == b).count()
-            };
-            let original =
-                originals.get(digest)?.iter().take(64).rev().max_by_key(|path| likeness(path))?;
-            Some(format!("same as ~/{original}"))
+/// Of several files with the same contents, the one whose path ends most like the copy's.
+fn original(copy: &Entry, originals: &HashMap<&[u8; 16], Vec<&str>>) -> Option<String> {
+    let Kind::File { digest, size: 1.. } = &copy.kind else { return None };
+    let likeness = |path: &&&str| {
+        path.rsplit('/').zip(copy.path.rsplit('/')).take_while(|(a, b)| a == b).count()
+    };
+    originals.get(digest)?.iter().take(64).rev().max_by_key(likeness).map(|path| path.to_string())
+}
+
+impl Change {
+    /// `+` for created, `-` for removed and `*` for changed.
+    pub fn mark(&self) -> char {
+        match (&self.before, &self.after) {
+            (None, _) => '+',
+            (_, None) => '-',
+            _ => '*',
         }
-        Kind::Dir => None,
+    }
+
+    /// Whether only the mode changed.
+    pub fn is_of_mode(&self) -> bool {
+        matches!((&self.before, &self.after), (Some(before), Some(after)) if before.kind == after.kind)
+    }
+
+    pub fn is_at_or_below(&self, path: &str) -> bool {
+        let rest = self.path.strip_prefix(path);
+        path.is_empty() || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} ~/{}", self.mark(), self.path)?;
+        match &self.after {
+            Some(after) if self.is_of_mode() => write!(f, " (mode {:o})", after.mode),
+            _ => Ok(()),
+        }
     }
 }

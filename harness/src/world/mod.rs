@@ -27,8 +27,8 @@ use nix::sys::signal::Signal;
 use serde::de::DeserializeOwned;
 
 use keeper::Keeper;
-pub use plan::{Isolation, Layout, Plan};
-pub use process::{Output, Process, Streams};
+pub use plan::{Isolation, LOOPBACK_NAMES, Layout, Plan};
+pub use process::{Process, Streams};
 pub use refusal::{Refusal, Stage};
 pub use site::Site;
 use wire::Request;

@@ -17,6 +17,6 @@ mod properties;
 mod reports;
 mod steps;
 mod support;
+mod tap;
 mod user_files;
 mod yaml;
-mod tap;

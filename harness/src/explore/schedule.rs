@@ -10,7 +10,7 @@ const LAST_POLLS: usize = 100;
 
 /// What came of a call.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Effect {
+pub enum Progress {
     /// It changed nothing that another actor could be waiting for.
     None,
     /// It changed a file or gave up a lock.
@@ -44,7 +44,7 @@ pub struct Scheduler<C> {
     beginning: Vec<usize>,
     choices: Vec<Turn>,
     /// For each actor, its calls that have failed since another changed something.
-    failures: Vec<Vec<(C, Effect)>>,
+    failures: Vec<Vec<(C, Progress)>>,
     living: usize,
     stalls: usize,
 }
@@ -56,12 +56,12 @@ impl<C: PartialEq> Scheduler<C> {
     }
 
     /// Why this actor would only fail again, if it would.
-    fn waits(&self, actor: usize, call: &C) -> Option<Effect> {
+    fn waits(&self, actor: usize, call: &C) -> Option<Progress> {
         let mut same = self.failures[actor]
             .iter()
             .filter(|(failed, _)| failed == call)
-            .map(|(_, effect)| *effect);
-        same.clone().find(|effect| *effect != Effect::Failed).or_else(|| same.nth(POLLS - 1))
+            .map(|(_, progress)| *progress);
+        same.clone().find(|progress| *progress != Progress::Failed).or_else(|| same.nth(POLLS - 1))
     }
 
     /// `pending` has each actor's next call, or `None` once it has ended.
@@ -87,7 +87,7 @@ impl<C: PartialEq> Scheduler<C> {
             living.iter().filter(|(_, waits)| waits.is_none()).map(|(actor, _)| *actor).collect();
         if able.is_empty() {
             // A lock is also freed by closing its file, which we don't see. So all try again.
-            let all_asleep = living.iter().all(|(_, waits)| *waits == Some(Effect::Blocked));
+            let all_asleep = living.iter().all(|(_, waits)| *waits == Some(Progress::Blocked));
             if self.stalls >= living.len() * if all_asleep { 1 } else { LAST_POLLS } {
                 return Next::Deadlock;
             }
@@ -105,16 +105,16 @@ impl<C: PartialEq> Scheduler<C> {
         Next::Run(chosen)
     }
 
-    pub fn done(&mut self, actor: usize, call: C, effect: Effect) {
-        if matches!(effect, Effect::Failed | Effect::Refused | Effect::Blocked) {
-            return self.failures[actor].push((call, effect));
+    pub fn done(&mut self, actor: usize, call: C, progress: Progress) {
+        if matches!(progress, Progress::Failed | Progress::Refused | Progress::Blocked) {
+            return self.failures[actor].push((call, progress));
         }
-        if effect == Effect::Changed || self.waits(actor, &call).is_some() {
+        if progress == Progress::Changed || self.waits(actor, &call).is_some() {
             self.stalls = 0;
         }
         for (other, failures) in self.failures.iter_mut().enumerate() {
             failures.retain(|(failed, _)| {
-                if other == actor { *failed != call } else { effect != Effect::Changed }
+                if other == actor { *failed != call } else { progress != Progress::Changed }
             });
         }
     }
@@ -125,14 +125,14 @@ impl<C: PartialEq> Scheduler<C> {
 }
 
 /// Gives the beginning of every order within a bound, once each, fewest pre-emptions first.
-pub struct Explorer {
+pub struct Frontier {
     bound: usize,
     /// Pre-emptions, then the order of discovery.
     queue: BinaryHeap<Reverse<(usize, usize, Vec<usize>)>>,
     found: usize,
 }
 
-impl Explorer {
+impl Frontier {
     pub fn new(bound: usize) -> Self {
         Self { bound, queue: [Reverse((0, 0, Vec::new()))].into(), found: 1 }
     }

@@ -31,29 +31,29 @@ fn execute(programs: &[&[Op]], beginning: Vec<usize>) -> (Scheduler<Op>, Next, V
             end => return (scheduler, end, succeeded),
         };
         let op = pending[actor].unwrap();
-        let effect = match op {
-            Lock(lock) if holders.contains_key(&lock) => Effect::Blocked,
-            Poll(lock) if holders.contains_key(&lock) => Effect::Refused,
+        let progress = match op {
+            Lock(lock) if holders.contains_key(&lock) => Progress::Blocked,
+            Poll(lock) if holders.contains_key(&lock) => Progress::Refused,
             Lock(lock) | Poll(lock) => {
-                holders.insert(lock, actor).map_or(Effect::None, |_| unreachable!())
+                holders.insert(lock, actor).map_or(Progress::None, |_| unreachable!())
             }
-            Unlock(lock) => holders.remove(&lock).map(|_| Effect::Changed).unwrap(),
-            Close(lock) => holders.remove(&lock).map(|_| Effect::None).unwrap(),
-            Work => Effect::None,
+            Unlock(lock) => holders.remove(&lock).map(|_| Progress::Changed).unwrap(),
+            Close(lock) => holders.remove(&lock).map(|_| Progress::None).unwrap(),
+            Work => Progress::None,
         };
-        if matches!(effect, Effect::None | Effect::Changed) {
+        if matches!(progress, Progress::None | Progress::Changed) {
             places[actor] += 1;
             succeeded.push(actor);
         }
-        scheduler.done(actor, op, effect);
+        scheduler.done(actor, op, progress);
     }
 }
 
 fn explore(programs: &[&[Op]], bound: usize) -> Vec<(Next, Vec<usize>)> {
-    let (mut explorer, mut seen) = (Explorer::new(bound), Vec::new());
-    while let Some(beginning) = explorer.next_beginning() {
+    let (mut frontier, mut seen) = (Frontier::new(bound), Vec::new());
+    while let Some(beginning) = frontier.next_beginning() {
         let (scheduler, end, order) = execute(programs, beginning);
-        explorer.learn(&scheduler);
+        frontier.learn(&scheduler);
         seen.push((end, order));
     }
     seen
@@ -112,7 +112,7 @@ fn an_actor_that_keeps_failing_lets_the_other_go() {
     let mut scheduler = Scheduler::new(2, Vec::new());
     for _ in 0..POLLS {
         assert_eq!(scheduler.next(&[Some(Work), Some(Work)]), Next::Run(0));
-        scheduler.done(0, Work, Effect::Failed);
+        scheduler.done(0, Work, Progress::Failed);
     }
     assert_eq!(scheduler.next(&[Some(Work), Some(Work)]), Next::Run(1));
 }

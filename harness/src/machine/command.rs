@@ -1,0 +1,156 @@
+//! A command, as plain data, and the process that carries it out.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+
+use super::{Machine, ROOT};
+use crate::hermes::bridge;
+use crate::mock::script::Script;
+use crate::outcome::Halt;
+use crate::text::{shell_word, shell_words};
+use crate::tree::profile_folder;
+use crate::world::{FileOp, Launch};
+
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+const BASH: &str = "/bin/bash";
+/// Linux takes no single argument above 128 KiB.
+const MAX_INLINE_SCRIPT_BYTES: usize = 100_000;
+
+/// Variables to set, or with `None` to unset.
+pub type Env = Vec<(String, Option<String>)>;
+
+#[derive(Clone, Debug)]
+pub enum Program {
+    Hermes(Vec<String>),
+    Sh(String),
+    Python(String),
+    Probe(String, Value),
+    Chat {
+        prompt: String,
+        args: Vec<String>,
+        /// Whether it continues the session of the last chat.
+        resume: bool,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Command {
+    pub program: Program,
+    pub env: Env,
+    pub cwd: String,
+    pub stdin: String,
+    pub profile: Option<String>,
+    /// What the model answers while it runs.
+    pub script: Option<Script>,
+}
+
+impl Command {
+    pub fn new(program: Program) -> Self {
+        let (env, cwd, stdin) = (Env::new(), "~".into(), String::new());
+        Self { program, env, cwd, stdin, profile: None, script: None }
+    }
+
+    /// One line for a reader.
+    pub fn describe(&self) -> String {
+        let first_line = |text: &str| {
+            let mut lines = text.trim().lines();
+            let first = lines.next().unwrap_or_default();
+            format!("{first}{}", if lines.next().is_some() { " ..." } else { "" })
+        };
+        let words = match &self.program {
+            Program::Hermes(arguments) => format!("hermes {}", shell_words(arguments)),
+            Program::Sh(script) => format!("sh: {}", first_line(script)),
+            Program::Python(code) => format!("python: {}", first_line(code)),
+            Program::Probe(name, args) if *args == Value::Object(Map::new()) => {
+                format!("probe {name}")
+            }
+            Program::Probe(name, args) => format!("probe {name} {args}"),
+            Program::Chat { prompt, args, resume } => {
+                let chat = if *resume { "resumed chat" } else { "chat" };
+                format!("{chat} {} {}", shell_word(&first_line(prompt)), shell_words(args))
+            }
+        };
+        let profile = self.profile.as_ref().map_or(String::new(), |name| format!("[{name}] "));
+        profile + words.trim_end()
+    }
+
+    /// Roughly its seconds of processor time, so that long runs can start first.
+    pub fn cost(&self) -> f64 {
+        match self.program {
+            _ if self.script.is_some() => 3.0,
+            Program::Hermes(_) | Program::Sh(_) => 0.5,
+            _ => 0.2,
+        }
+    }
+
+    /// What the bridge is asked, for the programs that run in it.
+    pub(super) fn bridge_request(&self) -> Option<Value> {
+        match &self.program {
+            Program::Python(code) => Some(bridge::script(code)),
+            Program::Probe(name, args) => Some(bridge::call(name, args)),
+            _ => None,
+        }
+    }
+}
+
+impl Machine {
+    pub(super) fn bridge_argv(&self) -> Vec<String> {
+        let layout = &self.world.layout;
+        [layout.bin().join("python"), layout.tools.join(bridge::MAIN)]
+            .map(|path| path.display().to_string())
+            .into()
+    }
+
+    pub(super) fn launch_of(&self, command: &Command, on_terminal: bool) -> Result<Launch, Halt> {
+        let (layout, mut env) = (&self.world.layout, self.env.clone());
+        let is_hermes = matches!(command.program, Program::Hermes(_) | Program::Chat { .. });
+        if let Some(name) = command.profile.as_ref().filter(|_| !is_hermes) {
+            let home = profile_folder(&layout.expand(ROOT), name);
+            env.insert("HERMES_HOME".into(), home.display().to_string());
+        }
+        if on_terminal {
+            env.insert("TERM".into(), "xterm-256color".into());
+            env.remove("COLUMNS");
+        }
+        apply(&mut env, &command.env);
+        Ok(Launch::new(self.argv(command)?, env, layout.expand(&command.cwd)))
+    }
+
+    fn argv(&self, command: &Command) -> Result<Vec<String>, Halt> {
+        let layout = &self.world.layout;
+        let mut hermes = vec![layout.bin().join("hermes").display().to_string()];
+        hermes.extend(command.profile.iter().flat_map(|name| ["-p".into(), name.clone()]));
+        Ok(match &command.program {
+            Program::Hermes(arguments) => [&hermes[..], arguments].concat(),
+            Program::Chat { prompt, args, resume } => {
+                hermes.extend(["chat".into(), "-Q".into(), format!("--query={prompt}")]);
+                if *resume {
+                    let none = || Halt::Error("the last chat left no session to resume".into());
+                    hermes.extend(["--resume".into(), self.session().clone().ok_or_else(none)?]);
+                }
+                [&hermes[..], args].concat()
+            }
+            Program::Sh(script) if script.len() > MAX_INLINE_SCRIPT_BYTES => {
+                let mut name = DefaultHasher::new();
+                script.hash(&mut name);
+                let path = layout.tools.join(format!("script-{}.sh", name.finish()));
+                self.world.change(vec![FileOp::File(path.clone(), script.clone().into())])?;
+                vec![BASH.into(), path.display().to_string()]
+            }
+            Program::Sh(script) => [BASH, "-c", script, "bash"].map(String::from).into(),
+            Program::Python(_) | Program::Probe(..) => self.bridge_argv(),
+        })
+    }
+}
+
+pub(super) fn apply(env: &mut BTreeMap<String, String>, changes: &Env) {
+    for (name, value) in changes {
+        match value {
+            Some(value) => env.insert(name.clone(), value.clone()),
+            None => env.remove(name),
+        };
+    }
+}

@@ -1,0 +1,94 @@
+//! What a command did. `judge::fields` gives each field its type and its description.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use nix::sys::signal::Signal;
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+use crate::mock::command::CommandRecord;
+use crate::mock::conversation::Turn;
+use crate::mock::stub::StubRecord;
+
+/// A field is `None` if this kind of command does not have it, or if it was not recorded.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Observation {
+    pub exit: Option<i32>,
+    pub signal: Option<String>,
+    pub crashes: Vec<Crash>,
+    pub stdout: Option<String>,
+    pub stderr: Option<String>,
+    pub screen: Option<String>,
+    pub screens: Option<Vec<String>>,
+    pub value: Option<Value>,
+    pub warnings: Option<Vec<String>>,
+    pub hooks: Option<Vec<Hook>>,
+    pub access: Option<Access>,
+    #[serde(flatten)]
+    pub turn: Option<Turn>,
+    pub actors: BTreeMap<String, Observation>,
+    pub stubs: BTreeMap<String, StubRecord>,
+    pub commands: BTreeMap<String, CommandRecord>,
+    /// What no check can look at, and a reader may need, each under a heading.
+    #[serde(skip)]
+    pub notes: Vec<(&'static str, String)>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Hook {
+    pub command: String,
+    pub event: String,
+    pub input: Value,
+    pub exit: Option<i32>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Access {
+    pub read: BTreeSet<String>,
+    pub written: BTreeSet<String>,
+    pub connections: BTreeSet<String>,
+}
+
+/// A child process that died of a fault of its own.
+#[derive(Clone, Debug)]
+pub struct Crash {
+    pub signal: i32,
+    pub command: String,
+}
+
+impl fmt::Display for Crash {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} in {}", signal_name(self.signal), self.command)
+    }
+}
+
+impl Serialize for Crash {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl Observation {
+    pub fn to_json(&self) -> Value {
+        serde_json::json!(self)
+    }
+}
+
+/// Such as `TERM`.
+pub fn signal_name(number: i32) -> String {
+    Signal::try_from(number).map_or(number.to_string(), |signal| signal.as_str()[3..].into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::judge::fields::FIELDS;
+
+    #[test]
+    fn the_table_of_fields_has_exactly_these() {
+        let observed = Observation { turn: Some(Turn::default()), ..Default::default() }.to_json();
+        let observed = observed.as_object().unwrap().keys().map(String::as_str).chain(["files"]);
+        assert_eq!(BTreeSet::from_iter(observed), FIELDS.iter().map(|entry| entry.name).collect());
+    }
+}

@@ -1,0 +1,141 @@
+//! Makes a machine in two stages, since what it holds can name its home and its stubs' addresses.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::{Machine, Spec, command};
+use crate::error::{Error, Result};
+use crate::hermes::{Hermes, bridge, packages, tools};
+use crate::host::Host;
+use crate::mock::command::{ALWAYS, StubCommand, log};
+use crate::mock::model::Model;
+use crate::mock::stub::Stub;
+use crate::tree::Builder;
+use crate::world::{self, Layout, Plan};
+
+/// Every command's environment begins as this, with HOME, PATH and TMPDIR.
+const BASE_ENV: [(&str, &str); 12] = [
+    ("USER", "sim"),
+    ("LOGNAME", "sim"),
+    ("SHELL", "/bin/bash"),
+    ("LANG", "C.UTF-8"),
+    ("TZ", "UTC"),
+    ("TERM", "dumb"),
+    ("COLUMNS", "200"),
+    ("PYTHONHASHSEED", "0"),
+    ("PYTHONDONTWRITEBYTECODE", "1"),
+    // A crash may not come again, so it must say where it was.
+    ("PYTHONFAULTHANDLER", "1"),
+    ("GIT_CONFIG_NOSYSTEM", "1"),
+    ("HERMES_DISABLE_LAZY_INSTALLS", "1"),
+];
+
+/// A machine whose paths and addresses are known, and which holds nothing yet.
+pub struct Site {
+    model: Model,
+    stubs: BTreeMap<String, Stub>,
+    world: world::Site,
+}
+
+impl Site {
+    pub fn open<'n>(stubs: impl IntoIterator<Item = &'n String>) -> Result<Self> {
+        let world = world::Site::open().map_err(Error::machine)?;
+        let unserved = |error| Error::machine(format!("cannot start a stub: {error}"));
+        let model = world.listen().and_then(Model::start).map_err(unserved)?;
+        let start = |name: &String| {
+            Ok((name.clone(), world.listen().and_then(Stub::start).map_err(unserved)?))
+        };
+        Ok(Self { model, stubs: stubs.into_iter().map(start).collect::<Result<_>>()?, world })
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.world.layout
+    }
+
+    pub fn model_url(&self) -> String {
+        self.model.url()
+    }
+
+    pub fn stub_urls(&self) -> BTreeMap<String, String> {
+        let url =
+            |(name, stub): (&String, &Stub)| (name.clone(), format!("http://{}", stub.address()));
+        self.stubs.iter().map(url).collect()
+    }
+
+    /// An error of input means that the spec's own files could not be made.
+    pub fn build(self, hermes: &Hermes, host: &Host, spec: &Spec) -> Result<Machine> {
+        let mut plan = Plan {
+            shared: hermes.shared.clone(),
+            hidden: hermes.hidden.clone(),
+            host_files: host.shown_files(&spec.host_files),
+            unreadable: host.unreadable.clone(),
+        };
+        let wanted = Some(&spec.packages).filter(|wanted| !wanted.is_empty());
+        let packages = wanted.map(|wanted| packages::ensure(hermes, wanted)).transpose()?;
+        plan.shared.extend(packages.clone());
+
+        let (layout, mut tools) = (self.world.layout.clone(), Builder::default());
+        for (name, script) in hermes.launchers(&layout.bin(), packages.as_deref()) {
+            tools.program(layout.bin().join(name), script);
+        }
+        for (name, source) in bridge::files() {
+            tools.file(layout.tools.join(name), source);
+        }
+        let mut commands = BTreeMap::from(ALWAYS.map(|name| (name.into(), StubCommand::failing())));
+        commands.extend(spec.commands.clone());
+        for (name, command) in &commands {
+            tools.program(layout.bin().join(name), command.script(&layout, name));
+            tools.file(log(&layout, name), "");
+        }
+        for name in &spec.programs {
+            tools.link(layout.bin().join(name), share_program(name, &mut plan)?);
+        }
+        let world = self.world.build(&plan).map_err(Error::machine)?;
+        let unprepared = |error| Error::machine(format!("cannot prepare a world: {error}"));
+        world.change(tools.finish()).map_err(unprepared)?;
+        let tree = spec.tree(&layout).and_then(|tree| world.change(tree));
+        tree.map_err(|error| Error::input(format!("the set-up failed: {error}")))?;
+        for (name, stub) in &self.stubs {
+            stub.answer_with(spec.stubs.get(name).cloned().unwrap_or_default());
+        }
+        Ok(Machine {
+            model: self.model,
+            stubs: self.stubs,
+            world,
+            hermes: hermes.clone(),
+            env: environment(&layout, host, spec),
+            commands: commands.into_keys().collect(),
+            session: Default::default(),
+        })
+    }
+}
+
+fn environment(layout: &Layout, host: &Host, spec: &Spec) -> BTreeMap<String, String> {
+    let mut env = BTreeMap::from(BASE_ENV.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    env.insert("HOME".into(), layout.home.display().to_string());
+    env.insert("TMPDIR".into(), layout.tmp.display().to_string());
+    env.insert("PATH".into(), format!("{}:/usr/local/bin:/usr/bin:/bin", layout.bin().display()));
+    env.extend(host.env.clone());
+    command::apply(&mut env, &spec.env);
+    env
+}
+
+/// Shows the program and the libraries beside it, and nothing else of where it is installed.
+fn share_program(name: &str, plan: &mut Plan) -> Result<PathBuf> {
+    let found = tools::find(name)
+        .and_then(|path| Some([path.canonicalize().ok()?, std::path::absolute(path).ok()?]));
+    let [real, on_path] = found.ok_or_else(|| {
+        Error::machine(format!(
+            "a scenario's `programs` has `{name}`, which is not on PATH\n  fix: install it"
+        ))
+    })?;
+    for bin in [&real, &on_path]
+        .into_iter()
+        .filter_map(|path| path.parent())
+        .filter(|bin| bin.ends_with("bin"))
+    {
+        plan.shared.extend(["lib", "lib64", "libexec"].map(|folder| bin.with_file_name(folder)));
+    }
+    plan.shared.push(real.clone());
+    Ok(real)
+}

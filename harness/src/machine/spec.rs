@@ -1,0 +1,78 @@
+//! What a machine holds when it starts.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::PathBuf;
+
+use super::Env;
+use crate::hermes::packages::Package;
+use crate::mock::command::StubCommand;
+use crate::mock::stub::StubReply;
+use crate::tree::Builder;
+use crate::world::{FileOp, Layout};
+
+pub const ROOT: &str = "~/.hermes";
+
+#[derive(Clone, Debug, Default)]
+pub struct Spec {
+    /// Each gets the folders of a new profile.
+    pub profiles: Vec<String>,
+    pub files: Vec<FileSpec>,
+    /// Laid over the fake host's.
+    pub host_files: Vec<(String, Vec<u8>)>,
+    pub env: Env,
+    pub stubs: BTreeMap<String, Vec<StubReply>>,
+    pub commands: BTreeMap<String, StubCommand>,
+    /// Programs of the real machine, by name.
+    pub programs: Vec<String>,
+    pub packages: Vec<Package>,
+}
+
+#[derive(Clone, Debug)]
+pub struct FileSpec {
+    /// With `~`.
+    pub path: String,
+    pub content: Content,
+    pub mode: Option<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Content {
+    Bytes(Vec<u8>),
+    Link(String),
+    Dir,
+    Copy(PathBuf),
+    /// Only a mode, for something that another entry makes.
+    Kept,
+}
+
+impl Spec {
+    pub(super) fn tree(&self, layout: &Layout) -> io::Result<Vec<FileOp>> {
+        let mut files: Vec<_> = self.files.iter().collect();
+        // Copies come first, so that other entries can add to them.
+        files.sort_by_key(|file| match file.content {
+            Content::Copy(_) => 0,
+            Content::Link(_) => 2,
+            _ => 1,
+        });
+        let mut tree = Builder::default();
+        for file in files {
+            let path = layout.expand(&file.path);
+            match &file.content {
+                Content::Bytes(bytes) => tree.file(path.clone(), bytes.clone()),
+                Content::Link(target) => tree.link(path.clone(), target),
+                Content::Dir => tree.dir(path.clone()),
+                Content::Copy(source) => tree.copy(source, path.clone())?,
+                Content::Kept => {}
+            }
+            if let Some(mode) = file.mode {
+                tree.mode(path, mode);
+            }
+        }
+        let mut folders = Builder::default();
+        for name in &self.profiles {
+            folders.profile(&layout.expand(ROOT), name);
+        }
+        Ok([folders.finish(), tree.finish()].concat())
+    }
+}

@@ -1,0 +1,55 @@
+//! Progress on stderr: a bar on a terminal, and elsewhere a line every ten seconds.
+
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::run::{Event, RunResult};
+use crate::text::notice;
+
+const LINE_INTERVAL: Duration = Duration::from_secs(10);
+
+pub struct Progress {
+    bar: ProgressBar,
+    last_line: Instant,
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template("{bar:30} {pos}/{len} ({elapsed})")
+            .expect("a fixed template");
+        let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+        Self { bar, last_line: Instant::now() }
+    }
+
+    pub fn note<T>(&mut self, event: &Event<T>) {
+        match event {
+            Event::Started(total) => {
+                self.bar.set_length(*total as u64);
+                if !self.bar.is_hidden() {
+                    self.bar.enable_steady_tick(Duration::from_millis(500));
+                }
+            }
+            Event::Finished(_) => self.bar.inc(1),
+        }
+        if self.bar.is_hidden() && self.last_line.elapsed() > LINE_INTERVAL {
+            notice(format!(
+                "{} of {} done",
+                self.bar.position(),
+                self.bar.length().unwrap_or_default()
+            ));
+            self.last_line = Instant::now();
+        }
+    }
+
+    /// Also names each run that is not ok, so that nobody need wait for the rest to learn of it.
+    pub fn note_run(&mut self, event: &Event<Vec<RunResult>>) {
+        if let Event::Finished(rows) = event
+            && self.bar.length() > Some(1)
+            && let Some(row) = rows.iter().find(|row| !row.problems.is_empty())
+        {
+            self.bar.suspend(|| notice(format!("not ok: {}", row.full_name())));
+        }
+        self.note(event);
+    }
+}

@@ -1,0 +1,189 @@
+//! The steps whose process is looked at while it runs: background steps and dialogues.
+
+use super::runner::{Runner, ending, surprise};
+use crate::judge::policy::{Interference, Policy};
+use crate::judge::{Check, Checks};
+use crate::machine::{Command, Conclusion, Dialogue, Handle, SpawnOptions};
+use crate::outcome::{Ending, Halt, Verdict};
+use crate::scenario::{Action, DialogueTurn, Step};
+use crate::transcript::Course;
+
+pub struct Background<'m> {
+    handle: Handle<'m>,
+    /// The record of the step that started it.
+    record: usize,
+    /// Those of each step that has looked at it, which together say how it may end.
+    checks: Vec<Checks>,
+}
+
+impl<'m> Runner<'m> {
+    pub(super) fn start(
+        &mut self,
+        step: &Step,
+        command: &Command,
+        options: SpawnOptions,
+    ) -> Result<(), Halt> {
+        let (handle, record) = (self.machine.spawn(command, options)?, self.records.len() - 1);
+        self.look_at(
+            step,
+            step.label(),
+            Background { handle, record, checks: vec![step.checks.clone()] },
+        )
+    }
+
+    pub(super) fn attend(&mut self, step: &Step, name: &str) -> Result<(), Halt> {
+        let mut process = self
+            .background
+            .remove(name)
+            .ok_or_else(|| Halt::Error(format!("{name} is not running")))?;
+        process.handle.allow(step.timeout);
+        process.checks.push(step.checks.clone());
+        if !step.until.is_empty() {
+            return self.look_at(step, name.into(), process);
+        }
+        // One that has ended by itself was not stopped, and answers for its own exit.
+        let (interference, course) = match step.action {
+            Action::Stop(_, signal) if process.handle.exit().is_none() => {
+                process.handle.signal(signal)?;
+                (Interference::Stopped, Course::Stopped)
+            }
+            Action::Stop(..) => (Interference::None, Course::Stopped),
+            _ => (Interference::None, Course::Awaited),
+        };
+        let waited = process.handle.wait();
+        let conclusion =
+            process.handle.conclude(interference == Interference::Stopped).after(waited);
+        let before = self.settle(conclusion, course)?;
+        if course == Course::Stopped {
+            self.quiet = self.quiet.take().map(|_| self.listing.clone());
+        }
+        self.judge(
+            step,
+            Some(&Policy::new(&Vec::from_iter(&process.checks), interference)),
+            &before,
+        )
+    }
+
+    /// Waits for the step's `until`, judges what there is then, and leaves the process running.
+    fn look_at(
+        &mut self,
+        step: &Step,
+        name: String,
+        mut process: Background<'m>,
+    ) -> Result<(), Halt> {
+        let waited = self.wait_until(step, &mut process.handle);
+        let mut conclusion = process.handle.observe().after(waited);
+        // Whether it has exited by now is a matter of timing, unless the step asks.
+        if !step.asks("exit") && conclusion.halt.is_none() {
+            conclusion.observation.exit = None;
+        }
+        self.background.insert(name, process);
+        let before = self.settle(conclusion, Course::Running)?;
+        self.judge(step, None, &before)
+    }
+
+    fn wait_until(&self, step: &Step, handle: &mut Handle) -> Result<(), Halt> {
+        loop {
+            let had_ended = handle.exit().is_some();
+            let observation = handle.observe().observation;
+            match self.unmet(step, &step.until, observation.clone())? {
+                // A command that this Hermes lacks ends before the condition can come about.
+                Some(_) if had_ended && self.is_absent(step, observation)? => return Ok(()),
+                Some(awaited) => handle.pause(had_ended, &awaited)?,
+                None => return Ok(()),
+            }
+        }
+    }
+
+    fn is_absent(
+        &self,
+        step: &Step,
+        observation: crate::machine::Observation,
+    ) -> Result<bool, Halt> {
+        let absent_if = &step.checks.absent_if;
+        Ok(!absent_if.is_empty() && self.unmet(step, absent_if, observation)?.is_none())
+    }
+
+    /// Holds the background steps that no step has ended to the same policy as any other. After an
+    /// absent feature only a crash counts, since nothing else was expected to work.
+    pub fn end(&mut self, played: Result<(), Ending>) -> Result<(), Ending> {
+        if played.as_ref().is_err_and(|ending| ending.verdict == Verdict::Error) {
+            return played;
+        }
+        for (name, mut process) in std::mem::take(&mut self.background) {
+            let is_running = process.handle.exit().is_none();
+            let Conclusion { observation, halt } = process.handle.conclude(is_running);
+            let policy = Policy::new(&Vec::from_iter(&process.checks), Interference::None);
+            let cause = policy
+                .crash(&observation)
+                .or_else(|| surprise(&policy, &observation).filter(|_| played.is_ok()));
+            if let Some(halt) = cause.map(Halt::Error).or(halt.filter(|_| played.is_ok())) {
+                let record = &mut self.records[process.record];
+                record.observation = observation;
+                return Err(ending(&name, record.line, halt));
+            }
+        }
+        played
+    }
+
+    pub(super) fn dialogue(
+        &mut self,
+        step: &Step,
+        command: &Command,
+        turns: &[DialogueTurn],
+        options: SpawnOptions,
+    ) -> Result<(), Halt> {
+        let mut dialogue = self.machine.start_dialogue(command, options)?;
+        let talked = turns.iter().try_for_each(|turn| self.take_turn(step, turn, &mut dialogue));
+        let talked = talked.and_then(|()| dialogue.wait_for_exit());
+        let conclusion = dialogue.handle.conclude(false);
+        let mut conclusion = dialogue.with_screens(conclusion);
+        // A dialogue with a feature that is absent never gets to its end.
+        let is_absent = talked.is_err() && self.is_absent(step, conclusion.observation.clone())?;
+        conclusion = if is_absent {
+            Conclusion { halt: None, ..conclusion }
+        } else {
+            conclusion.after(talked)
+        };
+        let (interference, course) = match turns.iter().any(DialogueTurn::interrupts) {
+            true => (Interference::Interrupted, Course::Stopped),
+            false if is_absent => (Interference::None, Course::Stopped),
+            false => (Interference::None, Course::Awaited),
+        };
+        let before = self.settle(conclusion, course)?;
+        self.judge(step, Some(&Policy::new(&[&step.checks], interference)), &before)
+    }
+
+    fn take_turn(
+        &self,
+        step: &Step,
+        turn: &DialogueTurn,
+        dialogue: &mut Dialogue,
+    ) -> Result<(), Halt> {
+        match turn {
+            DialogueTurn::Wait(text) => dialogue.wait_for(text),
+            DialogueTurn::Send(text) => dialogue.send(text),
+            DialogueTurn::Line(text) => dialogue.type_line(text),
+            DialogueTurn::Signal(signal) => dialogue.handle.signal(*signal),
+            DialogueTurn::Until(checks) => self.await_screen(step, checks, dialogue),
+        }
+    }
+
+    fn await_screen(
+        &self,
+        step: &Step,
+        checks: &[Check],
+        dialogue: &mut Dialogue,
+    ) -> Result<(), Halt> {
+        loop {
+            let had_ended = dialogue.handle.exit().is_some();
+            let conclusion = dialogue.handle.observe();
+            match self.unmet(step, checks, dialogue.with_screens(conclusion).observation)? {
+                Some(awaited) => dialogue.handle.pause(had_ended, &awaited)?,
+                None => break,
+            }
+        }
+        dialogue.keep_screen();
+        Ok(())
+    }
+}

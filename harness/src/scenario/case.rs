@@ -1,0 +1,239 @@
+//! Reads one case of a scenario, for one set of facts.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use regex::Regex;
+use serde::Deserialize;
+use serde_json::Value;
+use toml::Spanned;
+use toml::de::{DeTable, Deserializer};
+
+use super::context::{self, Context, file_name};
+use super::format::{Need, ScenarioFile};
+use super::placeholder::Expander;
+use super::shapes::{At, PlainOr, Strings};
+use super::step_table::WrittenStep;
+use super::{Action, Facts, Known, Source, Step, literal, misplaced_keys, setup};
+use crate::error::Mistake;
+use crate::hermes::packages::Package;
+use crate::host;
+use crate::machine::Spec;
+use crate::mock::command::ALWAYS;
+
+const MAX_STEPS: usize = 200;
+
+/// A case with its placeholders filled in from one machine. Only this can be run.
+#[derive(Debug)]
+pub struct Case {
+    pub spec: Spec,
+    pub steps: Vec<Step>,
+    /// For text that differs from run to run.
+    pub masks: Vec<Regex>,
+}
+
+/// What selecting, scheduling and reporting need to know of a case. Nothing here reaches a machine.
+#[derive(Clone, Debug)]
+pub struct Outline {
+    pub title: String,
+    pub sources: Vec<String>,
+    pub tags: Vec<String>,
+    pub hosts: Vec<String>,
+    pub needs_namespaces: bool,
+    pub has_snapshots: bool,
+    pub stubs: Vec<String>,
+    /// What gets a verdict of its own: each row of its table, or else the whole.
+    pub subjects: Vec<Subject>,
+    /// Roughly its seconds of processor time.
+    pub cost: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Subject {
+    pub row: Option<String>,
+    pub sources: Vec<String>,
+    pub known: Known,
+}
+
+pub(super) struct Reading {
+    pub case: Case,
+    pub outline: Outline,
+    pub used_vars: BTreeSet<String>,
+}
+
+pub(super) fn table<'i>(document: &DeTable<'i>, key: &str) -> DeTable<'i> {
+    document.get(key).and_then(|value| value.get_ref().as_table()).cloned().unwrap_or_default()
+}
+
+pub(super) fn names(document: &DeTable, key: &str) -> Vec<String> {
+    table(document, key).keys().map(|name| name.get_ref().to_string()).collect()
+}
+
+/// `place` is the case's name, if it has one.
+pub(super) fn read(
+    source: &Source,
+    document: DeTable<'_>,
+    place: Option<Range<usize>>,
+    facts: &Facts,
+) -> Result<Reading, Mistake> {
+    let mut context = Context::new(&source.text, &facts.home, source.surroundings.as_ref());
+    context.stubs = names(&document, "stubs");
+    context.commands = names(&document, "commands");
+    context.commands.extend(ALWAYS.map(String::from));
+    misplaced_keys::refuse(&document)?;
+    let by_name = facts.by_name(&context.commands);
+    let (expanded, used_vars) =
+        Expander::new(&by_name, table(&document, "vars")).document(document)?;
+    let written = expanded
+        .get("step")
+        .and_then(|steps| steps.get_ref().as_array())
+        .map_or(Vec::new(), |steps| steps.to_vec());
+    let file = ScenarioFile::deserialize(Deserializer::from(Spanned::new(0..0, expanded)))?;
+    host::check_format(file.format.as_ref())?;
+
+    let spec = read_spec(&file, &context)?;
+    context.set_up = spec.files.iter().map(|file| file.path.clone()).collect();
+    let known = Known::read(file.known.as_ref())?;
+    let mut steps = Vec::new();
+    for step in &written {
+        if steps.len() == MAX_STEPS {
+            return Err(Mistake::new(
+                step.span(),
+                format!("a scenario can have at most {MAX_STEPS} steps"),
+                "split it",
+            ));
+        }
+        steps.push(Step::read(&WrittenStep::read(step)?, &steps, &known, &context)?);
+    }
+    let masks = read_masks(&file)?;
+    let sources = sources(file.source.as_ref())?;
+    let outline = Outline {
+        subjects: subjects(&steps, &sources, known),
+        hosts: read_hosts(file.hosts.as_ref(), &source.host_names)?,
+        needs_namespaces: file.needs.contains(&Need::Namespaces),
+        has_snapshots: masks.is_some(),
+        stubs: context.stubs,
+        cost: steps.iter().map(Step::cost).sum(),
+        title: file.title,
+        tags: file.tags,
+        sources,
+    };
+    let place = place.or(written.last().map(Spanned::span)).unwrap_or_default();
+    for subject in &outline.subjects {
+        subject.known.check_names(&expectations(subject, &steps, &place)?)?;
+        check_hosts(subject.known.hosts(), &source.host_names)?;
+    }
+    Ok(Reading { case: Case { spec, steps, masks: masks.unwrap_or_default() }, outline, used_vars })
+}
+
+fn read_spec(file: &ScenarioFile, context: &Context) -> Result<Spec, Mistake> {
+    let package = |name: &At<String>| match name.starts_with(['.', '/']) {
+        true => context.project_path(name).map(Package::Local),
+        false if name.starts_with('-') => Err(name
+            .mistake("this is no package", "give a requirement, or a path that begins with a dot")),
+        false => Ok(Package::Requirement(name.value.clone())),
+    };
+    let commands =
+        file.commands.0.iter().map(|(name, command)| Ok((program_name(name)?, command.clone())));
+    Ok(Spec {
+        profiles: file.profiles.0.iter().map(|(name, _)| name.value.clone()).collect(),
+        files: setup::read_files(file, context)?,
+        host_files: setup::read_host_files(file)?,
+        env: context::read_env(&file.env)?,
+        stubs: file
+            .stubs
+            .0
+            .iter()
+            .map(|(name, stub)| (name.value.clone(), stub.replies.clone()))
+            .collect(),
+        commands: commands.collect::<Result<_, Mistake>>()?,
+        programs: file.programs.iter().map(program_name).collect::<Result<_, _>>()?,
+        packages: file.packages.iter().map(package).collect::<Result<_, _>>()?,
+    })
+}
+
+/// `None` if its snapshots are off.
+fn read_masks(file: &ScenarioFile) -> Result<Option<Vec<Regex>>, Mistake> {
+    let Some(written) = &file.snapshot else { return Ok(Some(Vec::new())) };
+    match &written.value {
+        PlainOr::Plain(Value::Bool(is_on)) => Ok(is_on.then(Vec::new)),
+        PlainOr::Plain(_) => Err(written.mistake(
+            "this must be false, or a table",
+            "write snapshot = false, or snapshot.mask = ['...']",
+        )),
+        PlainOr::Other(table) => {
+            table.mask.items()?.iter().map(literal::pattern).collect::<Result<_, _>>().map(Some)
+        }
+    }
+}
+
+fn subjects(steps: &[Step], sources: &[String], known: Known) -> Vec<Subject> {
+    let rows = steps.iter().flat_map(Step::rows).map(|row| Subject {
+        row: Some(row.name.clone()),
+        sources: if row.sources.is_empty() { sources.into() } else { row.sources.clone() },
+        known: row.known.clone(),
+    });
+    let rows: Vec<_> = rows.collect();
+    if rows.is_empty() { vec![Subject { row: None, sources: sources.into(), known }] } else { rows }
+}
+
+/// The step's label and the name of each check that could make this subject broken.
+fn expectations(
+    subject: &Subject,
+    steps: &[Step],
+    place: &Range<usize>,
+) -> Result<Vec<(String, String)>, Mistake> {
+    let mut expected = Vec::new();
+    for step in steps {
+        let row = step.rows().iter().find(|row| Some(&row.name) == subject.row.as_ref());
+        let checks = row.map_or(&step.checks, |row| &row.checks);
+        expected.extend(checks.expect.iter().map(|check| (step.label(), check.name.clone())));
+    }
+    if expected.is_empty() {
+        let name = subject.row.as_ref().map_or("this".into(), |row| format!("the row `{row}`"));
+        let help = "state the right behaviour in a step, such as expect.exit = 0";
+        return Err(Mistake::new(
+            place.clone(),
+            format!("{name} has no `expect`, so it could never be broken"),
+            help,
+        ));
+    }
+    let races = steps.iter().filter(|step| matches!(step.action, Action::Race(..)));
+    expected.extend(races.map(|step| (step.label(), "deadlock".into())));
+    Ok(expected)
+}
+
+fn read_hosts(written: Option<&Strings>, all: &[String]) -> Result<Vec<String>, Mistake> {
+    let Some(written) = written else { return Ok(vec![host::DEFAULT.into()]) };
+    let names = written.items()?;
+    check_hosts(names.iter().filter(|name| name.value != "all"), all)?;
+    if names.iter().any(|name| name.value == "all") {
+        return Ok(all.into());
+    } else if names.is_empty() {
+        return Err(written.mistake("this would run on no host", "name one, or remove `hosts`"));
+    }
+    let mut met = BTreeSet::new();
+    Ok(names.into_iter().map(|name| name.value).filter(|name| met.insert(name.clone())).collect())
+}
+
+fn check_hosts<'n>(
+    names: impl IntoIterator<Item = &'n At<String>>,
+    all: &[String],
+) -> Result<(), Mistake> {
+    names
+        .into_iter()
+        .find(|name| !all.contains(name))
+        .map_or(Ok(()), |name| Err(name.unknown("host", all)))
+}
+
+pub(super) fn sources(written: Option<&Strings>) -> Result<Vec<String>, Mistake> {
+    let sources = written.map_or(Ok(Vec::new()), Strings::items)?;
+    Ok(sources.into_iter().map(|source| source.value).collect())
+}
+
+fn program_name(name: &At<String>) -> Result<String, Mistake> {
+    if ["hermes", "python", "python3", "entry"].contains(&name.as_str()) {
+        return Err(name.mistake("this name is taken by the real Hermes", "choose another"));
+    }
+    file_name(name, "program")
+}
