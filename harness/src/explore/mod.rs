@@ -58,7 +58,9 @@ impl Exploration {
     pub fn extent(&self) -> Option<(usize, bool)> {
         match self {
             Self::Fault(..) => None,
-            Self::Points { points, is_complete, .. } => Some((points.len() + 1, *is_complete)),
+            Self::Points { points, is_complete, .. } => {
+                Some((points.len() + usize::from(!points.is_empty()), *is_complete))
+            }
             Self::Orders { tried, is_complete, .. } => Some((*tried, *is_complete)),
         }
     }

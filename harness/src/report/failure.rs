@@ -58,7 +58,9 @@ pub fn explain(result: &RunResult) -> String {
             );
         }
     }
-    if let Some(search) = result.search.as_ref().filter(|_| !only_snapshot) {
+    if let Some(search) =
+        result.search.as_ref().filter(|search| !only_snapshot && search.branches > 0)
+    {
         text += &describe_search(search, true);
     }
     text += &result.output;

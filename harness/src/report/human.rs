@@ -75,7 +75,7 @@ fn variant_lines(group: &[&RunResult], width: usize, in_detail: bool) -> String 
         }
     }
     // What a race or a sweep tried is part of its result.
-    if let Some(search) = &result.search {
+    if let Some(search) = result.search.as_ref().filter(|_| result.verdict != Verdict::Error) {
         let is_known = result.verdict == Verdict::Broken && result.problems.is_empty();
         text += &indent(&failure::describe_search(search, in_detail && is_known), 9);
     }

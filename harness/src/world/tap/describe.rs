@@ -106,6 +106,7 @@ fn locking(stop: &Stop, meaning: Meaning) -> Option<Operation> {
             let kind = i32::from(stop.word(stop.args[2])? as i16);
             (kind == libc::F_UNLCK, matches!(command, libc::F_SETLKW | libc::F_OFD_SETLKW))
         }
+        (_, libc::F_GETLK | libc::F_OFD_GETLK) => (false, false),
         _ => return None,
     };
     Some(match (unlocks, waits) {
@@ -113,6 +114,14 @@ fn locking(stop: &Stop, meaning: Meaning) -> Option<Operation> {
         (false, true) => Operation::Lock,
         (false, false) => Operation::TryLock,
     })
+}
+
+/// After a call that only asks about a lock: whether it was told of a writer. Programs then retry,
+/// as they do when a lock is refused.
+pub fn was_told_of_writer(stop: &Stop) -> bool {
+    stop.number == libc::SYS_fcntl
+        && matches!(stop.args[1] as i32, libc::F_GETLK | libc::F_OFD_GETLK)
+        && stop.word(stop.args[2]).is_some_and(|lock| i32::from(lock as i16) == libc::F_WRLCK)
 }
 
 /// The second argument that makes a waiting lock call return at once.

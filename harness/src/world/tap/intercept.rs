@@ -213,7 +213,13 @@ impl Tap {
             if would_wait && !pending.replaced.is_empty() {
                 stop.attempt(CHANGE, registers::repeat(pid, stop.number, stop.args[0]));
             }
-            self.report(stop, job, pending.call, result);
+            let is_taken = result == 0 && describe::was_told_of_writer(stop);
+            self.report(
+                stop,
+                job,
+                pending.call,
+                if is_taken { -i64::from(libc::EAGAIN) } else { result },
+            );
         }
         if let Some(Failure::Refused(task, errno)) = stop.failure() {
             self.fail(pid, task, errno);
