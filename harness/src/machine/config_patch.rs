@@ -20,7 +20,8 @@ fn keys(model_url: &str) -> Value {
         "model_catalog": { "enabled": false },
         // Later versions ask about this before a dialogue can begin.
         "telemetry": { "shared_metrics": { "enabled": false, "send": false, "offer_version": 2 } },
-        "agent": { "verify_on_stop": false },
+        // The probe starts Python and pip six times, to describe the machine in the prompt.
+        "agent": { "verify_on_stop": false, "environment_probe": false },
     })
 }
 

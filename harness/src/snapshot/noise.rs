@@ -68,6 +68,7 @@ impl Noise<'_> {
 
     /// Whether a write has reached one of Hermes's databases or is still in its log depends on timing.
     pub fn is_hermes_database(&self, path: &str) -> bool {
-        self.within(path).any(|rest| rest.ends_with(".db") && !rest.contains('/'))
+        self.within(path)
+            .any(|rest| rest.ends_with(".db") && !rest.trim_start_matches("cron/").contains('/'))
     }
 }
