@@ -20,6 +20,7 @@ mod mock;
 mod outcome;
 mod project;
 mod property;
+mod release;
 mod report;
 mod run;
 mod scenario;

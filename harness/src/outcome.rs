@@ -1,60 +1,10 @@
 //! The shared words: releases, verdicts, misses.
 
 use std::fmt;
-use std::str::FromStr;
 
-use pep440_rs::Version;
 use serde::Serialize;
 
-/// A version of Hermes.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Release(pub Version);
-
-impl Release {
-    const OFFICIAL: [[u64; 3]; 7] =
-        [[0, 13, 0], [0, 14, 0], [0, 15, 2], [0, 16, 0], [0, 17, 0], [0, 18, 2], [0, 19, 0]];
-
-    /// Oldest first.
-    pub fn official() -> [Self; 7] {
-        Self::OFFICIAL.map(|numbers| Self(Version::new(numbers)))
-    }
-
-    pub fn oldest() -> Self {
-        let [oldest, ..] = Self::official();
-        oldest
-    }
-
-    pub fn newest() -> Self {
-        let [.., newest] = Self::official();
-        newest
-    }
-
-    /// Whether this is 0.`minor` or later.
-    pub fn is_from(&self, minor: u64) -> bool {
-        self.0 >= Version::new([0, minor])
-    }
-
-    /// `0.17` for 0.17.0.
-    pub fn short(&self) -> String {
-        self.0.release().iter().take(2).map(u64::to_string).collect::<Vec<_>>().join(".")
-    }
-}
-
-impl FromStr for Release {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        Version::from_str(text)
-            .map(Self)
-            .map_err(|_| format!("`{text}` is not a version such as 0.19.0"))
-    }
-}
-
-impl fmt::Display for Release {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(&self.0.to_string())
-    }
-}
+pub use crate::release::Release;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -12,6 +12,7 @@ use crate::error::{Error, Mistake, Result, suggest};
 use crate::folder::Folder;
 use crate::hermes::Reference;
 use crate::host::{Hosts, check_format};
+use crate::release::Release;
 use crate::scenario::{Scenario, Surroundings};
 use crate::text;
 
@@ -24,7 +25,7 @@ pub const PROJECT_FILE: &str = "hermes-sim.toml";
 #[serde(deny_unknown_fields)]
 struct ProjectFile {
     format: Option<Spanned<u32>>,
-    hermes: Option<Spanned<String>>,
+    hermes: Option<Spanned<toml::Value>>,
 }
 
 #[derive(Debug)]
@@ -35,8 +36,8 @@ pub struct Project {
     pub snapshots: Folder,
     pub hosts: Hosts,
     host_names: Vec<String>,
-    /// The Hermes to run where the command names none.
-    pub hermes: Reference,
+    /// What to run where the command names no Hermes. Never empty.
+    pub hermes: Vec<Reference>,
 }
 
 /// A scenario, and the project that its hosts come from.
@@ -59,16 +60,16 @@ impl Project {
             snapshots,
             host_names: hosts.names()?,
             hosts,
-            hermes: Reference::default(),
+            hermes: vec![Reference::default()],
         }))
     }
 
     pub fn at(root: &Path) -> Result<Arc<Self>> {
         let folder = Folder::Disk(root.into());
-        let mut hermes = Reference::default();
+        let mut hermes = vec![Reference::default()];
         if folder.has(PROJECT_FILE) {
             let text = folder.read_text(PROJECT_FILE)?;
-            hermes = read_pin(&text, root)
+            hermes = read_pins(&text, root)
                 .map_err(|mistake| mistake.in_file(&folder.describe(PROJECT_FILE), &text))?;
         }
         let hosts = Hosts::new(Some(root.join("fake-hosts")));
@@ -291,15 +292,33 @@ fn root_above(path: &Path) -> Option<&Path> {
     })
 }
 
-fn read_pin(text: &str, root: &Path) -> Result<Reference, Mistake> {
+fn read_pins(text: &str, root: &Path) -> Result<Vec<Reference>, Mistake> {
+    #[derive(Deserialize)]
+    struct Listed {
+        hermes: Vec<Spanned<String>>,
+    }
+
     let file: ProjectFile = toml::from_str(text)?;
     check_format(file.format.as_ref())?;
-    let Some(pin) = file.hermes else { return Ok(Reference::default()) };
-    let named = if pin.get_ref().starts_with('.') {
-        root.join(pin.get_ref()).display().to_string()
-    } else {
-        pin.get_ref().clone()
+    let Some(value) = file.hermes else { return Ok(vec![Reference::default()]) };
+    let pins = match value.get_ref() {
+        toml::Value::String(pin) => vec![Spanned::new(value.span(), pin.clone())],
+        // Read again, for the place of each item.
+        toml::Value::Array(pins) if !pins.is_empty() => toml::from_str::<Listed>(text)?.hermes,
+        _ => {
+            let help = format!(r#"write "{0}", or a list: ["{0}", "git:main"]"#, Release::newest());
+            return Err(Mistake::new(value.span(), "this names no Hermes", help));
+        }
     };
-    Reference::parse(&named)
-        .map_err(|error| Mistake::new(pin.span(), "this names no Hermes", error.to_string()))
+    let mut choices = Vec::new();
+    for pin in pins {
+        let named = if pin.get_ref().starts_with('.') {
+            root.join(pin.get_ref()).display().to_string()
+        } else {
+            pin.get_ref().clone()
+        };
+        Reference::add(&named, &mut choices)
+            .map_err(|error| Mistake::new(pin.span(), "this names no Hermes", error.to_string()))?;
+    }
+    Ok(choices)
 }

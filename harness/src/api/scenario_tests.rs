@@ -45,7 +45,7 @@ fn trials(root: &Path, arguments: &Arguments) -> Result<Vec<Trial>> {
     let project = Project::at(root.parent().filter(|_| is_scenarios).unwrap_or(&root))?;
     let choices = match std::env::var("HERMES_SIM_HERMES") {
         Ok(named) if !named.is_empty() => Reference::parse_many(&[named])?,
-        _ => vec![project.hermes.clone()],
+        _ => project.hermes.clone(),
     };
     let no_skip = std::env::var_os("HERMES_SIM_NO_SKIP").is_some_and(|value| value == "1");
     let names = project.scenario_names()?;
@@ -68,15 +68,15 @@ fn trials(root: &Path, arguments: &Arguments) -> Result<Vec<Trial>> {
             Err(error) => trials.push(failing(name, error)),
         }
     }
+    let paths = choices.iter().filter(|choice| matches!(choice, Reference::Path(..))).count();
     runs.sort_by(|a, b| b.outline().cost.total_cmp(&a.outline().cost));
     for (run, choice) in runs
         .into_iter()
         .flat_map(|run| choices.iter().map(move |choice| (run.clone(), choice.clone())))
     {
-        let hermes = if let Reference::Release(release) = &choice {
-            release.to_string()
-        } else {
-            "path".into()
+        let hermes = match &choice {
+            Reference::Path(..) if paths == 1 => "path".into(),
+            _ => choice.to_string(),
         };
         let parts = [
             Some(run.entry.scenario.name.as_str()),

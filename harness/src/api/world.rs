@@ -54,8 +54,8 @@ pub struct Output {
 }
 
 impl WorldBuilder {
-    /// A release, or the path of a virtualenv or checkout. The default is the newest release, so
-    /// name one if an upgrade of hermes-sim must not change the test.
+    /// A release, `git:REF`, `git+URL@REF`, or the path of a virtualenv or checkout. The default is
+    /// the newest wheel, so name one if an upgrade of hermes-sim must not change the test.
     pub fn hermes(self, release_or_path: impl Into<String>) -> Self {
         Self { hermes: Some(release_or_path.into()), ..self }
     }

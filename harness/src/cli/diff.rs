@@ -9,7 +9,7 @@ use crate::run::{self, Options};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Hermes that you have: a release, or the path of a virtualenv or checkout
+    /// The Hermes that you have: a release, git:REF, git+URL@REF, or the path of a virtualenv or checkout
     from: String,
     /// The Hermes that you would move to
     to: String,

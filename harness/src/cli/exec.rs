@@ -35,11 +35,7 @@ pub fn main(args: &Args) -> Result<u8> {
         (None, Some(run)) => (*run.host).clone(),
         (name, _) => project.hosts.load(name.as_deref().unwrap_or(host::DEFAULT))?,
     };
-    let choices = args.versions.choices(&project)?;
-    if choices.len() > 1 {
-        return Err(Error::input("`exec` runs one Hermes; give --hermes once, and not `all`"));
-    }
-    let hermes = &open(&choices)?[0];
+    let hermes = &open(&[args.versions.only_choice(&project)?])?[0];
     let machine = match run {
         Some(run) => Run { host: host.into(), ..run }.prepare(hermes)?.0,
         None => Machine::start(hermes, &host, &Spec::default())?,

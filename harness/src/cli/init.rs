@@ -7,7 +7,6 @@ use super::print;
 use crate::error::{Error, Result};
 use crate::folder::{Folder, write_whole};
 use crate::hermes::Reference;
-use crate::outcome::Release;
 use crate::project::PROJECT_FILE;
 use crate::scenario::{json_schema, placeholder};
 
@@ -25,7 +24,7 @@ pub struct Args {
     /// Your installer's script
     #[arg(long, value_name = "FILE", group = "subject")]
     installer: Option<PathBuf>,
-    /// The release to pin [default: the newest]
+    /// The release or git reference to pin [default: the newest]
     #[arg(long, value_name = "V")]
     hermes: Option<String>,
 }
@@ -50,9 +49,9 @@ pub fn main(args: &Args) -> Result<u8> {
                 "a project pins a release, not a path; see `hermes-sim list releases`",
             ));
         }
-        Some(Reference::Release(release)) => release,
-        None => Release::newest(),
+        named => named.unwrap_or_default(),
     };
+    let pin = toml::Value::from(release.to_string()).to_string();
     let mut files = Vec::new();
     let subject = named(args)?.or_else(detect).unwrap_or_else(|| {
         files.push((EXAMPLE_HOOK, template!("example.sh")));
@@ -66,7 +65,7 @@ pub fn main(args: &Args) -> Result<u8> {
         )));
     }
     files.extend([
-        (PROJECT_FILE, template!("project.toml").replace("@RELEASE@", &release.to_string())),
+        (PROJECT_FILE, template!("project.toml").replace("\"@RELEASE@\"", &pin)),
         scenario(&subject),
         ("hermes-sim.schema.json", json_schema()),
         (".github/workflows/hermes-sim.yml", template!("workflow.yml")),

@@ -66,7 +66,7 @@ pub fn main(args: &Args) -> Result<u8> {
 
 fn describe_release(release: &Release, project: &Project) -> (String, String) {
     let state = if hermes::is_installed(release) { "installed" } else { "installed on first use" };
-    let default = if project.hermes == hermes::Reference::Release(release.clone()) {
+    let default = if project.hermes.contains(&hermes::Reference::Release(release.clone())) {
         " (default)"
     } else {
         ""

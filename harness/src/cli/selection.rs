@@ -56,10 +56,10 @@ impl Selection {
 
 #[derive(clap::Args)]
 pub struct Versions {
-    /// A release, `all`, or the path of a virtualenv or checkout [default: the project's, or the newest]
+    /// A release, `all`, git:REF, git+URL@REF, or the path of a virtualenv or checkout [default: the project's, or the newest]
     #[arg(long, value_name = "V|PATH")]
     hermes: Vec<String>,
-    /// Judge a Hermes given by path as this version
+    /// Judge a Hermes given by path or git reference as this version
     #[arg(long = "as", value_name = "V")]
     judged_as: Option<Release>,
 }
@@ -67,26 +67,35 @@ pub struct Versions {
 impl Versions {
     pub fn choices(&self, project: &Project) -> Result<Vec<Reference>> {
         let mut choices = if self.hermes.is_empty() {
-            vec![project.hermes.clone()]
+            project.hermes.clone()
         } else {
             Reference::parse_many(&self.hermes)?
         };
-        let mut paths = 0;
+        let mut is_used = false;
         for choice in &mut choices {
-            if let Reference::Path(_, judged_as) = choice {
-                (*judged_as, paths) = (self.judged_as.clone(), paths + 1);
+            if let Reference::Path(_, judged_as) | Reference::Git(_, judged_as) = choice {
+                (*judged_as, is_used) = (self.judged_as.clone(), true);
             }
         }
-        if self.judged_as.is_some() && paths == 0 {
+        if self.judged_as.is_some() && !is_used {
             return Err(Error::input(
-                "--as is for a Hermes given by path; add --hermes PATH, or remove --as",
+                "--as is for a Hermes given by path or git reference; add --hermes PATH or --hermes git:REF, or remove --as",
             ));
         }
         Ok(choices)
     }
+
+    /// For `exec`, which takes the first of a project's list.
+    pub fn only_choice(&self, project: &Project) -> Result<Reference> {
+        let mut choices = self.choices(project)?;
+        if choices.len() > 1 && !self.hermes.is_empty() {
+            return Err(Error::input("`exec` runs one Hermes; give --hermes once, and not `all`"));
+        }
+        Ok(choices.swap_remove(0))
+    }
 }
 
-/// Installs each if need be, and says what one given by path is judged as.
+/// Installs each if need be, and says what a path or a git reference is judged as.
 pub fn open(choices: &[Reference]) -> Result<Vec<Hermes>> {
     let opened: Vec<_> = choices.iter().map(Reference::open).collect::<Result<_>>()?;
     for note in opened.iter().filter_map(|hermes| hermes.note.as_ref()) {

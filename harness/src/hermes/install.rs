@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use include_dir::{Dir, include_dir};
 use indicatif::{ProgressBar, ProgressStyle};
 use sha2::{Digest, Sha256};
 
@@ -15,8 +14,6 @@ use super::tools;
 use crate::error::{Error, Result};
 use crate::outcome::Release;
 use crate::text::{indent, unix_bytes};
-
-static LOCKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/harness/locks");
 
 /// Written last. A virtualenv holds its own path, so it cannot be built aside and renamed.
 pub const COMPLETE: &str = ".complete";
@@ -37,7 +34,7 @@ pub fn hex_digest(bytes: &[u8], digits: usize) -> String {
 }
 
 fn lock_of(release: &Release) -> Vec<u8> {
-    unix_bytes(LOCKS.get_file(format!("{release}.txt")).map_or(&[], |file| file.contents()))
+    unix_bytes(release.lock().unwrap_or_default())
 }
 
 /// A changed lock gives a new folder, so versions of hermes-sim can share one cache.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-use super::{Hermes, Reference, dependencies, install};
+use super::{Hermes, Reference, Standing, dependencies, install};
 use crate::error::{Error, Result};
 use crate::outcome::Release;
 
@@ -51,9 +51,7 @@ pub fn at(given: &Path, judged_as: Option<&Release>) -> Result<Hermes> {
     let venv = match venv {
         Some(venv) => venv,
         None => {
-            let [oldest, later @ ..] = Release::official();
-            let nearest =
-                later.into_iter().rfind(|official| *official <= release).unwrap_or(oldest);
+            let nearest = release.nearest_wheel();
             note += &format!("; it has no virtualenv, so it runs on the dependencies of {nearest}");
             install::ensure(&nearest)?
         }
@@ -71,7 +69,7 @@ pub fn at(given: &Path, judged_as: Option<&Release>) -> Result<Hermes> {
         hermes.shared.push(checkout.clone());
         hermes.hidden = private_entries(checkout);
     }
-    Ok(Hermes { checkout, note: Some(note), ..hermes })
+    Ok(Hermes { checkout, note: Some(note), standing: Standing::Claimed, ..hermes })
 }
 
 pub fn in_venv(venv: &Path, release: Release) -> Result<Hermes> {
@@ -99,7 +97,9 @@ pub fn in_venv(venv: &Path, release: Release) -> Result<Hermes> {
     Ok(Hermes {
         choice,
         release,
+        commit: None,
         note: None,
+        standing: Standing::Pinned,
         venv: venv.into(),
         source_venv: venv.into(),
         checkout: None,

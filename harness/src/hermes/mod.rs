@@ -2,88 +2,63 @@
 
 pub mod bridge;
 mod dependencies;
+mod extras;
 mod install;
 mod locate;
 pub mod packages;
+mod reference;
 pub mod tools;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
 use regex::Regex;
 
-use crate::error::{Error, Result, suggest};
-use crate::outcome::Release;
+use crate::error::Result;
+use crate::release::Release;
 use crate::text::shell_words;
 pub use install::{cache_folder, is_installed};
-
-/// What `--hermes` named. Nothing is installed until it is opened.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Reference {
-    Release(Release),
-    /// A virtualenv or a checkout, and the version to judge it as.
-    Path(PathBuf, Option<Release>),
-}
-
-impl Default for Reference {
-    fn default() -> Self {
-        Self::Release(Release::newest())
-    }
-}
+pub use reference::Reference;
 
 impl Reference {
-    /// A release may be given without its last number.
-    pub fn parse(text: &str) -> Result<Self> {
-        let official = Release::official();
-        let number = text.strip_prefix('v').unwrap_or(text);
-        match official
-            .iter()
-            .find(|release| release.to_string() == number || release.short() == number)
-        {
-            Some(release) => Ok(Self::Release(release.clone())),
-            None if Path::new(text).is_dir() => Ok(Self::Path(text.into(), None)),
-            None if text.contains('/') => Err(Error::input(format!(
-                "{text} is not a folder; give a virtualenv or a checkout of Hermes"
-            ))),
-            None => {
-                let names = official.iter().map(Release::to_string).collect::<Vec<_>>();
-                let (nearest, all) = (suggest(text, &names), names.join(", "));
-                let nearest =
-                    if nearest.ends_with('?') { format!(" {nearest}") } else { String::new() };
-                Err(Error::input(format!(
-                    "unknown Hermes `{text}`;{nearest} give one of {all}, or the path of a virtualenv or checkout"
-                )))
-            }
-        }
-    }
-
-    /// The same, where `all` stands for every release.
-    pub fn parse_many(texts: &[String]) -> Result<Vec<Self>> {
-        let mut choices = Vec::new();
-        for text in texts {
-            let named = match text.as_str() {
-                "all" => Release::official().map(Self::Release).into(),
-                _ => vec![Self::parse(text)?],
-            };
-            for choice in named {
-                if !choices.contains(&choice) {
-                    choices.push(choice);
-                }
-            }
-        }
-        Ok(choices)
-    }
-
+    /// Installs it if need be. A process does that once, so all its runs see one commit of a branch.
     pub fn open(&self) -> Result<Hermes> {
-        match self {
-            Self::Release(release) => {
-                let venv = install::ensure(release)?;
-                Ok(Hermes { choice: self.clone(), ..locate::in_venv(&venv, release.clone())? })
-            }
-            Self::Path(path, judged_as) => {
-                Ok(Hermes { choice: self.clone(), ..locate::at(path, judged_as.as_ref())? })
-            }
+        type Slot = Arc<OnceLock<Result<Hermes>>>;
+        static OPENED: LazyLock<Mutex<HashMap<Reference, Slot>>> = LazyLock::new(Mutex::default);
+        if let Self::Path(..) = self {
+            // A test may change the folder between two worlds, and reading it again is cheap.
+            return self.open_afresh();
         }
+        let mut opened = OPENED.lock().unwrap_or_else(PoisonError::into_inner);
+        let slot = Arc::clone(opened.entry(self.clone()).or_default());
+        drop(opened);
+        slot.get_or_init(|| self.open_afresh()).clone()
     }
+
+    fn open_afresh(&self) -> Result<Hermes> {
+        let hermes = match self {
+            Self::Release(release) if release.has_wheel() => {
+                locate::in_venv(&install::ensure(release)?, release.clone())?
+            }
+            Self::Path(path, judged_as) => locate::at(path, judged_as.as_ref())?,
+            _ => return Err(crate::error::Error::input(format!("cannot fetch {self}"))),
+        };
+        Ok(Hermes { choice: self.clone(), ..hermes })
+    }
+}
+
+/// How an install stands to the release that it is judged as.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Standing {
+    /// It is that release: a wheel, or the commit of its tag.
+    Pinned,
+    /// A commit with no release's tag, so it may hold later work.
+    Untagged,
+    /// The same, and its version is a guess.
+    Unversioned,
+    /// A folder of the user's, or a tag that is judged as another release.
+    Claimed,
 }
 
 #[derive(Clone, Debug)]
@@ -91,8 +66,11 @@ pub struct Hermes {
     pub choice: Reference,
     /// The version that `known` is read for.
     pub release: Release,
-    /// For an install given by path: what was found there, and what it is judged as.
+    /// The full hash, if it was fetched with git.
+    pub commit: Option<String>,
+    /// For a path or a git reference: what was found there, and what it is judged as.
     pub note: Option<String>,
+    standing: Standing,
     /// The one that a world runs.
     venv: PathBuf,
     /// The one that has the dependencies. It differs for a checkout, if that one has a Hermes too.
@@ -106,19 +84,33 @@ pub struct Hermes {
 impl Hermes {
     pub fn path(&self) -> Option<&Path> {
         match &self.choice {
-            Reference::Release(_) => None,
+            Reference::Release(_) | Reference::Git(..) => None,
             Reference::Path(path, _) => Some(path),
         }
     }
 
+    /// Whether this is exactly its release, however that was spelt. Only these have snapshots.
+    pub fn is_pinned(&self) -> bool {
+        self.standing == Standing::Pinned
+    }
+
+    /// Whether this is later than `release`, or may be.
+    pub fn is_past(&self, release: &Release) -> bool {
+        match self.standing {
+            Standing::Pinned | Standing::Claimed => self.release > *release,
+            Standing::Untagged => self.release >= *release,
+            Standing::Unversioned => true,
+        }
+    }
+
     pub fn label(&self) -> String {
-        self.path().map_or_else(|| self.release.to_string(), |path| path.display().to_string())
+        self.choice.to_string()
     }
 
     /// The arguments that choose this Hermes again.
     pub fn arguments(&self) -> Vec<String> {
         let mut arguments = vec!["--hermes".into(), self.label()];
-        if let Reference::Path(_, Some(release)) = &self.choice {
+        if let Reference::Path(_, Some(release)) | Reference::Git(_, Some(release)) = &self.choice {
             arguments.extend(["--as".into(), release.to_string()]);
         }
         arguments

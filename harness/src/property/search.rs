@@ -134,7 +134,8 @@ pub fn check<P: Property>(hermes: &Hermes, options: &Options) -> Result<Summary>
         }
         Err(Halt::Absent(reason)) => {
             // What a later Hermes has is not known, but an official release must keep its features.
-            summary.ok = !hermes.release.is_from(P::SINCE) || hermes.release > Release::newest();
+            summary.ok =
+                !hermes.release.is_from(P::SINCE) || hermes.is_past(&Release::last_measured());
             (summary.verdict, summary.message) = (Verdict::Absent, Some(reason));
             summary.classes.clear();
         }

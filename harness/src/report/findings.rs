@@ -8,11 +8,13 @@ const INTRODUCTION: &str = include_str!("../../templates/findings-head.md");
 const NOT_COVERED: &str = include_str!("../../templates/findings-tail.md");
 
 /// One case or row on one host, with its known verdict on each release.
-fn variants(run: &Run) -> Vec<(Option<String>, [Verdict; 7])> {
+fn variants(run: &Run) -> Vec<(Option<String>, Vec<Verdict>)> {
     (run.outline().subjects.iter())
         .map(|subject| {
-            let verdicts =
-                Release::official().map(|release| subject.known.verdict(&release, &run.host.name));
+            let verdicts = Release::measured()
+                .iter()
+                .map(|release| subject.known.verdict(release, &run.host.name))
+                .collect();
             (run.reported_case(subject.row.as_deref()), verdicts)
         })
         .collect()
@@ -25,7 +27,7 @@ fn plain(text: &str) -> String {
 }
 
 pub fn render(runs: &[Run]) -> String {
-    let labels = Release::official().map(|release| release.to_string());
+    let labels: Vec<_> = Release::measured().iter().map(Release::to_string).collect();
     let scenarios: Vec<_> =
         runs.chunk_by(|a, b| a.entry.scenario.name == b.entry.scenario.name).collect();
     let mut page = format!(
@@ -50,11 +52,12 @@ pub fn render(runs: &[Run]) -> String {
     let mut area = "";
     for runs in &scenarios {
         let scenario = &runs[0].entry.scenario;
-        let mut groups: Vec<([Verdict; 7], Vec<String>)> = Vec::new();
+        let mut groups: Vec<(Vec<Verdict>, Vec<String>)> = Vec::new();
         let has_hosts = runs.iter().any(|run| run.host.name != runs[0].host.name);
         for run in *runs {
-            for (case, verdicts) in
-                variants(run).into_iter().filter(|(_, verdicts)| *verdicts != [Verdict::Holds; 7])
+            for (case, verdicts) in variants(run)
+                .into_iter()
+                .filter(|(_, verdicts)| verdicts.iter().any(|verdict| *verdict != Verdict::Holds))
             {
                 let name: Vec<_> =
                     case.into_iter().chain(has_hosts.then(|| run.host.name.clone())).collect();
@@ -79,7 +82,8 @@ pub fn render(runs: &[Run]) -> String {
                 ),
                 _ => "|".into(),
             };
-            let verdicts: Vec<_> = labels.iter().map(String::as_str).zip(*verdicts).collect();
+            let verdicts: Vec<_> =
+                labels.iter().map(String::as_str).zip(verdicts.iter().copied()).collect();
             page +=
                 &format!("| {lead} | {} | {} |\n", names.join(", "), ranges::describe(&verdicts));
         }

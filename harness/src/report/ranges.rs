@@ -4,9 +4,17 @@ use crate::outcome::{Release, Verdict};
 
 /// Each Hermes, by its release or its path, with its verdict.
 pub fn describe(verdicts: &[(&str, Verdict)]) -> String {
-    let official = Release::official();
+    describe_among(&Release::measured(), verdicts)
+}
+
+fn describe_among(official: &[Release], verdicts: &[(&str, Verdict)]) -> String {
     let position = |label: &str| official.iter().position(|release| release.to_string() == label);
-    let short = |label: &str| position(label).map_or(label.into(), |index| official[index].short());
+    let short = |label: &str| {
+        let short = position(label).map(|index| official[index].short());
+        let is_unique =
+            |short: &String| official.iter().filter(|other| other.short() == *short).count() == 1;
+        short.filter(is_unique).unwrap_or_else(|| label.into())
+    };
     let are_neighbours = |a: &str, b: &str| position(a).is_some_and(|a| Some(a + 1) == position(b));
     let stretches: Vec<_> =
         verdicts.chunk_by(|a, b| a.1 == b.1 && are_neighbours(a.0, b.0)).collect();
@@ -38,9 +46,10 @@ mod tests {
     #[case([B; 7], "broken 0.13-0.19")]
     #[case([A, A, H, H, H, H, B], "absent 0.13-0.14, holds 0.15-0.18, broken 0.19")]
     fn all_releases(#[case] verdicts: [Verdict; 7], #[case] expected: &str) {
-        let labels = Release::official().map(|release| release.to_string());
+        let labels = ["0.13.0", "0.14.0", "0.15.2", "0.16.0", "0.17.0", "0.18.2", "0.19.0"];
+        let releases = labels.map(|label| label.parse().unwrap());
         assert_eq!(
-            describe(&labels.iter().map(String::as_str).zip(verdicts).collect::<Vec<_>>()),
+            describe_among(&releases, &labels.into_iter().zip(verdicts).collect::<Vec<_>>()),
             expected
         );
     }

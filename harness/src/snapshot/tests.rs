@@ -68,7 +68,7 @@ proptest! {
         let folder = tempfile::tempdir().unwrap();
         let series = Series { folder: Folder::Disk(folder.path().into()), scenario: "s".into(), stem: "linux".into() };
         let releases = Release::official();
-        let expectations = || releases.clone().map(|release| series.expected(&release).unwrap().map(|stored| stored.text));
+        let expectations = || releases.iter().map(|release| series.expected(release).unwrap().map(|stored| stored.text)).collect::<Vec<_>>();
         for round in rounds {
             let before = expectations();
             series.bless(&round.iter().map(|(&index, text)| (releases[index].clone(), text.clone())).collect::<BTreeMap<_, _>>()).unwrap();
