@@ -47,7 +47,7 @@ const PAIRS: &[(&str, &str, &str)] = &[
     ("link", "files.'~/dangling'.link = 'nowhere'", "files.'~/same'.link = 'nowhere'"),
     ("mode", "files.'~/d/x'.mode = '0600'", "files.'~/d/x'.mode = '644'"),
     ("same-as", "files.'~/d/x'.same_as = '~/same'", "files.'~/was'.same_as = '~/same'"),
-    ("same-as-missing", "files.'~/d'.same_as = '~/d'", "files.'~/none'.same_as = '~/none'"),
+    ("same-as-missing", "files.'~/same'.same_as = '~/d/x'", "files.'~/none'.same_as = '~/gone'"),
     ("unchanged", "files.'~/d'.unchanged = true", "files.'~/was'.unchanged = true"),
     ("unchanged-missing", "files.'~/t.tgz'.unchanged = false", "files.'~/none'.unchanged = true"),
     ("only", "files.'~/d'.only = ['x']", "files.'~/d'.only = []"),

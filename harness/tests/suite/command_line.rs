@@ -16,7 +16,13 @@ const ERROR: &str = "[[step]]\nsh = 'false'\nexpect.stdout = ''";
 #[case("", BROKEN, 1, 1, "new fault")]
 #[case("known.broken = '>=0.17'", BROKEN, 0, 1, "broken, as known")]
 #[case("known.broken = '<0.17'", BROKEN, 1, 1, "new fault")]
-#[case("known.broken = [{ hosts = ['docker'] }]", BROKEN, 1, 1, "new fault")]
+#[case(
+    "hosts = ['linux', 'docker']\nknown.broken = [{ hosts = ['docker'] }]",
+    BROKEN,
+    1,
+    1,
+    "new fault"
+)]
 #[case(
     "known.broken = [{ checks = ['exit'] }]",
     BROKEN,

@@ -18,7 +18,7 @@ const TWO: &str = "expect.files.'~/d/n' = '2'";
 fn a_lost_update_is_found_drawn_and_can_be_pinned() {
     let scratch = Scratch::new();
     let timeline = ["start      |", "read n     |", "           | start", "           | read n"]
-        .join("\n        ");
+        .join("\n    ");
     scratch
         .run(&race(ADD, ADD, TWO))
         .code(1)
@@ -97,7 +97,7 @@ const BY_RENAME: &str = "printf new >d/t && mv d/t d/f";
     IN_PLACE,
     "sweep = 'kill'",
     1,
-    "1. truncate ~/d/f: holds\n        2. write ~/d/f: broken (step 2)\n"
+    "1. truncate ~/d/f: holds\n    2. write ~/d/f: broken (step 2)\n"
 )]
 #[case(BY_RENAME, "sweep = 'kill'", 0, "kill at each of 3 changes")]
 #[case(BY_RENAME, "sweep = 'ENOSPC'", 0, "ENOSPC at each of 3 changes")]
