@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod capture;
+mod checkpoints;
 mod checks;
 mod command_line;
 mod docs;
@@ -12,11 +13,14 @@ mod interference;
 mod isolation;
 mod limits;
 mod planted_faults;
+mod policy;
 mod projects;
 mod properties;
 mod reports;
 mod steps;
 mod support;
 mod tap;
+mod typed_checks;
 mod user_files;
+mod verdicts;
 mod yaml;
