@@ -20,6 +20,7 @@ mod reports;
 mod steps;
 mod support;
 mod tap;
+mod turns;
 mod typed_checks;
 mod user_files;
 mod verdicts;
