@@ -16,6 +16,7 @@ mod planted_faults;
 mod policy;
 mod projects;
 mod properties;
+mod released;
 mod reports;
 mod steps;
 mod support;

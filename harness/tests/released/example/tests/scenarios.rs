@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    hermes_sim::test_scenarios(env!("CARGO_MANIFEST_DIR"))
+}

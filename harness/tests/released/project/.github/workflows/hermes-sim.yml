@@ -1,0 +1,28 @@
+name: hermes-sim
+on: [push, pull_request]
+permissions:
+  contents: read
+jobs:
+  scenarios:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/hermes-sim
+          key: hermes-sim-${{ hashFiles('hermes-sim.toml') }}
+      # Without this, worlds fall back to light isolation.
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      # Set the repository variable HERMES_SIM_GIT to the URL that you installed hermes-sim from.
+      - run: cargo install --locked --git "${HERMES_SIM_GIT:?set this repository variable}" hermes-sim
+        env:
+          HERMES_SIM_GIT: ${{ vars.HERMES_SIM_GIT }}
+      - run: hermes-sim run --no-skip --html hermes-sim.html
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: hermes-sim
+          path: hermes-sim.html
