@@ -1,0 +1,70 @@
+//! A miss shows what explains it.
+
+use predicates::str::contains;
+use rstest::rstest;
+
+use crate::support::Scratch;
+use crate::verdicts::assert_verdict;
+
+#[rstest]
+#[case::same_as("seq 3 >a; seq 4 >b", "files.'~/b'.same_as = '~/a'", "+4")]
+#[case::same_as_a_folder("mkdir a b; touch b/extra", "files.'~/b'.same_as = '~/a'", "only in ~/b")]
+#[case::unchanged("touch stray", "files.'~'.unchanged = true", "+ ~/stray")]
+#[case::yaml_parser("echo a: 1; echo b: [", "stdout.yaml.a = 1", "at line 2, column 4")]
+#[case::json_parser("echo [1,", "stdout.json.0 = 1", "EOF while parsing")]
+#[case::each("echo [5, 5, 6]", "stdout.json.each = 5", "item 2: 6")]
+#[case::none("echo [5, 6]", "stdout.json.none = 6", "item 1")]
+#[case::wrong_exit("echo $((6*7)) reasons >&2; exit 3", "exit = 0", "stderr: 42 reasons")]
+fn a_miss_shows(#[case] script: &str, #[case] check: &str, #[case] words: &str) {
+    assert_verdict(&format!("[[step]]\nsh = '{script}'\nexpect.{check}"), "broken", words);
+}
+
+#[test]
+fn two_times_are_shown_as_they_are() {
+    let step = "[[step]]\nsh = 'date -u +%FT01:02:03Z'\nexpect.stdout = '2031-05-06T07:08:09Z'";
+    Scratch::new()
+        .run(step)
+        .code(1)
+        .stdout(contains("2031-05-06T07:08:09Z"))
+        .stdout(contains("T01:02:03Z\\n"));
+}
+
+#[test]
+fn raw_shows_every_change_of_a_file() {
+    let step = "[[step]]\nsh = 'rm old; touch .hermes/logs/new.log'\nexpect.exit = 0";
+    Scratch::new()
+        .write("s.toml", format!("title = 't'\nprofiles.default = {{}}\nfiles.old = ''\n{step}"))
+        .sim(&["run", "s.toml", "--raw"])
+        .assert()
+        .stdout(contains("- ~/old"))
+        .stdout(contains("+ ~/.hermes/logs/new.log"));
+}
+
+#[rstest]
+#[case::file("truncate -s 33M f", "files.'~/f'.lacks = 'x'", "32 MiB")]
+#[case::archive(
+    "truncate -s 70M f; tar cf - f | gzip -1 >t.tgz; rm f",
+    "files.'~/t.tgz'.archive.length = 1",
+    "64 MiB"
+)]
+#[case::yaml(
+    "printf [%.0s {1..300}; printf ]%.0s {1..300}",
+    "stdout.yaml.length = 1",
+    "limit of 200 levels"
+)]
+#[case::stub(
+    "truncate -s 20M f; curl -s -H Expect: -T f {{stubs.s.url}}/f; rm f",
+    "stubs.s.requests.none.body.contains = 'x'",
+    "16 MiB"
+)]
+fn what_is_too_large_to_judge_names_the_limit(
+    #[case] script: &str,
+    #[case] check: &str,
+    #[case] limit: &str,
+) {
+    assert_verdict(
+        &format!("stubs.s = {{}}\n[[step]]\nsh = '{script}'\nexpect.{check}"),
+        "error",
+        limit,
+    );
+}
