@@ -8,7 +8,7 @@ use nix::errno::Errno;
 use super::schedule::{Frontier, Next, Progress, Scheduler};
 use super::{Branch, Exploration, Search, check_watch};
 use crate::judge::policy::Interference;
-use crate::machine::{Command, Conclusion, Held, Machine, SpawnOptions, Watcher};
+use crate::machine::{Command, Conclusion, Held, Machine, Program, SpawnOptions, Watcher};
 use crate::outcome::{Halt, Miss};
 use crate::text::plural;
 use crate::world::{Call, Decision, Layout, Operation};
@@ -118,8 +118,10 @@ impl<'a> Orders<'a> {
             } else {
                 self.last.moves.push((number, "start".into()));
                 let command = &self.race.actors[number].1;
-                actors[number] =
-                    Some(self.machine.spawn_held(command, self.watcher, &self.options)?);
+                // Hermes takes real locks, and a stop at each of its looks would double its time.
+                let looks = matches!(command.program, Program::Sh(_) | Program::Python(_));
+                let options = SpawnOptions { looks, ..self.options.clone() };
+                actors[number] = Some(self.machine.spawn_held(command, self.watcher, &options)?);
             }
         }
     }
@@ -206,6 +208,8 @@ fn progress(call: &Call, errno: Option<i32>, is_contested: bool) -> Progress {
         (Operation::Lock, Some(libc::EAGAIN)) => Progress::Blocked,
         (Operation::TryLock, Some(libc::EAGAIN | libc::EACCES))
         | (Operation::Create, Some(libc::EEXIST)) => Progress::Refused,
+        (Operation::Look, None) => Progress::Refused,
+        (Operation::Look, Some(_)) => Progress::None,
         (_, Some(libc::EEXIST)) if is_contested => Progress::Refused,
         (_, Some(_)) => Progress::Failed,
         (operation, None) if operation.is_change() || operation == Operation::Unlock => {

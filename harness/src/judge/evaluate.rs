@@ -243,15 +243,21 @@ pub(super) fn are_equal(a: &Value, b: &Value) -> bool {
     }
 }
 
-/// Whether they differ only in being quoted, or one is a list or table and the other is not.
+/// Whether they differ only in being quoted, or the literal is a list or table and the value is not.
 fn is_other_type(literal: &Value, value: &Value) -> bool {
-    let is_quoted = |text: &Value, plain: &Value| {
-        !plain.is_string() && text.as_str().is_some_and(|text| *text == *plain.to_string())
-    };
     (literal.is_array() && !value.is_array())
         || (literal.is_object() && !value.is_object())
-        || is_quoted(literal, value)
-        || is_quoted(value, literal)
+        || differ_in_quotes(literal, value)
+}
+
+fn differ_in_quotes(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::String(_), Value::String(_)) => false,
+        (Value::String(text), plain) | (plain, Value::String(text)) => {
+            serde_json::from_str::<Value>(text).is_ok_and(|read| read == *plain)
+        }
+        _ => false,
+    }
 }
 
 /// Whether an item of a list counts as this needle.
@@ -286,10 +292,12 @@ fn select<'n>(
             (Value::Array(items), _) => {
                 let is_alien =
                     |item: &Value| is_other_type(needle, item) || is_other_type(item, needle);
-                if !items.is_empty() && items.iter().all(is_alien) {
+                let is_in = items.iter().any(|item| is_match(item, needle, kind));
+                let has_twin = items.iter().any(|item| differ_in_quotes(item, needle));
+                if !is_in && (has_twin || (!items.is_empty() && items.iter().all(is_alien))) {
                     return Err(cannot_hold());
                 }
-                items.iter().any(|item| is_match(item, needle, kind))
+                is_in
             }
             (Value::Object(table), Value::String(key)) => table.contains_key(key),
             _ => return Err(cannot_hold()),

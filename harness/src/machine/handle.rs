@@ -37,6 +37,8 @@ pub struct SpawnOptions {
     pub recording: Recording,
     /// Stop at each call on a file until it is released.
     pub hold: bool,
+    /// Stop at `stat` too, to know a command that waits for a file to go.
+    pub looks: bool,
     /// The rows and columns of a terminal to run on.
     pub terminal: Option<(u16, u16)>,
     /// A probe's arguments, once for each call, in place of its own.
@@ -46,7 +48,7 @@ pub struct SpawnOptions {
 impl Default for SpawnOptions {
     fn default() -> Self {
         let (timeout, recording) = (DEFAULT_TIMEOUT, Recording::default());
-        Self { timeout, recording, hold: false, terminal: None, rows: None }
+        Self { timeout, recording, hold: false, looks: false, terminal: None, rows: None }
     }
 }
 
@@ -66,9 +68,10 @@ pub struct Handle<'m> {
 
 impl Machine {
     pub fn spawn(&self, command: &Command, options: SpawnOptions) -> Result<Handle<'_>, Halt> {
-        let SpawnOptions { timeout, recording, hold, terminal, rows } = options;
+        let SpawnOptions { timeout, recording, hold, looks, terminal, rows } = options;
         let mut launch = self.launch_of(command, terminal.is_some())?;
-        launch.trace = Trace { calls: recording.access || hold, hold, programs: recording.hooks };
+        launch.trace =
+            Trace { calls: recording.access || hold, hold, looks, programs: recording.hooks };
         let homes = self.homes(&launch);
         let logs = recording.warnings.then(|| Logs::begin(self, &homes)).transpose()?;
         let (mut conversation, mut patches, mut bypasses) = (None, Vec::new(), Vec::new());

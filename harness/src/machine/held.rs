@@ -9,6 +9,8 @@ use super::{Command, Conclusion, Handle, Machine, SpawnOptions, Watcher};
 use crate::outcome::Halt;
 use crate::world::{Call, Decision, Event, Operation};
 
+const LOOKS_OF_A_WAITER: usize = 5;
+
 pub struct Held<'m> {
     handle: Handle<'m>,
     watcher: &'m Watcher<'m>,
@@ -19,6 +21,8 @@ pub struct Held<'m> {
     made: HashSet<String>,
     /// The folder that it last failed to make, if it has changed nothing since.
     last_refused: Option<String>,
+    /// The file of another's that it last found still there, and how often in a row.
+    last_seen: Option<(String, usize)>,
     queue: VecDeque<(i32, Call)>,
 }
 
@@ -31,8 +35,8 @@ impl Machine {
         options: &SpawnOptions,
     ) -> Result<Held<'m>, Halt> {
         let handle = self.spawn(command, SpawnOptions { hold: true, ..options.clone() })?;
-        let (contested, made, last_refused, queue) = Default::default();
-        let mut held = Held { handle, watcher, contested, made, last_refused, queue };
+        let (contested, made, last_refused, last_seen, queue) = Default::default();
+        let mut held = Held { handle, watcher, contested, made, last_refused, last_seen, queue };
         held.advance()?;
         Ok(held)
     }
@@ -96,7 +100,8 @@ impl Held<'_> {
         self.handle.note(&event);
         match &event {
             Event::Held { thread, call }
-                if self.watcher.covers(call) || self.contests(&call.path) =>
+                if (call.operation != Operation::Look && self.watcher.covers(call))
+                    || self.contests(&call.path) =>
             {
                 self.queue.push_back((*thread, call.clone()));
             }
@@ -119,6 +124,13 @@ impl Held<'_> {
             (MakeDir, Some(libc::EEXIST)) => {
                 self.last_refused.replace(call.path.clone()).is_some_and(|last| last == call.path)
                     && self.is_made_by_another(call)
+            }
+            // So does looking again and again, which is how a shell's `set -C` waits.
+            (Operation::Look, None) if self.is_made_by_another(call) => {
+                let earlier = self.last_seen.take().filter(|(path, _)| *path == call.path);
+                let count = earlier.map_or(1, |(_, count)| count + 1);
+                self.last_seen = Some((call.path.clone(), count));
+                count >= LOOKS_OF_A_WAITER
             }
             (operation, None) if operation.is_change() => {
                 self.last_refused = None;

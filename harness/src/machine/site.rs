@@ -39,7 +39,7 @@ pub struct Site {
 
 impl Site {
     pub fn open<'n>(stubs: impl IntoIterator<Item = &'n String>) -> Result<Self> {
-        let world = world::Site::open().map_err(Error::machine)?;
+        let world = world::Site::open(world::USER_NAME).map_err(Error::machine)?;
         let unserved = |error| Error::machine(format!("cannot start a stub: {error}"));
         let model = world.listen().and_then(Model::start).map_err(unserved)?;
         let start = |name: &String| {

@@ -9,14 +9,13 @@ use serde_json::Value;
 use toml::Spanned;
 use toml::de::{DeTable, Deserializer};
 
-use super::context::{self, Context, file_name};
-use super::format::{Need, ScenarioFile};
+use super::context::Context;
+use super::format::{self, Need, ScenarioFile};
 use super::placeholder::Expander;
 use super::shapes::{At, PlainOr, Strings};
 use super::step_table::WrittenStep;
-use super::{Action, Facts, Known, Source, Step, literal, misplaced_keys, setup};
+use super::{Action, Facts, Known, Source, Step, literal, misplaced_keys};
 use crate::error::Mistake;
-use crate::hermes::packages::Package;
 use crate::host;
 use crate::machine::Spec;
 use crate::mock::command::ALWAYS;
@@ -91,7 +90,7 @@ pub(super) fn read(
     let file = ScenarioFile::deserialize(Deserializer::from(Spanned::new(0..0, expanded)))?;
     host::check_format(file.format.as_ref())?;
 
-    let spec = read_spec(&file, &context)?;
+    let spec = format::read_spec(&file, &context)?;
     context.set_up = spec.files.iter().map(|file| file.path.clone()).collect();
     let known = Known::read(file.known.as_ref())?;
     let mut steps = Vec::new();
@@ -124,32 +123,6 @@ pub(super) fn read(
         check_hosts(subject.known.hosts(), &source.host_names)?;
     }
     Ok(Reading { case: Case { spec, steps, masks: masks.unwrap_or_default() }, outline, used_vars })
-}
-
-fn read_spec(file: &ScenarioFile, context: &Context) -> Result<Spec, Mistake> {
-    let package = |name: &At<String>| match name.starts_with(['.', '/']) {
-        true => context.project_path(name).map(Package::Local),
-        false if name.starts_with('-') => Err(name
-            .mistake("this is no package", "give a requirement, or a path that begins with a dot")),
-        false => Ok(Package::Requirement(name.value.clone())),
-    };
-    let commands =
-        file.commands.0.iter().map(|(name, command)| Ok((program_name(name)?, command.clone())));
-    Ok(Spec {
-        profiles: file.profiles.0.iter().map(|(name, _)| name.value.clone()).collect(),
-        files: setup::read_files(file, context)?,
-        host_files: setup::read_host_files(file)?,
-        env: context::read_env(&file.env)?,
-        stubs: file
-            .stubs
-            .0
-            .iter()
-            .map(|(name, stub)| (name.value.clone(), stub.replies.clone()))
-            .collect(),
-        commands: commands.collect::<Result<_, Mistake>>()?,
-        programs: file.programs.iter().map(program_name).collect::<Result<_, _>>()?,
-        packages: file.packages.iter().map(package).collect::<Result<_, _>>()?,
-    })
 }
 
 /// `None` if its snapshots are off.
@@ -229,11 +202,4 @@ fn check_hosts<'n>(
 pub(super) fn sources(written: Option<&Strings>) -> Result<Vec<String>, Mistake> {
     let sources = written.map_or(Ok(Vec::new()), Strings::items)?;
     Ok(sources.into_iter().map(|source| source.value).collect())
-}
-
-fn program_name(name: &At<String>) -> Result<String, Mistake> {
-    if ["hermes", "python", "python3", "entry"].contains(&name.as_str()) {
-        return Err(name.mistake("this name is taken by the real Hermes", "choose another"));
-    }
-    file_name(name, "program")
 }

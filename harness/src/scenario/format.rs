@@ -4,8 +4,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::context::{self, Context, file_name};
+use super::setup;
 use super::shapes::{At, Node, PlainOr, Strings, Table};
 use super::step_table::StepTable;
+use crate::error::Mistake;
+use crate::hermes::packages::Package;
+use crate::machine::Spec;
 use crate::mock::command::StubCommand;
 use crate::mock::stub::StubReply;
 
@@ -67,6 +72,40 @@ pub struct ScenarioFile {
     _step: Vec<IgnoredAny>,
     #[serde(default, rename = "case")]
     _case: Vec<CaseTable>,
+}
+
+/// What those keys ask of a machine.
+pub fn read_spec(file: &ScenarioFile, context: &Context) -> Result<Spec, Mistake> {
+    let package = |name: &At<String>| match name.starts_with(['.', '/']) {
+        true => context.project_path(name).map(Package::Local),
+        false if name.starts_with('-') => Err(name
+            .mistake("this is no package", "give a requirement, or a path that begins with a dot")),
+        false => Ok(Package::Requirement(name.value.clone())),
+    };
+    let commands =
+        file.commands.0.iter().map(|(name, command)| Ok((program_name(name)?, command.clone())));
+    Ok(Spec {
+        profiles: file.profiles.0.iter().map(|(name, _)| name.value.clone()).collect(),
+        files: setup::read_files(file, context)?,
+        host_files: setup::read_host_files(file)?,
+        env: context::read_env(&file.env)?,
+        stubs: file
+            .stubs
+            .0
+            .iter()
+            .map(|(name, stub)| (name.value.clone(), stub.replies.clone()))
+            .collect(),
+        commands: commands.collect::<Result<_, Mistake>>()?,
+        programs: file.programs.iter().map(program_name).collect::<Result<_, _>>()?,
+        packages: file.packages.iter().map(package).collect::<Result<_, _>>()?,
+    })
+}
+
+fn program_name(name: &At<String>) -> Result<String, Mistake> {
+    if ["hermes", "python", "python3", "entry"].contains(&name.as_str()) {
+        return Err(name.mistake("this name is taken by the real Hermes", "choose another"));
+    }
+    file_name(name, "program")
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]

@@ -4,10 +4,12 @@ use toml::de::DeTable;
 
 use crate::error::Mistake;
 
-pub const TOP_LEVEL_KEYS: [&str; 11] = [
-    "format", "title", "about", "source", "tags", "hosts", "needs", "programs", "packages",
-    "sticky", "snapshot",
-];
+/// Whether it is one of the keys that stand above the first table, and so can slip under one.
+pub fn is_top_level(key: &str) -> bool {
+    let schema = schemars::schema_for!(super::format::ScenarioFile).to_value();
+    let field = &schema["properties"][key];
+    !field.is_null() && field["type"] != "object" && !["step", "case", "known"].contains(&key)
+}
 
 pub fn help(key: &str) -> String {
     format!(

@@ -166,9 +166,7 @@ impl Source {
 
     fn locate(&self, mut mistake: Mistake) -> Error {
         let key = self.text.get(mistake.span.clone()).unwrap_or_default();
-        if mistake.message.starts_with("unknown key")
-            && misplaced_keys::TOP_LEVEL_KEYS.contains(&key)
-        {
+        if mistake.message.starts_with("unknown key") && misplaced_keys::is_top_level(key) {
             mistake.help = misplaced_keys::help(key);
         } else if let Some(name) = mistake.message.strip_prefix("unknown placeholder `") {
             // Point at the placeholder itself, which may be many lines into its string.

@@ -27,7 +27,7 @@ use nix::sys::signal::Signal;
 use serde::de::DeserializeOwned;
 
 use keeper::Keeper;
-pub use plan::{Isolation, LOOPBACK_NAMES, Layout, Plan};
+pub use plan::{Isolation, LOOPBACK_NAMES, Layout, Plan, USER_NAME};
 pub use process::{Process, Streams};
 pub use refusal::{Refusal, Stage};
 pub use site::Site;
@@ -76,7 +76,7 @@ impl World {
     }
 
     pub fn start_with(plan: &Plan, isolation: Isolation) -> Result<Self, Refusal> {
-        Site::open_with(isolation)?.build(plan)
+        Site::open_with(isolation, USER_NAME)?.build(plan)
     }
 
     fn ask<T: DeserializeOwned>(&self, request: &Request) -> io::Result<T> {

@@ -13,6 +13,7 @@ pub const DISK_BYTES: u64 = 1 << 30;
 pub const MAX_FILES: usize = 200_000;
 pub const MAX_THREADS: usize = 1024;
 pub const HOSTNAME: &str = "sim";
+pub const USER_NAME: &str = "sim";
 pub const USER_ID: u32 = 1000;
 /// Names that resolve to 127.0.0.1. No other name resolves.
 pub const LOOPBACK_NAMES: &str = "localhost sim app.test sub.app.test other.test";
@@ -176,7 +177,7 @@ impl Layout {
         Self {
             isolation,
             root: root.into(),
-            home: root.join("home/sim"),
+            home: root.join("home").join(USER_NAME),
             tmp: root.join("tmp"),
             shm: root.join("dev/shm"),
             tools: root.join(".sim"),

@@ -17,15 +17,15 @@ pub struct Site {
 }
 
 impl Site {
-    /// With the isolation that worlds get here.
-    pub fn open() -> Result<Self, Refusal> {
-        Self::open_with(World::isolation()?)
+    /// With the isolation that worlds get here. `home` is the name of the home folder.
+    pub fn open(home: &str) -> Result<Self, Refusal> {
+        Self::open_with(World::isolation()?, home)
     }
 
-    pub(super) fn open_with(isolation: Isolation) -> Result<Self, Refusal> {
+    pub(super) fn open_with(isolation: Isolation, home: &str) -> Result<Self, Refusal> {
         let keeper = Keeper::start().at(Stage::Start)?;
         let scratch = plan::scratch_parent();
-        let request: (Isolation, &Path) = (isolation, &scratch);
+        let request: (Isolation, &Path, &str) = (isolation, &scratch, home);
         let (layout, _): (Result<Layout, Refusal>, _) =
             keeper.exchange(&request, &[]).at(Stage::Start)?;
         Ok(Self { keeper, layout: layout? })

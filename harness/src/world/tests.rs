@@ -1,13 +1,14 @@
 use std::io::Read;
 use std::time::{Duration, Instant};
 
+use super::process::Output;
 use super::*;
 
 /// One for each kind of isolation that this machine allows.
 fn sites() -> impl Iterator<Item = Site> {
     let mut kinds = vec![World::isolation().unwrap(), Isolation::Light];
     kinds.dedup();
-    kinds.into_iter().map(|isolation| Site::open_with(isolation).unwrap())
+    kinds.into_iter().map(|isolation| Site::open_with(isolation, USER_NAME).unwrap())
 }
 
 fn worlds() -> impl Iterator<Item = World> {

@@ -110,6 +110,8 @@ pub struct Trace {
     pub calls: bool,
     /// Stop at each call on a file in the home until it is released.
     pub hold: bool,
+    /// With `calls`: each `stat` too, which doubles the time that Python takes to start.
+    pub looks: bool,
     /// Programs that are started, with their input and exit status.
     pub programs: bool,
 }
@@ -144,6 +146,8 @@ pub enum Operation {
     /// Changes a time, an owner or an extended attribute, makes a FIFO or a socket, or maps a
     /// file for writing. Reported, but never held.
     Attribute,
+    /// Asks whether a file is there, as `stat` does.
+    Look,
 }
 
 impl Operation {
@@ -173,6 +177,7 @@ impl Operation {
             Self::Unlock => "unlock",
             Self::Connect => "connect",
             Self::Attribute => "attribute",
+            Self::Look => "look",
         }
     }
 

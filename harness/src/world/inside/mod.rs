@@ -67,8 +67,8 @@ fn become_keeper_if_asked() {
         libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0);
         UnixStream::from_raw_fd(0)
     };
-    if let Ok(((isolation, scratch), _)) = wire::receive::<(_, PathBuf)>(&socket) {
-        let _ = keep(&socket, isolation, &scratch);
+    if let Ok(((isolation, scratch, home), _)) = wire::receive::<(_, PathBuf, String)>(&socket) {
+        let _ = keep(&socket, isolation, &scratch, &home);
     }
     exit(0)
 }
@@ -78,12 +78,13 @@ fn exit(code: i32) -> ! {
     unsafe { libc::_exit(code) }
 }
 
-fn keep(socket: &UnixStream, isolation: Isolation, scratch: &Path) -> io::Result<()> {
+fn keep(socket: &UnixStream, isolation: Isolation, scratch: &Path, home: &str) -> io::Result<()> {
     umask(Mode::from_bits_truncate(0o022));
     let site = match isolation {
         Isolation::Namespaces => namespaces::unshare_all(),
         Isolation::Light => light::make_folder(scratch),
     };
+    let site = site.map(|layout| Layout { home: layout.home.with_file_name(home), ..layout });
     let told = wire::send(socket, &site, &[]);
     let Ok(layout) = site else { return told };
     let served = told.and_then(|()| serve_site(socket, &layout));

@@ -29,6 +29,11 @@ pub fn call(stop: &Stop, meaning: Meaning, view: &View) -> Option<Call> {
                 && matches!(operation, Operation::Read | Operation::Open);
             (operation, path)
         }
+        Meaning::Stat(target, follow) => {
+            // An empty name is about a descriptor that is open already.
+            stop.name(target).filter(|name| !name.as_os_str().is_empty())?;
+            (Operation::Look, own(target, stop.follows(follow))?)
+        }
         Meaning::Write => (Operation::Write, own(Target::Fd(0), true)?),
         Meaning::Copy(index) => (Operation::Write, own(Target::Fd(index), true)?),
         Meaning::Truncate(target) => (Operation::Truncate, own(target, true)?),

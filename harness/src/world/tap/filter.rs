@@ -41,7 +41,7 @@ fn is_trapped(meaning: Meaning, view: &View, trace: Trace) -> bool {
     use Meaning::*;
     let light = view.layout.isolation == Isolation::Light;
     match meaning {
-        Stat(_, Follow::Yes) => !view.kernel_can_stat,
+        Stat(_, Follow::Yes) => !view.kernel_can_stat || trace.looks,
         Open(_) | OpenHow | Stat(..) | Uname | Unavailable | Dumpable => true,
         Visit(..) | Socket | Listen | SendMessage | ReceiveMessage | OwnName | PeerName => light,
         SetIpv6Only | Process(_) | Priority | SignalByDescriptor | SetOwner => light,
@@ -58,7 +58,7 @@ fn only_if(meaning: Meaning, view: &View, trace: Trace) -> Vec<Vec<Test>> {
     let one_of = |index, values: &[i32]| values.iter().map(|&n| vec![(index, Eq, n)]).collect();
     let bits = |index, mask: i32, value| (index, MaskedEq(mask as u64), value);
     match meaning {
-        Meaning::Stat(_, Follow::ByFlag(flags)) if view.kernel_can_stat => {
+        Meaning::Stat(_, Follow::ByFlag(flags)) if view.kernel_can_stat && !trace.looks => {
             vec![vec![bits(
                 flags,
                 libc::AT_SYMLINK_NOFOLLOW | libc::AT_EMPTY_PATH,

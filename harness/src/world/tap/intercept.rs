@@ -56,7 +56,11 @@ impl Tap {
                 return self.fail(pid, CHANGE, errno);
             }
         }
-        let is_held = |call: &Call| trace.hold && Operation::ON_FILES.contains(&call.operation);
+        let is_held = |call: &Call| {
+            trace.hold
+                && (Operation::ON_FILES.contains(&call.operation)
+                    || call.operation == Operation::Look)
+        };
         match call.clone().filter(is_held) {
             Some(call) => self.tell(job, &Event::Held { thread: pid.as_raw(), call }),
             None => resume(libc::PTRACE_SYSCALL, pid, 0),
@@ -83,7 +87,8 @@ impl Tap {
         {
             return (name.map(describe::look_up), Err(result));
         }
-        let call = trace.calls.then(|| describe::call(stop, meaning, &self.view)).flatten();
+        let is_wanted = trace.calls && (trace.looks || !matches!(meaning, Meaning::Stat(..)));
+        let call = is_wanted.then(|| describe::call(stop, meaning, &self.view)).flatten();
         (call, self.disguise(stop, meaning))
     }
 
