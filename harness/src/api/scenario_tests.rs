@@ -78,14 +78,15 @@ fn trials(root: &Path, arguments: &Arguments) -> Result<Vec<Trial>> {
             Reference::Path(..) if paths == 1 => "path".into(),
             _ => choice.to_string(),
         };
+        let case = run.case_name();
         let parts = [
             Some(run.entry.scenario.name.as_str()),
-            run.case_name(),
+            case.as_deref(),
             Some(&run.host.name),
             Some(&hermes),
         ];
         let name = parts.into_iter().flatten().collect::<Vec<_>>().join("::");
-        let is_skipped = !no_skip && run.skip_reason()?.is_some();
+        let is_skipped = !no_skip && run.skip_reason(None)?.is_some();
         trials.push(Trial::test(name, move || test(&run, &choice)).with_ignored_flag(is_skipped));
     }
     trials.push(Trial::test("every_snapshot_has_a_scenario", move || no_orphans(&project)));

@@ -94,7 +94,7 @@ impl WorldBuilder {
         let host = Hosts::new(None).load(self.host.as_deref().unwrap_or(host::DEFAULT))?;
         let hermes =
             self.hermes.as_deref().map_or(Ok(Reference::default()), Reference::parse)?.open()?;
-        let site = Site::open([])?;
+        let site = Site::open(Default::default(), [])?;
         let home = site.layout().home.to_string_lossy().into_owned();
         let file = |(path, bytes, mode)| FileSpec {
             path,

@@ -26,6 +26,14 @@ pub enum Interference {
     Fault,
 }
 
+/// How a process ended that no check speaks of.
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Surprise {
+    /// The field on which a check would make it expected.
+    pub field: &'static str,
+    pub cause: String,
+}
+
 /// What a scenario says about how one process may end.
 pub struct Policy<'c> {
     /// Those of `require` and `expect`.
@@ -49,17 +57,16 @@ impl<'c> Policy<'c> {
 
     /// A crash or a traceback. No other check is judged after one, so that it cannot pass for a
     /// refusal, a missing feature or the known fault.
-    pub fn crash(&self, observation: &Observation) -> Option<String> {
-        self.for_each_process(observation, |policy, process| {
-            (policy.own_crash(process))
-                .or_else(|| policy.child_crash(process))
-                .or_else(|| policy.traceback(process))
-        })
+    pub fn crash(&self, observation: &Observation) -> Option<Surprise> {
+        let printed = if observation.screen.is_some() { "screen" } else { "stderr" };
+        (self.for_each_process(observation, "signal", Self::own_crash))
+            .or_else(|| self.for_each_process(observation, "crashes", Self::child_crash))
+            .or_else(|| self.for_each_process(observation, printed, Self::traceback))
     }
 
     /// An exit that no check speaks of.
-    pub fn exit(&self, observation: &Observation) -> Option<String> {
-        self.for_each_process(observation, Self::own_exit)
+    pub fn exit(&self, observation: &Observation) -> Option<Surprise> {
+        self.for_each_process(observation, "exit", Self::own_exit)
     }
 
     /// Whether a check on `offered` names this tool, and so takes over the question.
@@ -74,10 +81,11 @@ impl<'c> Policy<'c> {
     fn for_each_process(
         &self,
         observation: &Observation,
+        field: &'static str,
         judge: impl Fn(&Self, &Observation) -> Option<String>,
-    ) -> Option<String> {
+    ) -> Option<Surprise> {
         if observation.actors.is_empty() {
-            return judge(self, observation).map(|cause| format!("it {cause}"));
+            return judge(self, observation).map(|cause| Surprise { field, cause: format!("it {cause}") });
         }
         observation.actors.iter().find_map(|(name, actor)| {
             let own = |leaves: &[Leaf<'c>]| {
@@ -85,7 +93,7 @@ impl<'c> Policy<'c> {
                 of_actor.chain(on(leaves, "exit").cloned()).collect()
             };
             let policy = Self { wanted: own(&self.wanted), all: own(&self.all), ..*self };
-            judge(&policy, actor).map(|cause| format!("the action `{name}` {cause}"))
+            judge(&policy, actor).map(|cause| Surprise { field: "actors", cause: format!("the action `{name}` {cause}") })
         })
     }
 

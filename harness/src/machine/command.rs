@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::{Machine, ROOT};
-use crate::hermes::bridge;
+use super::{Install, Machine};
+use crate::hermes::{Reference, bridge};
 use crate::mock::script::Script;
 use crate::outcome::Halt;
 use crate::text::{shell_word, shell_words};
@@ -43,6 +43,8 @@ pub struct Command {
     pub cwd: String,
     pub stdin: String,
     pub profile: Option<String>,
+    /// Another Hermes to run it on. The machine's spec must name it.
+    pub release: Option<Reference>,
     /// What the model answers while it runs.
     pub script: Option<Script>,
 }
@@ -50,7 +52,7 @@ pub struct Command {
 impl Command {
     pub fn new(program: Program) -> Self {
         let (env, cwd, stdin) = (Env::new(), "~".into(), String::new());
-        Self { program, env, cwd, stdin, profile: None, script: None }
+        Self { program, env, cwd, stdin, profile: None, release: None, script: None }
     }
 
     /// One line for a reader.
@@ -74,7 +76,8 @@ impl Command {
             }
         };
         let profile = self.profile.as_ref().map_or(String::new(), |name| format!("[{name}] "));
-        profile + words.trim_end()
+        let release = self.release.as_ref().map_or(String::new(), |release| format!(" (on Hermes {release})"));
+        profile + words.trim_end() + &release
     }
 
     /// Roughly its seconds of processor time, so that long runs can start first.
@@ -97,31 +100,43 @@ impl Command {
 }
 
 impl Machine {
-    pub(super) fn bridge_argv(&self) -> Vec<String> {
-        let layout = &self.world.layout;
-        [layout.bin().join("python"), layout.tools.join(bridge::MAIN)]
+    pub(super) fn bridge_argv(&self, install: &Install) -> Vec<String> {
+        [install.bin.join("python"), self.world.layout.tools.join(bridge::MAIN)]
             .map(|path| path.display().to_string())
             .into()
+    }
+
+    pub(super) fn install_for(&self, command: &Command) -> Result<&Install, Halt> {
+        let Some(release) = &command.release else { return Ok(&self.installs[0]) };
+        let found = self.installs.iter().find(|install| install.hermes.choice == *release);
+        found.ok_or_else(|| Halt::Error(format!("this machine was made without Hermes {release}")))
     }
 
     pub(super) fn launch_of(&self, command: &Command, on_terminal: bool) -> Result<Launch, Halt> {
         let (layout, mut env) = (&self.world.layout, self.env.clone());
         let is_hermes = matches!(command.program, Program::Hermes(_) | Program::Chat { .. });
-        if let Some(name) = command.profile.as_ref().filter(|_| !is_hermes) {
-            let home = profile_folder(&layout.expand(ROOT), name);
+        // A probe stands for code inside `hermes`, which has turned a sticky profile into this variable.
+        let is_probe = matches!(command.program, Program::Probe(..));
+        let sticky = self.home_kind.sticky_profile().filter(|_| is_probe);
+        if let Some(name) = command.profile.as_deref().or(sticky).filter(|_| !is_hermes) {
+            let home = profile_folder(&layout.expand(self.home_kind.root()), name);
             env.insert("HERMES_HOME".into(), home.display().to_string());
+        }
+        let install = self.install_for(command)?;
+        if let Some(path) = env.get_mut("PATH").filter(|_| command.release.is_some()) {
+            *path = format!("{}:{path}", install.bin.display());
         }
         if on_terminal {
             env.insert("TERM".into(), "xterm-256color".into());
             env.remove("COLUMNS");
         }
         apply(&mut env, &command.env);
-        Ok(Launch::new(self.argv(command)?, env, layout.expand(&command.cwd)))
+        Ok(Launch::new(self.argv(command, install)?, env, layout.expand(&command.cwd)))
     }
 
-    fn argv(&self, command: &Command) -> Result<Vec<String>, Halt> {
+    fn argv(&self, command: &Command, install: &Install) -> Result<Vec<String>, Halt> {
         let layout = &self.world.layout;
-        let mut hermes = vec![layout.bin().join("hermes").display().to_string()];
+        let mut hermes = vec![install.bin.join("hermes").display().to_string()];
         hermes.extend(command.profile.iter().flat_map(|name| ["-p".into(), name.clone()]));
         Ok(match &command.program {
             Program::Hermes(arguments) => [&hermes[..], arguments].concat(),
@@ -141,7 +156,7 @@ impl Machine {
                 vec![BASH.into(), path.display().to_string()]
             }
             Program::Sh(script) => [BASH, "-c", script, "bash"].map(String::from).into(),
-            Program::Python(_) | Program::Probe(..) => self.bridge_argv(),
+            Program::Python(_) | Program::Probe(..) => self.bridge_argv(install),
         })
     }
 }

@@ -8,6 +8,7 @@ mod dialogue;
 mod files;
 mod handle;
 mod held;
+mod home_kind;
 mod observation;
 mod recording;
 mod session;
@@ -18,7 +19,7 @@ mod watch;
 
 use std::collections::BTreeMap;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::error::Result;
@@ -35,11 +36,12 @@ pub use dialogue::Dialogue;
 pub use files::TreeAfter;
 pub use handle::{Conclusion, Handle, SpawnOptions};
 pub use held::Held;
+pub use home_kind::HomeKind;
 pub use observation::Observation;
 pub use recording::Recording;
 pub use session::Session;
 pub use site::Site;
-pub use spec::{Content, FileSpec, ROOT, Spec};
+pub use spec::{Content, FileSpec, Spec};
 pub use watch::{Watch, Watcher};
 
 pub struct Machine {
@@ -47,7 +49,9 @@ pub struct Machine {
     model: Model,
     stubs: BTreeMap<String, Stub>,
     pub world: World,
-    pub hermes: Hermes,
+    /// The run's own Hermes, and then those that single commands ask for.
+    installs: Vec<Install>,
+    home_kind: HomeKind,
     env: BTreeMap<String, String>,
     /// The names of the stub commands.
     commands: Vec<String>,
@@ -55,10 +59,20 @@ pub struct Machine {
     session: Mutex<Option<String>>,
 }
 
+struct Install {
+    hermes: Hermes,
+    /// Where its `hermes` and `python` are.
+    bin: PathBuf,
+}
+
 impl Machine {
+    pub fn hermes(&self) -> &Hermes {
+        &self.installs[0].hermes
+    }
+
     /// For a spec that needs to know nothing of its machine. One that does begins with a [`Site`].
     pub fn start(hermes: &Hermes, host: &Host, spec: &Spec) -> Result<Self> {
-        Site::open(spec.stubs.keys())?.build(hermes, host, spec)
+        Site::open(spec.home_kind, spec.stubs.keys())?.build(hermes, host, spec)
     }
 
     /// A command in the home folder, with the machine's environment.
@@ -80,7 +94,7 @@ impl Machine {
     /// Text that differs from one world or machine to the next, and what stands for it.
     pub fn aliases(&self) -> Vec<(String, String)> {
         let text = |path: &Path| path.display().to_string();
-        let places = self.hermes.places().into_iter();
+        let places = self.installs.iter().flat_map(|install| install.hermes.places());
         let mut aliases: Vec<_> = places.map(|(path, alias)| (text(&path), alias.into())).collect();
         aliases.push((self.model.address().into(), "[model]".into()));
         aliases.extend(

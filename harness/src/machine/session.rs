@@ -16,7 +16,7 @@ pub struct Session<'s> {
 impl Machine {
     pub fn start_session(&self) -> Result<Session<'_>, Halt> {
         let process =
-            self.world.spawn(self.launch(self.bridge_argv()), Streams::Channel(Vec::new()))?;
+            self.world.spawn(self.launch(self.bridge_argv(&self.installs[0])), Streams::Channel(Vec::new()))?;
         Ok(Session { process })
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::{Machine, Spec, command};
+use super::{HomeKind, Install, Machine, Spec, command};
 use crate::error::{Error, Result};
 use crate::hermes::{Hermes, bridge, packages, tools};
 use crate::host::Host;
@@ -38,8 +38,8 @@ pub struct Site {
 }
 
 impl Site {
-    pub fn open<'n>(stubs: impl IntoIterator<Item = &'n String>) -> Result<Self> {
-        let world = world::Site::open(world::USER_NAME).map_err(Error::machine)?;
+    pub fn open<'n>(home_kind: HomeKind, stubs: impl IntoIterator<Item = &'n String>) -> Result<Self> {
+        let world = world::Site::open(home_kind.user_folder()).map_err(Error::machine)?;
         let unserved = |error| Error::machine(format!("cannot start a stub: {error}"));
         let model = world.listen().and_then(Model::start).map_err(unserved)?;
         let start = |name: &String| {
@@ -65,18 +65,26 @@ impl Site {
     /// An error of input means that the spec's own files could not be made.
     pub fn build(self, hermes: &Hermes, host: &Host, spec: &Spec) -> Result<Machine> {
         let mut plan = Plan {
-            shared: hermes.shared.clone(),
-            hidden: hermes.hidden.clone(),
             host_files: host.shown_files(&spec.host_files),
             unreadable: host.unreadable.clone(),
+            ..Plan::default()
         };
-        let wanted = Some(&spec.packages).filter(|wanted| !wanted.is_empty());
-        let packages = wanted.map(|wanted| packages::ensure(hermes, wanted)).transpose()?;
-        plan.shared.extend(packages.clone());
-
         let (layout, mut tools) = (self.world.layout.clone(), Builder::default());
-        for (name, script) in hermes.launchers(&layout.bin(), packages.as_deref()) {
-            tools.program(layout.bin().join(name), script);
+        let mut installs = vec![Install { hermes: hermes.clone(), bin: layout.bin() }];
+        for release in &spec.releases {
+            if installs.iter().all(|install| install.hermes.choice != *release) {
+                let bin = layout.tools.join(format!("release-{}/bin", installs.len()));
+                installs.push(Install { hermes: release.open()?, bin });
+            }
+        }
+        for Install { hermes, bin } in &installs {
+            let wanted = Some(&spec.packages).filter(|wanted| !wanted.is_empty());
+            let packages = wanted.map(|wanted| packages::ensure(hermes, wanted)).transpose()?;
+            plan.shared.extend(hermes.shared.iter().chain(&packages).cloned());
+            plan.hidden.extend(hermes.hidden.clone());
+            for (name, script) in hermes.launchers(bin, packages.as_deref()) {
+                tools.program(bin.join(name), script);
+            }
         }
         for (name, source) in bridge::files() {
             tools.file(layout.tools.join(name), source);
@@ -102,7 +110,8 @@ impl Site {
             model: self.model,
             stubs: self.stubs,
             world,
-            hermes: hermes.clone(),
+            installs,
+            home_kind: spec.home_kind,
             env: environment(&layout, host, spec),
             commands: commands.into_keys().collect(),
             session: Default::default(),
@@ -116,6 +125,9 @@ fn environment(layout: &Layout, host: &Host, spec: &Spec) -> BTreeMap<String, St
     env.insert("TMPDIR".into(), layout.tmp.display().to_string());
     env.insert("PATH".into(), format!("{}:/usr/local/bin:/usr/bin:/bin", layout.bin().display()));
     env.extend(host.env.clone());
+    if let Some(home) = spec.home_kind.variable() {
+        env.insert("HERMES_HOME".into(), layout.expand(&home).display().to_string());
+    }
     command::apply(&mut env, &spec.env);
     env
 }

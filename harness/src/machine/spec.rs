@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 
-use super::Env;
+use super::{Env, HomeKind};
+use crate::hermes::Reference;
 use crate::hermes::packages::Package;
 use crate::mock::command::StubCommand;
 use crate::mock::stub::StubReply;
 use crate::tree::Builder;
 use crate::world::{FileOp, Layout};
 
-pub const ROOT: &str = "~/.hermes";
-
 #[derive(Clone, Debug, Default)]
 pub struct Spec {
+    pub home_kind: HomeKind,
     /// Each gets the folders of a new profile.
     pub profiles: Vec<String>,
     pub files: Vec<FileSpec>,
@@ -26,6 +26,8 @@ pub struct Spec {
     /// Programs of the real machine, by name.
     pub programs: Vec<String>,
     pub packages: Vec<Package>,
+    /// Other releases, for the commands that ask for one.
+    pub releases: Vec<Reference>,
 }
 
 #[derive(Clone, Debug)]
@@ -71,7 +73,7 @@ impl Spec {
         }
         let mut folders = Builder::default();
         for name in &self.profiles {
-            folders.profile(&layout.expand(ROOT), name);
+            folders.profile(&layout.expand(self.home_kind.root()), name);
         }
         Ok([folders.finish(), tree.finish()].concat())
     }

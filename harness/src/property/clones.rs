@@ -73,7 +73,7 @@ impl Property for Clones {
 }
 
 fn first_state(worker: &Worker) -> (Profiles, Vec<FileOp>) {
-    let version = worker.machine.hermes.config_version().unwrap_or_default();
+    let version = worker.machine.hermes().config_version().unwrap_or_default();
     let (mut tree, root) = (Builder::default(), worker.home().join(".hermes"));
     let holdings = FIRST_PROFILES.map(|name| {
         // A config that is not current would be migrated, and so rewritten.

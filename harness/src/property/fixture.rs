@@ -33,7 +33,7 @@ impl<'s> Fixture<'s> {
         let worker =
             |machine: &'s Machine| Ok(Worker { machine, session: machine.start_session()?, log });
         let workers = machines.iter().map(worker).collect::<Result<_, Halt>>()?;
-        Ok(Self { workers, release: machines[0].hermes.release.clone(), strict })
+        Ok(Self { workers, release: machines[0].hermes().release.clone(), strict })
     }
 
     /// The finding, if it is recorded for this release.

@@ -1,7 +1,6 @@
 //! The words for a run that is not ok. Every reporter uses them.
 
-use crate::outcome::step_title;
-use crate::run::{Problem, RunResult, SearchReport};
+use crate::run::{Problem, RunResult, SearchReport, describe_miss};
 use crate::text::{indent, printable};
 
 pub fn headline(problem: &Problem, result: &RunResult) -> String {
@@ -48,15 +47,7 @@ pub fn explain(result: &RunResult) -> String {
         text += &format!("{}{line}: {}\n", result.file, reason.trim_end());
     }
     for miss in result.misses.iter().filter(|_| !only_snapshot) {
-        text +=
-            &format!("{}:{}: {}: {}\n", result.file, miss.line, step_title(&miss.step), miss.check);
-        text += &format!("  expected: {}\n  seen:     {}\n", miss.expected, miss.seen);
-        if let Some(whole) = &miss.text {
-            text += &format!(
-                "  in:\n{}",
-                indent(if whole.is_empty() { "(no text)" } else { whole }, 4)
-            );
-        }
+        text += &format!("{}:{}: {}", result.file, miss.line, describe_miss(miss));
     }
     if let Some(search) =
         result.search.as_ref().filter(|search| !only_snapshot && search.branches > 0)

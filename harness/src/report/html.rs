@@ -53,7 +53,11 @@ pub fn render(results: &[RunResult], columns: &[String]) -> Result<String> {
                 texts.len() - 1
             });
             let is_ok = result.problems.is_empty();
-            let problem = if is_ok { String::new() } else { failure::explain(result) };
+            let problem = match (is_ok, result.fixed) {
+(false, _) => failure::explain(result),
+(true, true) => "fixed: this is broken on record, and this Hermes does better".into(),
+(true, false) => String::new(),
+};
             Some(Cell {
                 verdict: result.verdict.to_string(),
                 is_ok,

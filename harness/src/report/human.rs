@@ -3,7 +3,7 @@
 use anstyle::{AnsiColor, Style};
 
 use super::{by_variant, failure, ranges};
-use crate::outcome::Verdict;
+use crate::outcome::{Release, Verdict};
 use crate::run::RunResult;
 use crate::text::{indent, plural, printable, shorten};
 
@@ -60,10 +60,16 @@ fn variant_lines(group: &[&RunResult], width: usize, in_detail: bool) -> String 
     let [result] = group else {
         let verdicts: Vec<_> =
             group.iter().map(|result| (result.hermes_label(), result.verdict)).collect();
-        return format!("  {status} {name:width$}  {}\n", one_line(&ranges::describe(&verdicts)));
+        let fixed = group.iter().filter(|result| result.fixed).map(|result| format!("; fixed in {}", result.hermes_label()));
+        let words = ranges::describe(&verdicts) + &fixed.collect::<String>();
+        return format!("  {status} {name:width$}  {}\n", one_line(&words));
     };
-    let as_known =
-        if result.ok == Some(true) && result.verdict != Verdict::Holds { ", as known" } else { "" };
+    let as_known = match (result.fixed, result.verdict) {
+        (true, Verdict::Holds) => ", fixed",
+        (true, _) => ", partly fixed",
+        (false, Verdict::Broken | Verdict::Absent) if result.ok == Some(true) => ", as known",
+        _ => "",
+    };
     let mut text = format!("  {status} {name:width$}  {}{as_known}\n", result.verdict);
     if result.problems.is_empty() {
         let misses = result
@@ -97,8 +103,10 @@ fn summary(results: &[RunResult]) -> String {
     let mut on: Vec<_> = results.iter().map(RunResult::hermes_label).collect();
     on.sort_unstable();
     on.dedup();
+    let fixed = Some(count(&|result| result.fixed)).filter(|count| *count > 0);
+    let fixed = fixed.map_or(String::new(), |count| format!("; {count} fixed since {}", Release::last_measured()));
     format!(
-        "{} on Hermes {} ({}): {} ok, {} not ok\n",
+        "{} on Hermes {} ({}): {} ok, {} not ok{fixed}\n",
         plural(results.len(), "run"),
         one_line(&on.join(", ")),
         verdicts.join(", "),

@@ -30,6 +30,8 @@ fn test_case(result: &RunResult) -> TestCase {
         status
             .set_message(printable(&failure::headline(problem, result)))
             .set_description(failure::explain(result));
+    } else if result.fixed {
+        status.set_message("fixed");
     } else if let Some(reason) = &result.reason {
         status.set_message(reason.clone());
     }

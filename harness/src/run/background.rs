@@ -1,6 +1,6 @@
 //! The steps whose process is looked at while it runs: background steps and dialogues.
 
-use super::runner::{Runner, ending, surprise};
+use super::runner::{Runner, ending, lost_call};
 use crate::judge::policy::{Interference, Policy};
 use crate::judge::{Check, Checks};
 use crate::machine::{Command, Conclusion, Dialogue, Handle, SpawnOptions};
@@ -82,6 +82,11 @@ impl<'m> Runner<'m> {
         self.judge(step, None, &before)
     }
 
+    /// How many records must stay, since a background step may yet be reported by its own.
+    pub(super) fn records_in_use(&self) -> usize {
+        self.background.values().map(|process| process.record + 1).max().unwrap_or(0)
+    }
+
     fn wait_until(&self, step: &Step, handle: &mut Handle) -> Result<(), Halt> {
         loop {
             let had_ended = handle.exit().is_some();
@@ -114,9 +119,9 @@ impl<'m> Runner<'m> {
             let is_running = process.handle.exit().is_none();
             let Conclusion { observation, halt } = process.handle.conclude(is_running);
             let policy = Policy::new(&Vec::from_iter(&process.checks), Interference::None);
-            let cause = policy
-                .crash(&observation)
-                .or_else(|| surprise(&policy, &observation).filter(|_| played.is_ok()));
+            let unexpected = || policy.exit(&observation).map(|exit| exit.cause).or_else(|| lost_call(&policy, &observation));
+            let crash = policy.crash(&observation).map(|crash| crash.cause);
+            let cause = crash.or_else(|| unexpected().filter(|_| played.is_ok()));
             if let Some(halt) = cause.map(Halt::Error).or(halt.filter(|_| played.is_ok())) {
                 let record = &mut self.records[process.record];
                 record.observation = observation;

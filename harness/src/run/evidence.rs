@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::outcome::{Miss, Outcome};
+use crate::outcome::{Miss, Outcome, step_title};
 use crate::snapshot::Normaliser;
 use crate::text::{both_ends, indent, shorten};
 use crate::transcript::StepRecord;
@@ -24,6 +24,13 @@ pub fn tidy(miss: &Miss, places: &Normaliser, keep_evidence: bool) -> Miss {
     }
 }
 
+/// A miss in a few lines, with its evidence.
+pub fn describe(miss: &Miss) -> String {
+    let evidence = miss.text.as_deref().map(|text| format!("  in:\n{}", indent(if text.is_empty() { "(no text)" } else { text }, 4)));
+    let (step, check) = (step_title(&miss.step), &miss.check);
+    format!("{step}: {check}\n  expected: {}\n  seen:     {}\n{}", miss.expected, miss.seen, evidence.unwrap_or_default())
+}
+
 /// All that each step observed and changed.
 pub fn raw(steps: &[StepRecord]) -> String {
     let show = |step: &StepRecord| {
@@ -39,12 +46,16 @@ pub fn raw(steps: &[StepRecord]) -> String {
 pub fn of_failure(steps: &[StepRecord], outcome: &Outcome) -> String {
     let show = |step: &StepRecord| {
         if outcome.ending.as_ref().is_some_and(|ending| ending.line == Some(step.line)) {
-            return fields(step, |name| BRIEF_FIELDS.contains(&name) || name == "hint", brief);
+            return of_step(step);
         }
         let hints = step.observation.notes.iter().filter(|(heading, _)| *heading == "hint");
         hints.map(|(_, hint)| format!("hint: in step {}, {hint}\n", step.number)).collect()
     };
     steps.iter().map(show).collect()
+}
+
+pub fn of_step(step: &StepRecord) -> String {
+    fields(step, |name| BRIEF_FIELDS.contains(&name) || name == "hint", brief)
 }
 
 fn fields(

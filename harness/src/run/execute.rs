@@ -31,7 +31,14 @@ struct Shared {
 impl Run {
     /// Binds the case to a new machine, and sets that up.
     pub fn prepare(&self, hermes: &Hermes) -> Result<(Machine, Case)> {
-        let (site, template) = (Site::open(&self.outline().stubs)?, self.template());
+        let (site, facts) = self.open_site(hermes)?;
+        let case = self.template().bind(&facts)?;
+        Ok((site.build(hermes, &self.host, &case.spec)?, case))
+    }
+
+    pub fn open_site(&self, hermes: &Hermes) -> Result<(Site, Facts)> {
+        let template = self.template();
+        let site = Site::open(template.home_kind.unwrap_or_default(), &template.outline.stubs)?;
         let facts = Facts {
             home: site.layout().home.display().to_string(),
             bin: site.layout().bin().display().to_string(),
@@ -46,13 +53,12 @@ impl Run {
             model_url: site.model_url(),
             stub_urls: site.stub_urls(),
         };
-        let case = template.bind(&facts)?;
-        Ok((site.build(hermes, &self.host, &case.spec)?, case))
+        Ok((site, facts))
     }
 
     fn play(&self, hermes: &Hermes) -> Result<(Transcript, Vec<Regex>)> {
-        if let Some(reason) = self.skip_reason()? {
-            return Ok((self.unplayed(Verdict::Skipped, reason.into()), Vec::new()));
+        if let Some(reason) = self.skip_reason(Some(hermes))? {
+            return Ok((self.unplayed(Verdict::Skipped, reason), Vec::new()));
         }
         let (machine, case) = self.prepare(hermes)?;
         let listing = Listing::of(&machine.world)
@@ -163,6 +169,8 @@ impl Run {
             Verdict::Holds if options.strict => Vec::new(),
             _ => Problem::of_verdict(outcome, &subject.known, &hermes.release, &self.host.name),
         };
+        let is_good_news = |problem: &mut Problem| problem.is_good_news(verdict) && self.is_beyond_record(hermes);
+        let fixed = problems.extract_if(.., is_good_news).count() > 0;
         let output = match () {
             () if options.raw => evidence::raw(steps),
             () if problems.is_empty() => String::new(),
@@ -185,6 +193,9 @@ impl Run {
             case: self.reported_case(subject.row.as_deref()),
             host: self.host.name.clone(),
             hermes: hermes.release.to_string(),
+            commit: hermes.commit.clone(),
+            label: hermes.label(),
+            fixed,
             install: hermes.path().map(|path| path.display().to_string()),
             verdict,
             known: subject.known.verdict(&hermes.release, &self.host.name),

@@ -4,22 +4,27 @@ mod background;
 mod branches;
 mod evidence;
 mod execute;
+mod live;
 mod pool;
 mod result;
 mod runner;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::error::{Error, Result, suggest};
 use crate::hermes::Hermes;
 use crate::host::Host;
+use crate::machine::HomeKind;
 use crate::outcome::Release;
 use crate::project::{Entry, Project};
 use crate::scenario::{Outline, Template};
 use crate::snapshot::Series;
 use crate::text::shell_words;
 use crate::world::{Isolation, World};
+pub use evidence::describe as describe_miss;
+pub use live::{Live, Played};
 pub use pool::{Event, default_jobs, in_parallel};
 pub use result::{Problem, RunResult, SearchReport, SnapshotState};
 use runner::Runner;
@@ -94,7 +99,7 @@ pub fn execute_all(
 }
 
 impl Run {
-    fn template(&self) -> &Template {
+    pub fn template(&self) -> &Template {
         &self.entry.scenario.cases[self.case]
     }
 
@@ -102,28 +107,31 @@ impl Run {
         &self.template().outline
     }
 
-    pub fn case_name(&self) -> Option<&str> {
-        self.template().name.as_deref()
+    /// The case, and then the kind of home.
+    fn name_parts(&self) -> impl Iterator<Item = &str> {
+        let template = self.template();
+        template.name.as_deref().into_iter().chain(template.home_kind.map(HomeKind::name))
     }
 
-    /// A row of a table is reported as `case/row`, or as `row` where there is no case.
+    pub fn case_name(&self) -> Option<String> {
+        self.reported_case(None)
+    }
+
+    /// The case, the kind of home and the row, as far as there are any: `case/home/row`.
     pub fn reported_case(&self, row: Option<&str>) -> Option<String> {
-        let parts: Vec<_> = self.case_name().into_iter().chain(row).collect();
+        let parts: Vec<_> = self.name_parts().chain(row).collect();
         (!parts.is_empty()).then(|| parts.join("/"))
     }
 
+    /// What `--case` selects it by.
     fn case_names(&self) -> Vec<String> {
         let rows = self.outline().subjects.iter().map(|subject| subject.row.as_deref());
-        rows.chain([None]).filter_map(|row| self.reported_case(row)).collect()
+        let whole = rows.chain([None]).filter_map(|row| self.reported_case(row));
+        whole.chain(self.name_parts().map(String::from)).collect()
     }
 
     pub fn series(&self) -> Series {
-        let stem = self
-            .case_name()
-            .into_iter()
-            .chain([self.host.name.as_str()])
-            .collect::<Vec<_>>()
-            .join(".");
+        let stem = self.name_parts().chain([self.host.name.as_str()]).collect::<Vec<_>>().join(".");
         Series {
             folder: self.entry.project.snapshots.clone(),
             scenario: self.entry.scenario.name.clone(),
@@ -131,17 +139,28 @@ impl Run {
         }
     }
 
+    /// The catalogue's record ends at the release that it was last measured on. A user's never does.
+    pub fn is_beyond_record(&self, hermes: &Hermes) -> bool {
+        let is_our_own = |root: &PathBuf| root.join("harness/releases.toml").is_file();
+        !self.entry.is_lone
+            && self.entry.project.root.as_ref().is_none_or(is_our_own)
+            && hermes.is_past(&Release::last_measured())
+    }
+
     pub fn has_snapshots(&self, hermes: &Hermes) -> bool {
         self.outline().has_snapshots
             && !self.entry.is_lone
-            && hermes.path().is_none()
+            && hermes.is_pinned()
+            && !self.is_beyond_record(hermes)
             && self.outline().hosts.contains(&self.host.argument)
     }
 
-    pub fn skip_reason(&self) -> Result<Option<&'static str>> {
-        let lacks = self.outline().needs_namespaces
-            && World::isolation().map_err(Error::machine)? == Isolation::Light;
-        Ok(lacks.then_some("it needs namespaces, and this machine allows only light isolation"))
+    /// Without a Hermes, it tells only what this machine lacks.
+    pub fn skip_reason(&self, hermes: Option<&Hermes>) -> Result<Option<String>> {
+        if self.outline().needs_namespaces && World::isolation().map_err(Error::machine)? == Isolation::Light {
+            return Ok(Some("it needs namespaces, and this machine allows only light isolation".into()));
+        }
+        Ok(hermes.and_then(|hermes| self.outline().extras.iter().find_map(|extra| hermes.lacks_extra(extra))))
     }
 
     fn rerun(&self, hermes: &Hermes, options: Options) -> String {
@@ -156,7 +175,7 @@ impl Run {
             () => scenario.name.clone(),
         };
         let mut words = vec!["hermes-sim".into(), "run".into(), target];
-        words.extend(self.case_name().into_iter().flat_map(|case| ["--case".into(), case.into()]));
+        words.extend(self.case_name().into_iter().flat_map(|case| ["--case".into(), case]));
         words.extend(["--host".into(), self.host.argument.clone()]);
         words.extend(hermes.arguments());
         words.extend(options.strict.then(|| "--strict".into()));

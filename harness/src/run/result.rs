@@ -44,6 +44,10 @@ impl Problem {
         )
     }
 
+    pub fn is_good_news(&self, verdict: Verdict) -> bool {
+        matches!(self, Self::Fixed | Self::FixedChecks(_)) || (*self == Self::Arrived && verdict == Verdict::Holds)
+    }
+
     pub fn of_verdict(
         outcome: &Outcome,
         known: &Known,
@@ -91,6 +95,13 @@ pub struct RunResult {
     pub case: Option<String>,
     pub host: String,
     pub hermes: String,
+    /// For a Hermes that was fetched with git.
+    pub commit: Option<String>,
+    /// As the user named it.
+    #[serde(skip)]
+    pub label: String,
+    /// Whether the catalogue's record has a fault or a gap that this later Hermes lacks.
+    pub fixed: bool,
     /// The path, for a Hermes that was given by one.
     pub install: Option<String>,
     pub verdict: Verdict,
@@ -126,7 +137,7 @@ pub struct RunResult {
 
 impl RunResult {
     pub fn hermes_label(&self) -> &str {
-        self.install.as_deref().unwrap_or(&self.hermes)
+        &self.label
     }
 
     pub fn full_name(&self) -> String {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::background::Background;
 use crate::error::suggest;
 use crate::explore;
-use crate::judge::policy::{Interference, Policy};
+use crate::judge::policy::{Interference, Policy, Surprise};
 use crate::judge::{Check, Checks, Judge};
 use crate::machine::{
     Command, Conclusion, Machine, Observation, Recording, SpawnOptions, TreeAfter, Watcher,
@@ -33,6 +33,9 @@ pub struct Runner<'m> {
     /// One for each row of the table, once that has run.
     pub rows: Vec<Outcome>,
     pub hermes_homes: BTreeSet<String>,
+    /// Where the checks come after the step, as a test's assertions do, what they must speak of
+    /// is kept here and does not end the run.
+    pub deferred: Option<Vec<Surprise>>,
 }
 
 pub(super) fn ending(label: &str, line: usize, halt: Halt) -> Ending {
@@ -57,7 +60,7 @@ impl<'m> Runner<'m> {
     pub fn new(machine: &'m Machine, listing: Listing) -> Self {
         let (quiet, background, records, misses, rows) = Default::default();
         let hermes_homes = listing.hermes_homes().collect();
-        Self { machine, listing, quiet, background, records, misses, rows, hermes_homes }
+        Self { machine, listing, quiet, background, records, misses, rows, hermes_homes, deferred: None }
     }
 
     /// Plays steps of which none is a race or a sweep. `later` are those that will follow.
@@ -169,8 +172,8 @@ impl<'m> Runner<'m> {
         policy: Option<&Policy>,
         before: &Listing,
     ) -> Result<(), Halt> {
-        let observation = &self.records[self.records.len() - 1].observation;
-        let (misses, result) = self.apply(step, &step.checks, policy, observation, before);
+        let observation = self.record().observation.clone();
+        let (misses, result) = self.apply(step, &step.checks, policy, &observation, before);
         self.misses.extend(misses);
         result
     }
@@ -178,7 +181,7 @@ impl<'m> Runner<'m> {
     /// The order is the contract: a crash, `absent_if`, `require`, the exit, the script, `expect`.
     /// A process that still runs has no policy yet.
     fn apply(
-        &self,
+        &mut self,
         step: &Step,
         checks: &Checks,
         policy: Option<&Policy>,
@@ -189,7 +192,14 @@ impl<'m> Runner<'m> {
         let judge = Judge { step: step.label(), observation: observation.to_json(), files: &files };
         let error = |misses, cause: &str| (misses, Err(Halt::Error(cause.into())));
         let is_undecided = |misses: &[Miss]| misses.iter().any(|miss| miss.is_undecided);
-        if let Some(crash) = policy.and_then(|policy| policy.crash(observation)) {
+        let mut fatal = |surprise: Option<Surprise>| match &mut self.deferred {
+            Some(deferred) => {
+                deferred.extend(surprise);
+                None
+            }
+            None => surprise.map(|surprise| surprise.cause),
+        };
+        if let Some(crash) = fatal(policy.and_then(|policy| policy.crash(observation))) {
             return error(Vec::new(), &crash);
         }
         match judge.misses(&checks.absent_if) {
@@ -205,7 +215,7 @@ impl<'m> Runner<'m> {
         let unmet = judge.misses(&checks.require);
         if !unmet.is_empty() {
             return error(unmet, "a `require` missed");
-        } else if let Some(cause) = policy.and_then(|policy| surprise(policy, observation)) {
+        } else if let Some(cause) = policy.and_then(|policy| fatal(policy.exit(observation)).or_else(|| lost_call(policy, observation))) {
             return error(Vec::new(), &cause);
         }
         let misses = judge.misses(&checks.expect);
@@ -265,11 +275,10 @@ impl<'m> Runner<'m> {
 
 const UNDECIDED: &str = "a check could not be evaluated, so it says nothing of Hermes";
 
-/// An exit that no check speaks of, or a scripted tool call that never reached its tool.
-pub(super) fn surprise(policy: &Policy, observation: &Observation) -> Option<String> {
+/// A scripted tool call that never reached its tool.
+pub(super) fn lost_call(policy: &Policy, observation: &Observation) -> Option<String> {
     const FIX: &str = "if that is meant, give the reply `optional = true`";
     let mut lost = observation.turn.iter().flat_map(|turn| &turn.lost_calls);
-    policy.exit(observation).or_else(|| {
         lost.find_map(|call| match call {
             LostCall::NotOffered { tool, offered } => (!policy.asks_for_tool(tool)).then(|| {
                 let hint = crate::error::nearest(tool, offered).map_or(format!("it offered: {}", offered.join(", ")), |_| suggest(tool, offered));
@@ -279,5 +288,4 @@ pub(super) fn surprise(policy: &Policy, observation: &Observation) -> Option<Str
                 format!("the call of `{tool}`, {place}, was never sent: a reply with no tool ends the turn; {FIX}")
             }),
         })
-    })
 }

@@ -16,8 +16,9 @@ use super::shapes::{At, PlainOr, Strings};
 use super::step_table::WrittenStep;
 use super::{Action, Facts, Known, Source, Step, literal, misplaced_keys};
 use crate::error::Mistake;
+use crate::hermes::Reference;
 use crate::host;
-use crate::machine::Spec;
+use crate::machine::{HomeKind, Spec};
 use crate::mock::command::ALWAYS;
 
 const MAX_STEPS: usize = 200;
@@ -39,6 +40,8 @@ pub struct Outline {
     pub tags: Vec<String>,
     pub hosts: Vec<String>,
     pub needs_namespaces: bool,
+    /// The extras of Hermes that it needs.
+    pub extras: Vec<&'static str>,
     pub has_snapshots: bool,
     pub stubs: Vec<String>,
     /// What gets a verdict of its own: each row of its table, or else the whole.
@@ -58,6 +61,9 @@ pub(super) struct Reading {
     pub case: Case,
     pub outline: Outline,
     pub used_vars: BTreeSet<String>,
+    /// The kinds that `homes` names.
+    pub homes: Vec<HomeKind>,
+    last_step: Range<usize>,
 }
 
 pub(super) fn table<'i>(document: &DeTable<'i>, key: &str) -> DeTable<'i> {
@@ -68,21 +74,32 @@ pub(super) fn names(document: &DeTable, key: &str) -> Vec<String> {
     table(document, key).keys().map(|name| name.get_ref().to_string()).collect()
 }
 
-/// `place` is the case's name, if it has one.
-pub(super) fn read(
-    source: &Source,
-    document: DeTable<'_>,
-    place: Option<Range<usize>>,
-    facts: &Facts,
-) -> Result<Reading, Mistake> {
+/// Gives the context too, and the vars that were used. `document` is the one to expand, and `top`
+/// the one that has the stubs and the vars.
+pub(super) fn expand<'a, 'i>(
+    source: &'a Source,
+    top: &DeTable<'i>,
+    document: DeTable<'i>,
+    home_kind: Option<HomeKind>,
+    facts: &'a Facts,
+) -> Result<(DeTable<'i>, Context<'a>, BTreeSet<String>), Mistake> {
     let mut context = Context::new(&source.text, &facts.home, source.surroundings.as_ref());
-    context.stubs = names(&document, "stubs");
-    context.commands = names(&document, "commands");
+    context.stubs = names(top, "stubs");
+    context.commands = names(top, "commands");
     context.commands.extend(ALWAYS.map(String::from));
-    misplaced_keys::refuse(&document)?;
-    let by_name = facts.by_name(&context.commands);
-    let (expanded, used_vars) =
-        Expander::new(&by_name, table(&document, "vars")).document(document)?;
+    context.home_kind = home_kind;
+    let (mut by_name, vars) = (facts.by_name(&context.commands, home_kind.unwrap_or_default()), table(top, "vars"));
+    // Scenarios may have a var of this name from before it was a fact.
+    if vars.contains_key("hermes_home") {
+        by_name.remove("hermes_home");
+    }
+    let (expanded, used_vars) = Expander::new(&by_name, vars).document(document)?;
+    Ok((expanded, context, used_vars))
+}
+
+pub(super) fn read(source: &Source, document: &DeTable, home_kind: Option<HomeKind>, facts: &Facts) -> Result<Reading, Mistake> {
+    misplaced_keys::refuse(document)?;
+    let (expanded, mut context, used_vars) = expand(source, document, document.clone(), home_kind, facts)?;
     let written = expanded
         .get("step")
         .and_then(|steps| steps.get_ref().as_array())
@@ -90,9 +107,9 @@ pub(super) fn read(
     let file = ScenarioFile::deserialize(Deserializer::from(Spanned::new(0..0, expanded)))?;
     host::check_format(file.format.as_ref())?;
 
-    let spec = format::read_spec(&file, &context)?;
+    let mut spec = format::read_spec(&file, &context)?;
     context.set_up = spec.files.iter().map(|file| file.path.clone()).collect();
-    let known = Known::read(file.known.as_ref())?;
+    let known = Known::read(file.known.as_ref(), home_kind)?;
     let mut steps = Vec::new();
     for step in &written {
         if steps.len() == MAX_STEPS {
@@ -104,25 +121,36 @@ pub(super) fn read(
         }
         steps.push(Step::read(&WrittenStep::read(step)?, &steps, &known, &context)?);
     }
+    spec.releases = steps.iter().flat_map(Step::commands).filter_map(|command| command.release.clone()).collect();
+    let homes = file.homes.as_ref().map_or(Ok(Vec::new()), read_homes)?;
     let masks = read_masks(&file)?;
     let sources = sources(file.source.as_ref())?;
     let outline = Outline {
         subjects: subjects(&steps, &sources, known),
         hosts: read_hosts(file.hosts.as_ref(), &source.host_names)?,
         needs_namespaces: file.needs.contains(&Need::Namespaces),
-        has_snapshots: masks.is_some(),
+        extras: file.needs.iter().filter_map(|need| need.extra()).collect(),
+        // A path or a branch may be another Hermes tomorrow.
+        has_snapshots: masks.is_some() && spec.releases.iter().all(|release| matches!(release, Reference::Release(_))),
         stubs: context.stubs,
         cost: steps.iter().map(Step::cost).sum(),
         title: file.title,
         tags: file.tags,
         sources,
     };
-    let place = place.or(written.last().map(Spanned::span)).unwrap_or_default();
-    for subject in &outline.subjects {
-        subject.known.check_names(&expectations(subject, &steps, &place)?)?;
-        check_hosts(subject.known.hosts(), &source.host_names)?;
+    let last_step = written.last().map(Spanned::span).unwrap_or_default();
+    Ok(Reading { case: Case { spec, steps, masks: masks.unwrap_or_default() }, outline, used_vars, homes, last_step })
+}
+
+impl Reading {
+    /// Refuses a case that could never be broken. `place` is its name, if it has one.
+    pub fn check_expectations(&self, source: &Source, place: Option<Range<usize>>) -> Result<(), Mistake> {
+        let place = place.unwrap_or(self.last_step.clone());
+        self.outline.subjects.iter().try_for_each(|subject| {
+            subject.known.check_names(&expectations(subject, &self.case.steps, &place)?)?;
+            check_hosts(subject.known.hosts(), &source.host_names)
+        })
     }
-    Ok(Reading { case: Case { spec, steps, masks: masks.unwrap_or_default() }, outline, used_vars })
 }
 
 /// `None` if its snapshots are off.
@@ -187,6 +215,17 @@ fn read_hosts(written: Option<&Strings>, all: &[String]) -> Result<Vec<String>, 
     }
     let mut met = BTreeSet::new();
     Ok(names.into_iter().map(|name| name.value).filter(|name| met.insert(name.clone())).collect())
+}
+
+fn read_homes(written: &Strings) -> Result<Vec<HomeKind>, Mistake> {
+    let (names, all) = (written.items()?, HomeKind::ALL.map(HomeKind::name));
+    if let Some(name) = names.iter().find(|name| name.value != "all" && !all.contains(&name.as_str())) {
+        return Err(name.unknown("kind of home", all));
+    } else if names.is_empty() {
+        return Err(written.mistake("this would run in no home", "name one, or remove `homes`"));
+    }
+    let is_named = |kind: &HomeKind| names.iter().any(|name| name.value == "all" || name.value == kind.name());
+    Ok(HomeKind::ALL.into_iter().filter(is_named).collect())
 }
 
 fn check_hosts<'n>(

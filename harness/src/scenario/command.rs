@@ -20,6 +20,7 @@ pub(super) fn read(step: &StepTable, context: &Context) -> Result<Option<Command
         cwd: step.cwd.as_ref().map_or(Ok("~".into()), |cwd| context.home_path(cwd))?,
         stdin: step.stdin.as_ref().map(|text| text.value.clone()).unwrap_or_default(),
         profile: step.profile.as_ref().map(|name| file_name(name, "profile")).transpose()?,
+        release: step.release.as_ref().map(|name| context.release(name)).transpose()?,
         script: read_script(step)?,
     }))
 }

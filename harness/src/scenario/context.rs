@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::shapes::{At, Node, Table};
 use crate::error::Mistake;
-use crate::machine::Env;
+use crate::hermes::Reference;
+use crate::machine::{Env, HomeKind};
 
 /// Where `copy` and local packages come from.
 #[derive(Clone, Debug)]
@@ -23,6 +24,8 @@ pub struct Context<'a> {
     surroundings: Option<&'a Surroundings>,
     pub stubs: Vec<String>,
     pub commands: Vec<String>,
+    /// `None` if the scenario has no `homes`.
+    pub home_kind: Option<HomeKind>,
     /// The paths that the set-up makes.
     pub set_up: Vec<String>,
 }
@@ -31,8 +34,8 @@ impl<'a> Context<'a> {
     pub fn new(text: &str, home: &'a str, surroundings: Option<&'a Surroundings>) -> Self {
         let line_starts =
             [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        let (stubs, commands, set_up) = Default::default();
-        Self { line_starts, home, surroundings, stubs, commands, set_up }
+        let (stubs, commands, home_kind, set_up) = Default::default();
+        Self { line_starts, home, surroundings, stubs, commands, home_kind, set_up }
     }
 
     pub fn line(&self, span: &Range<usize>) -> usize {
@@ -64,6 +67,13 @@ impl<'a> Context<'a> {
         let escaped = ['*', '?', '$', '{', '['].into_iter();
         Ok(escaped
             .fold(self.home_path(path)?, |path, c| path.replace(&format!("\\{c}"), &c.to_string())))
+    }
+
+    /// A path that begins with a dot is taken from the scenario's folder.
+    pub fn release(&self, name: &At<String>) -> Result<Reference, Mistake> {
+        let folder = self.surroundings.map(|around| &around.scenario_folder).filter(|_| name.starts_with('.'));
+        let named = folder.map_or(name.value.clone(), |folder| folder.join(&name.value).display().to_string());
+        Reference::parse(&named).map_err(|error| name.mistake("this names no Hermes", error.to_string()))
     }
 
     /// A path of the user's project, given from the scenario's folder.

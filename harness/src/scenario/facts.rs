@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::placeholder::Fact;
 use crate::host::Truth;
+use crate::machine::HomeKind;
 
 pub struct Facts {
     pub home: String,
@@ -31,9 +32,10 @@ impl Facts {
         }
     }
 
-    pub(super) fn by_name(&self, commands: &[String]) -> BTreeMap<String, Fact> {
+    pub(super) fn by_name(&self, commands: &[String], kind: HomeKind) -> BTreeMap<String, Fact> {
         let mut facts = BTreeMap::from([
             ("home".into(), Fact::Text(self.home.clone())),
+            ("hermes_home".into(), Fact::Text(kind.hermes_home().replacen('~', &self.home, 1))),
             ("host.container".into(), Fact::Flag(self.truth.container)),
             ("host.wsl".into(), Fact::Flag(self.truth.wsl)),
             ("hermes.version".into(), Fact::Text(self.version.clone())),

@@ -33,7 +33,9 @@ pub struct ScenarioFile {
     pub tags: Vec<String>,
     /// Names of fake hosts, or "all". The default is linux.
     pub hosts: Option<Strings>,
-    /// Skips the scenario where worlds cannot give these.
+    /// Runs once for each kind of Hermes home: "all", or some of default, profile, sticky, custom and space.
+    pub homes: Option<Strings>,
+    /// Skips the scenario where worlds cannot give these, or Hermes lacks these SDKs.
     #[serde(default)]
     pub needs: Vec<Need>,
     /// Programs on this machine's PATH to put on the world's.
@@ -85,7 +87,9 @@ pub fn read_spec(file: &ScenarioFile, context: &Context) -> Result<Spec, Mistake
     let commands =
         file.commands.0.iter().map(|(name, command)| Ok((program_name(name)?, command.clone())));
     Ok(Spec {
-        profiles: file.profiles.0.iter().map(|(name, _)| name.value.clone()).collect(),
+        home_kind: context.home_kind.unwrap_or_default(),
+        profiles: setup::profiles(file, context)?,
+        releases: Vec::new(),
         files: setup::read_files(file, context)?,
         host_files: setup::read_host_files(file)?,
         env: context::read_env(&file.env)?,
@@ -112,6 +116,21 @@ fn program_name(name: &At<String>) -> Result<String, Mistake> {
 #[serde(rename_all = "lowercase")]
 pub enum Need {
     Namespaces,
+    Mcp,
+    Honcho,
+    Telegram,
+}
+
+impl Need {
+    /// The extra of Hermes that gives this SDK.
+    pub fn extra(self) -> Option<&'static str> {
+        match self {
+            Self::Namespaces => None,
+            Self::Mcp => Some("mcp"),
+            Self::Honcho => Some("honcho"),
+            Self::Telegram => Some("telegram"),
+        }
+    }
 }
 
 /// A variant of the scenario. Its keys are laid over the top level's.
@@ -122,6 +141,7 @@ pub struct CaseTable {
     pub name: At<String>,
     source: Option<Node>,
     hosts: Option<Node>,
+    homes: Option<Node>,
     needs: Option<Node>,
     sticky: Option<String>,
     vars: Option<Table<Node>>,
@@ -195,6 +215,8 @@ pub struct KnownTable {
 pub struct KnownEntry {
     pub hermes: Option<At<String>>,
     pub hosts: Option<At<Vec<At<String>>>>,
+    /// The kinds of home, of those in `homes`.
+    pub homes: Option<At<Vec<At<String>>>>,
     /// The checks that miss, so that a new fault cannot hide behind this one.
     pub checks: Option<At<Vec<At<String>>>>,
 }

@@ -9,18 +9,22 @@ use serde_json::Value;
 use super::format::{KnownEntry, KnownTable};
 use super::shapes::{At, PlainOr};
 use crate::error::Mistake;
+use crate::machine::HomeKind;
 use crate::outcome::{Miss, Release, Verdict};
 
 #[derive(Clone, Debug, Default)]
 pub struct Known {
     broken: Vec<Entry>,
     absent: Vec<Entry>,
+    /// That of the run, if its scenario has `homes`.
+    home_kind: Option<HomeKind>,
 }
 
 #[derive(Clone, Debug)]
 struct Entry {
     releases: VersionSpecifiers,
     hosts: Option<Vec<At<String>>>,
+    homes: Option<Vec<At<String>>>,
     checks: Option<Vec<At<String>>>,
     span: Range<usize>,
     /// Where the whole of its `broken` or `absent` stands.
@@ -28,16 +32,21 @@ struct Entry {
 }
 
 impl Entry {
-    fn applies(&self, release: &Release, host: &str) -> bool {
+    fn applies(&self, release: &Release, host: &str, home: Option<HomeKind>) -> bool {
         self.releases.contains(&release.0)
+ && self.homes.as_ref().is_none_or(|homes| homes.iter().any(|name| is_home(name, home)))
             && self.hosts.as_ref().is_none_or(|hosts| hosts.iter().any(|name| name.value == host))
     }
 }
 
+fn is_home(name: &str, kind: Option<HomeKind>) -> bool {
+    kind.is_some_and(|kind| kind.name() == name)
+}
+
 impl Known {
-    pub(super) fn read(table: Option<&KnownTable>) -> Result<Self, Mistake> {
+    pub(super) fn read(table: Option<&KnownTable>, home_kind: Option<HomeKind>) -> Result<Self, Mistake> {
         let Some(table) = table else {
-            return Ok(Self::default());
+            return Ok(Self { home_kind, ..Self::default() });
         };
         let absent = read_entries(table.absent.as_ref())?;
         if let Some(entry) = absent.iter().find(|entry| entry.checks.is_some()) {
@@ -48,18 +57,18 @@ impl Known {
                 help,
             ));
         }
-        Ok(Self { broken: read_entries(table.broken.as_ref())?, absent })
+        Ok(Self { broken: read_entries(table.broken.as_ref())?, absent, home_kind })
     }
 
     /// A row's `broken` and `absent` each replace its case's.
     pub(super) fn over(self, base: &Self) -> Self {
         let or =
             |own: Vec<Entry>, base: &Vec<Entry>| if own.is_empty() { base.clone() } else { own };
-        Self { broken: or(self.broken, &base.broken), absent: or(self.absent, &base.absent) }
+        Self { broken: or(self.broken, &base.broken), absent: or(self.absent, &base.absent), ..self }
     }
 
     pub fn verdict(&self, release: &Release, host: &str) -> Verdict {
-        let any = |entries: &[Entry]| entries.iter().any(|entry| entry.applies(release, host));
+        let any = |entries: &[Entry]| entries.iter().any(|entry| entry.applies(release, host, self.home_kind));
         match () {
             () if any(&self.absent) => Verdict::Absent,
             () if any(&self.broken) => Verdict::Broken,
@@ -74,7 +83,7 @@ impl Known {
         host: &str,
         misses: &[Miss],
     ) -> (Vec<String>, Vec<String>) {
-        let entries = self.broken.iter().filter(|entry| entry.applies(release, host));
+        let entries = self.broken.iter().filter(|entry| entry.applies(release, host, self.home_kind));
         let Some(named) = entries.map(|entry| entry.checks.clone()).collect::<Option<Vec<_>>>()
         else {
             return Default::default();
@@ -89,12 +98,13 @@ impl Known {
         )
     }
 
-    /// Where each entry stands, and whether it is about one of these hosts.
+    /// Where each entry stands, and each host and home that it names, with whether this run has it.
     pub(super) fn places(&self, hosts: &[String]) -> Vec<(Range<usize>, bool)> {
         let places = |entry: &Entry| {
             let named = entry.hosts.iter().flatten();
             let named = named.map(|host| (host.span.clone(), hosts.contains(host)));
-            named.chain([(entry.origin.clone(), true)]).collect::<Vec<_>>()
+            let homes = entry.homes.iter().flatten().map(|home| (home.span.clone(), is_home(home, self.home_kind)));
+            named.chain(homes).chain([(entry.origin.clone(), true)]).collect::<Vec<_>>()
         };
         self.broken.iter().chain(&self.absent).flat_map(places).collect()
     }
@@ -136,8 +146,7 @@ fn read_entries(written: Option<&At<PlainOr<Vec<At<KnownEntry>>>>>) -> Result<Ve
             let releases = specifiers(&At { value: text.clone(), span: written.span.clone() })?;
             Ok(vec![Entry {
                 releases,
-                hosts: None,
-                checks: None,
+                hosts: None, homes: None, checks: None,
                 span: written.span.clone(),
                 origin: written.span.clone(),
             }])
@@ -153,6 +162,7 @@ fn read_entries(written: Option<&At<PlainOr<Vec<At<KnownEntry>>>>>) -> Result<Ve
                 Ok(Entry {
                     releases,
                     hosts,
+ homes: names(entry.homes.as_ref())?,
                     checks,
                     span: entry.span.clone(),
                     origin: written.span.clone(),

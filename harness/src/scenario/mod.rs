@@ -13,6 +13,7 @@ mod format;
 mod interference;
 mod known;
 mod literal;
+mod live;
 mod misplaced_keys;
 mod overlay;
 pub mod placeholder;
@@ -30,11 +31,13 @@ use std::sync::Arc;
 use toml::de::DeTable;
 
 use crate::error::{Error, Mistake, Result};
+use crate::machine::HomeKind;
 pub use case::{Case, Outline, Subject};
 pub use context::Surroundings;
 pub use dialogue::DialogueTurn;
 pub use facts::Facts;
 pub use known::Known;
+pub use live::read_keys;
 use overlay::Overlay;
 pub use schema::json_schema;
 pub use step::{Action, Row, Step};
@@ -58,6 +61,8 @@ pub struct Template {
     source: Arc<Source>,
     index: usize,
     pub name: Option<String>,
+    /// `None` if the scenario has no `homes`.
+    pub home_kind: Option<HomeKind>,
     pub outline: Outline,
 }
 
@@ -112,8 +117,7 @@ impl Template {
         let read = || {
             let (top, overlays) = self.source.split()?;
             let overlay = overlays.get(self.index);
-            let place = overlay.map(|overlay| overlay.name.span.clone());
-            case::read(&self.source, overlay::apply(&top, overlay, &overlays)?, place, facts)
+            case::read(&self.source, &overlay::apply(&top, overlay, &overlays)?, self.home_kind, facts)
         };
         read().map(|reading| reading.case).map_err(|mistake| self.source.locate(mistake))
     }
@@ -127,29 +131,32 @@ fn templates(source: &Arc<Source>) -> Result<Vec<Template>, Mistake> {
     for (index, overlay) in cases.into_iter().enumerate() {
         let document = overlay::apply(&top, overlay, &overlays)?;
         let facts = Facts::stand_in(&case::names(&document, "stubs"));
-        let place = overlay.map(|overlay| overlay.name.span.clone());
-        let case::Reading { outline, used_vars: own, .. } =
-            case::read(source, document, place.clone(), &facts)?;
-        let labels = outline.sources.iter().chain(&outline.tags).chain([&outline.title]);
-        if labels.map(String::len).sum::<usize>() > MAX_LABEL_BYTES {
-            let message = format!(
-                "the title, sources and tags are longer than {} KiB",
-                MAX_LABEL_BYTES >> 10
-            );
-            return Err(Mistake::new(
-                place.unwrap_or_default(),
-                message,
-                "move the text to `about`",
-            ));
+        let has_homes = document.contains_key("homes");
+        let homes = if has_homes { case::read(source, &document, None, &facts)?.homes } else { Vec::new() };
+        let kinds = if homes.is_empty() { vec![None] } else { homes.into_iter().map(Some).collect() };
+        for home_kind in kinds {
+            let reading = case::read(source, &document, home_kind, &facts)?;
+            let place = overlay.map(|overlay| overlay.name.span.clone());
+            reading.check_expectations(source, place.clone())?;
+            check_labels(&reading.outline, place)?;
+            used_vars.extend(reading.used_vars);
+            let name = overlay.map(|overlay| overlay.name.value.clone());
+            templates.push(Template { source: Arc::clone(source), index, name, home_kind, outline: reading.outline });
         }
-        used_vars.extend(own);
-        let name = overlay.map(|overlay| overlay.name.value.clone());
-        templates.push(Template { source: Arc::clone(source), index, name, outline });
     }
     let owners = overlays.iter().map(|overlay| &overlay.keys).chain([&top]);
     owners.clone().try_for_each(|owner| unused::vars(owner, &used_vars))?;
     unused::known(owners, templates.iter().map(|template| &template.outline))?;
     Ok(templates)
+}
+
+fn check_labels(outline: &Outline, place: Option<std::ops::Range<usize>>) -> Result<(), Mistake> {
+    let labels = outline.sources.iter().chain(&outline.tags).chain([&outline.title]);
+    if labels.map(String::len).sum::<usize>() > MAX_LABEL_BYTES {
+        let message = format!("the title, sources and tags are longer than {} KiB", MAX_LABEL_BYTES >> 10);
+        return Err(Mistake::new(place.unwrap_or_default(), message, "move the text to `about`"));
+    }
+    Ok(())
 }
 
 impl Source {

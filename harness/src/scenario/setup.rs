@@ -9,19 +9,36 @@ use super::context::{Context, file_name, tidy};
 use super::format::{FileTable, Latin1, ScenarioFile};
 use super::shapes::{At, PlainOr};
 use crate::error::Mistake;
-use crate::machine::{Content, FileSpec, ROOT};
+use crate::machine::{Content, FileSpec};
 use crate::tree::profile_folder;
 use crate::{host, yaml};
 
+/// The profiles that get their folders. Under `homes` the user has a root and a home in any case.
+pub(super) fn profiles(file: &ScenarioFile, context: &Context) -> Result<Vec<String>, Mistake> {
+    let mut names: Vec<_> = file.profiles.0.iter().map(|(name, _)| name.value.clone()).collect();
+    let (Some(kind), Some(homes)) = (context.home_kind, &file.homes) else { return Ok(names) };
+    let own = kind.profile();
+    if let Some((name, _)) = file.profiles.0.iter().find(|(name, _)| name.value == own && own != "default") {
+        let message = format!("`{own}` is where `homes` lays [profiles.default] for the kind `{}`", kind.name());
+        return Err(name.mistake(message, "give this profile another name"));
+    } else if file.sticky.is_some() || file.env.0.iter().any(|(name, _)| name.value == "HERMES_HOME") {
+        return Err(homes.mistake("`homes` chooses the home itself", "remove `sticky` and HERMES_HOME, or remove `homes`"));
+    }
+    names.extend(["default".into(), own.into()]);
+    Ok(names)
+}
+
 pub(super) fn read_files(file: &ScenarioFile, context: &Context) -> Result<Vec<FileSpec>, Mistake> {
-    let mut files = Vec::new();
+    let (mut files, kind) = (Vec::new(), context.home_kind.unwrap_or_default());
     let generated = |path, span, text: String| At {
         value: FileSpec { path, content: Content::Bytes(text.into()), mode: None },
         span,
     };
     for (name, profile) in &file.profiles.0 {
-        let folder =
-            profile_folder(Path::new(ROOT), &file_name(name, "profile")?).display().to_string();
+        let folder = match file_name(name, "profile")?.as_str() {
+            "default" => kind.hermes_home(),
+            name => profile_folder(Path::new(kind.root()), name).display().to_string(),
+        };
         if let Some(config) = &profile.config {
             let text = yaml::write_toml(config).map_err(|error| {
                 config.mistake(format!("this cannot be written as YAML: {error}"), "simplify it")
@@ -37,12 +54,17 @@ pub(super) fn read_files(file: &ScenarioFile, context: &Context) -> Result<Vec<F
             files.extend(read_file(At { value, span: path.span.clone() }, entry, context)?);
         }
     }
-    if let Some(sticky) = &file.sticky {
-        files.push(generated(format!("{ROOT}/active_profile"), 0..0, format!("{sticky}\n")));
+    if let Some(sticky) = file.sticky.as_deref().or(kind.sticky_profile()) {
+        files.push(generated(format!("{}/active_profile", kind.root()), 0..0, format!("{sticky}\n")));
     }
     for (path, entry) in &file.files.0 {
         let path = At { value: context.home_path(path)?, span: path.span.clone() };
         files.extend(read_file(path, entry, context)?);
+    }
+    // Later releases take a folder for a profile only if it has such a file.
+    let marks = ["config.yaml", ".env"].map(|name| format!("{}/{name}", kind.hermes_home()));
+    if kind.profile() != "default" && files.iter().all(|file| !marks.contains(&file.path)) {
+        files.push(generated(marks[1].clone(), 0..0, String::new()));
     }
     check_overlaps(&files)?;
     Ok(files.into_iter().map(|file| file.value).collect())

@@ -146,6 +146,12 @@ impl Step {
         self.action.command()
     }
 
+    /// Its own, or those of its race.
+    pub fn commands(&self) -> impl Iterator<Item = &Command> {
+        let actors = if let Action::Race(race, _) = &self.action { &race.actors[..] } else { &[] };
+        actors.iter().map(|(_, command)| command).chain(self.command())
+    }
+
     pub fn rows(&self) -> &[Row] {
         if let Action::Table(_, rows) = &self.action { rows } else { &[] }
     }
@@ -315,6 +321,6 @@ fn read_row(
         args: probe_args(probe, &[step.args.as_ref(), row.args.as_ref()], Some(&row.name))?,
         checks: read_checks([&row.absent_if, &row.require, &row.expect], fields, context)?
             .over(checks),
-        known: Known::read(row.known.as_ref())?.over(known),
+        known: Known::read(row.known.as_ref(), context.home_kind)?.over(known),
     })
 }

@@ -61,6 +61,8 @@ pub struct StepTable {
     pub cwd: Option<At<String>>,
     pub stdin: Option<At<String>>,
     pub profile: Option<At<String>>,
+    /// Runs this step on another Hermes, named as `--hermes` names one.
+    pub release: Option<At<String>>,
     /// In seconds. The default is 120.
     pub timeout: Option<At<f64>>,
     /// Leaves the step running while later ones go on.
@@ -150,7 +152,7 @@ fn has_place(key: &str, action: &str, mode: Option<&str>) -> bool {
 fn has_place_in_command(key: &str, action: &str) -> bool {
     match key {
         "args" => matches!(action, "probe" | "chat"),
-        "env" | "cwd" | "stdin" | "profile" => COMMANDS.contains(&action),
+        "env" | "cwd" | "stdin" | "profile" | "release" => COMMANDS.contains(&action),
         _ => key == action || key == "name",
     }
 }

@@ -47,10 +47,10 @@ pub fn known<'o, 'i: 'o>(
     if let Some((host, _)) =
         places.iter().filter(|(_, is_used)| !**is_used).min_by_key(|(place, _)| place.start)
     {
-        let help = "add it to `hosts`, or remove it here";
+        let help = "add it to `hosts` or `homes`, or remove it here";
         return Err(Mistake::new(
             host.clone(),
-            "`known` names a host that this never runs on",
+            "`known` names a host or home that this never runs on",
             help,
         ));
     }

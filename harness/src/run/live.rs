@@ -1,0 +1,77 @@
+//! Plays steps as they come, for a test that judges them with assertions of its own.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Runner, evidence};
+use crate::judge::policy::Surprise;
+use crate::machine::{Machine, Recording, SpawnOptions};
+use crate::outcome::{Ending, Outcome, Verdict};
+use crate::scenario::Step;
+use crate::snapshot::{self, Normaliser};
+use crate::tree::Listing;
+
+pub struct Live<'m> {
+    runner: Runner<'m>,
+}
+
+#[derive(Serialize)]
+pub struct Played {
+    pub verdict: Verdict,
+    /// Why it is not `holds`, with the evidence.
+    pub explanation: String,
+    pub observation: Value,
+    /// Each is an error unless the test looks at its field.
+    pub surprises: Vec<Surprise>,
+}
+
+impl<'m> Live<'m> {
+    pub fn new(machine: &'m Machine) -> std::io::Result<Self> {
+        Ok(Self { runner: Runner::new(machine, Listing::of(&machine.world)?) })
+    }
+
+    /// The test may change the tree between two steps, and may ask for any field afterwards.
+    pub fn step(&mut self, step: &Step) -> std::io::Result<Played> {
+        self.runner.listing = Listing::of(&self.runner.machine.world)?;
+        self.runner.records.truncate(self.runner.records_in_use());
+        self.runner.deferred = Some(Vec::new());
+        let first = self.runner.records.len();
+        let played = if step.searches() {
+            let origin = self.runner.origin(&[]).map_err(|halt| std::io::Error::other(halt.reason().to_owned()))?;
+            self.runner.search(origin, step, &[])
+        } else {
+            let recording = Recording { access: true, hooks: true, warnings: true };
+            self.runner.step(step, SpawnOptions { timeout: step.timeout, recording, ..SpawnOptions::default() })
+        };
+        Ok(self.report(played, first))
+    }
+
+    /// Judges the background steps that are left.
+    pub fn end(&mut self) -> Played {
+        let played = self.runner.end(Ok(()));
+        self.report(played, 0)
+    }
+
+    /// `first` is the first record that bears on it.
+    fn report(&mut self, played: Result<(), Ending>, first: usize) -> Played {
+        let runner = &mut self.runner;
+        let own = Outcome { misses: std::mem::take(&mut runner.misses), ending: played.err() };
+        let outcome = runner.rows.drain(..).fold(own, |whole, row| row.within(&whole));
+        let (records, places) = (&runner.records[first..], Normaliser::of_places(&runner.machine.aliases()));
+        let mut surprises = runner.deferred.take().unwrap_or_default();
+        for (surprise, record) in surprises.iter_mut().zip(records.last().into_iter().cycle()) {
+            surprise.cause += &format!("\n{}", evidence::of_step(record));
+        }
+        let misses = outcome.misses.iter().map(|miss| evidence::describe(&evidence::tidy(miss, &places, true)));
+        let search = records.iter().filter_map(|record| snapshot::describe_search(record, &places)).flatten();
+        let search = search.map(|(heading, text)| format!("{heading}: {text}\n"));
+        let reason = outcome.reason().map(|reason| format!("{reason}\n"));
+        let parts = reason.into_iter().chain(misses).chain(search).chain([evidence::of_failure(records, &outcome)]);
+        Played {
+            verdict: outcome.verdict(),
+            explanation: crate::text::printable(&parts.collect::<String>()),
+            observation: records.last().map(|record| record.observation.to_json()).unwrap_or_default(),
+            surprises,
+        }
+    }
+}
