@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use include_dir::{Dir, include_dir};
 use pep440_rs::Version;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 static LOCKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/harness/locks");
 
@@ -30,7 +30,7 @@ static WHEELS: LazyLock<Vec<Release>> = LazyLock::new(|| {
 });
 
 /// A version of Hermes.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Release(pub Version);
 
 impl Release {

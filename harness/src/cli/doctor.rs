@@ -27,6 +27,11 @@ pub fn main() -> u8 {
             Err(error) => failed(error),
         };
     }
+    // Wheels need no git, so its absence is no failure.
+    report += &match tools::find("git") {
+        Some(git) => format!("  ok    git at {}\n", git.display()),
+        None => format!("  note  found no git, which releases after {} need\n", Release::newest()),
+    };
     let can_run = (has_namespaces || has_light)
         && (checks.iter().all(Result::is_ok) || hermes::is_installed(&Release::newest()));
     report += match (can_run, has_namespaces) {

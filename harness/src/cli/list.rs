@@ -40,9 +40,11 @@ pub fn main(args: &Args) -> Result<u8> {
                 |name: String| Ok((name.clone(), project.hosts.load(&name)?.description));
             project.hosts.names()?.into_iter().map(describe).collect::<Result<_>>()?
         }
-        What::Releases => {
-            Release::official().iter().map(|release| describe_release(release, &project)).collect()
-        }
+        What::Releases => [Release::official(), Release::tagged()]
+            .concat()
+            .iter()
+            .map(|release| describe_release(release, &project))
+            .collect(),
         What::Probes => bridge::probes().iter().map(describe_probe).collect(),
         What::Properties => {
             PROPERTIES.iter().map(|property| (property.name.into(), property.rule.into())).collect()
@@ -65,7 +67,11 @@ pub fn main(args: &Args) -> Result<u8> {
 }
 
 fn describe_release(release: &Release, project: &Project) -> (String, String) {
-    let state = if hermes::is_installed(release) { "installed" } else { "installed on first use" };
+    let state = match release.has_wheel() {
+        true if hermes::is_installed(release) => "installed".into(),
+        true => "installed on first use".into(),
+        false => format!("from git, at the tag {}", release.tags()[0]),
+    };
     let default = if project.hermes.contains(&hermes::Reference::Release(release.clone())) {
         " (default)"
     } else {

@@ -6,12 +6,13 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 
 use super::install::{self, build_once, cache_error, cache_folder, hex_digest};
-use super::locate::{children, name_of};
-use crate::error::Result;
+use super::locate::{children, name_of, site_packages};
+use crate::error::{Error, Result};
+use crate::release::Release;
 
 pub struct Dependencies {
     pub venv: PathBuf,
@@ -30,11 +31,14 @@ enum Item {
     Script(String),
 }
 
-/// `site` is the site-packages of `source`.
-pub fn ensure(source: &Path, site: &Path, checkout: &Path) -> Result<Dependencies> {
+/// With a `version`, the checkout is listed as an installed hermes-agent.
+pub fn ensure(source: &Path, checkout: &Path, version: Option<&Release>) -> Result<Dependencies> {
+    let site = &site_packages(source).ok_or_else(|| {
+        Error::machine(format!("{} has no site-packages\n  fix: delete it", source.display()))
+    })?;
     let mut items = Vec::new();
     Listing { source, site, of_hermes: paths_of_hermes(site) }.add(source, &mut items);
-    let identity = format!("{source:?} {checkout:?} {items:?}");
+    let identity = format!("{source:?} {checkout:?} {version:?} {items:?}");
     let venv = cache_folder()?.join("checkouts").join(hex_digest(identity.as_bytes(), 16));
     let moved = |path: &Path| venv.join(path.strip_prefix(source).unwrap_or(path));
     let build = || -> io::Result<()> {
@@ -53,13 +57,33 @@ pub fn ensure(source: &Path, site: &Path, checkout: &Path) -> Result<Dependencie
         }
         // As in an editable install, so that a child with no environment finds the checkout too.
         let mut pointer = fs::File::create_new(moved(site).join("hermes-sim-checkout.pth"))?;
-        pointer.write_all(checkout.as_os_str().as_encoded_bytes())
+        pointer.write_all(checkout.as_os_str().as_encoded_bytes())?;
+        version.map_or(Ok(()), |version| register(&venv, &moved(site), checkout, version))
     };
     build_once(&venv, "a checkout's dependencies", install::is_complete, |_| {
         build().map_err(|error| cache_error(&venv, &error))
     })?;
     let borrowed = items.into_iter().filter(|(_, item)| matches!(item, Item::Borrowed));
     Ok(Dependencies { targets: borrowed.map(|(path, _)| path).collect(), venv })
+}
+
+/// Writes what a build of the checkout would, as a build would run its code.
+fn register(venv: &Path, site: &Path, checkout: &Path, version: &Release) -> io::Result<()> {
+    let metadata = site.join(format!("hermes_agent-{version}.dist-info"));
+    let url = format!("file://{}", checkout.display());
+    let origin = serde_json::json!({ "url": url, "dir_info": { "editable": true } });
+    fs::create_dir(&metadata)?;
+    for (name, text) in [
+        ("METADATA", format!("Metadata-Version: 2.1\nName: hermes-agent\nVersion: {version}\n")),
+        ("entry_points.txt", "[console_scripts]\nhermes = hermes_cli.main:main\n".into()),
+        ("direct_url.json", origin.to_string()),
+        ("RECORD", String::new()),
+    ] {
+        fs::write(metadata.join(name), text)?;
+    }
+    let mut script = fs::File::create_new(venv.join("bin/hermes"))?;
+    write!(script, "#!{}\n{}", venv.join("bin/python").display(), super::ENTRY)?;
+    script.set_permissions(fs::Permissions::from_mode(0o755))
 }
 
 struct Listing<'p> {

@@ -17,6 +17,10 @@ use crate::text::{indent, unix_bytes};
 
 /// Written last. A virtualenv holds its own path, so it cannot be built aside and renamed.
 pub const COMPLETE: &str = ".complete";
+pub const FROM_A_LOCK: [&str; 5] =
+    ["--require-hashes", "--only-binary", ":all:", "--no-deps", "-r"];
+/// Hard links would share files between installs, and between an install and uv's cache.
+pub const UV_INSTALL: [&str; 5] = ["pip", "install", "--link-mode", "copy", "--python"];
 const CACHE_FIX: &str = "make room there, or set HERMES_SIM_CACHE to a writable folder";
 
 pub fn cache_folder() -> Result<PathBuf> {
@@ -44,7 +48,7 @@ fn folder_of(release: &Release) -> Result<PathBuf> {
 }
 
 /// False too once the interpreter that it was made with has been removed.
-fn is_whole(venv: &Path) -> bool {
+pub fn is_whole(venv: &Path) -> bool {
     venv.join(COMPLETE).exists() && venv.join("bin/python").exists()
 }
 
@@ -56,7 +60,6 @@ pub fn ensure(release: &Release) -> Result<PathBuf> {
     let venv = folder_of(release)?;
     build_once(&venv, &format!("Hermes {release}"), is_whole, |job| {
         let requirements = venv.join("requirements.txt");
-        let options = ["--require-hashes", "--only-binary", ":all:", "--no-deps", "-r"];
         let python = venv.join("bin/python");
         let uv = tools::find("uv");
         let mut install = if let Some(uv) = &uv {
@@ -77,22 +80,15 @@ pub fn ensure(release: &Release) -> Result<PathBuf> {
             pip_install(&python)
         };
         fs::write(&requirements, lock_of(release)).map_err(|error| cache_error(&venv, &error))?;
-        job.run("downloading wheels", install.args(options).arg(&requirements))?;
-        // A world sees the install read-only, and would compile it anew in every process.
-        let compile =
-            "import compileall, sys; compileall.compile_dir(sys.argv[1], quiet=2, workers=0)";
-        job.run(
-            "byte-compiling",
-            Command::new(&python).args(["-I", "-c", compile]).arg(venv.join("lib")),
-        )
+        job.run("downloading wheels", install.args(FROM_A_LOCK).arg(&requirements))?;
+        job.byte_compile(&venv, &[venv.join("lib")])
     })?;
     Ok(venv)
 }
 
 pub fn uv_install(uv: &Path, python: &Path) -> Command {
     let mut command = Command::new(uv);
-    // Hard links would share files between installs, and between an install and uv's cache.
-    command.args(["pip", "install", "--link-mode", "copy", "--python"]).arg(python);
+    command.args(UV_INSTALL).arg(python);
     command
 }
 
@@ -134,34 +130,49 @@ impl Job {
     }
 
     pub fn run(&self, stage: &str, command: &mut Command) -> Result<()> {
+        self.attempt(stage, command).map_err(|cause| self.failure(stage, &cause))
+    }
+
+    /// The error is the end of what the command printed.
+    pub fn attempt(&self, stage: &str, command: &mut Command) -> Result<(), String> {
         self.say(stage);
-        let failed = |cause: String| {
-            let is_disk = ["No space left", "Read-only file system", "Disk quota"]
-                .iter()
-                .any(|sign| cause.contains(sign));
-            let fix = if is_disk {
-                CACHE_FIX
-            } else {
-                "if the cause above is the network, check that pip or uv can reach your package index"
-            };
-            Error::machine(format!(
-                "cannot install {} ({stage}):\n{}  fix: {fix}",
-                self.what,
-                indent(&cause, 4)
-            ))
-        };
         // The child holds the lock too, so if we are killed nobody builds here until it has ended.
-        let lock =
-            self.lock.as_fd().try_clone_to_owned().map_err(|error| failed(error.to_string()))?;
-        let output = command.stdin(lock).output().map_err(|error| failed(error.to_string()))?;
+        let lock = self.lock.as_fd().try_clone_to_owned().map_err(|error| error.to_string())?;
+        let output = command.stdin(lock).output().map_err(|error| error.to_string())?;
         if output.status.success() {
             return Ok(());
         }
         let printed =
             String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         let lines: Vec<_> = printed.lines().collect();
-        Err(failed(lines[lines.len().saturating_sub(12)..].join("\n")))
+        Err(lines[lines.len().saturating_sub(12)..].join("\n"))
     }
+
+    pub fn failure(&self, stage: &str, cause: &str) -> Error {
+        let fix = if is_of_disk(cause) {
+            CACHE_FIX
+        } else {
+            "if the cause above is the network, check that pip or uv can reach your package index"
+        };
+        Error::machine(format!(
+            "cannot install {} ({stage}):\n{}  fix: {fix}",
+            self.what,
+            indent(cause, 4)
+        ))
+    }
+
+    /// A world sees an install read-only, and would compile it anew in every process.
+    pub fn byte_compile(&self, venv: &Path, paths: &[PathBuf]) -> Result<()> {
+        // A file that does not compile is for a run to find, so the result is ignored.
+        let compile = "import compileall; compileall.main()";
+        // Without -I and -S, Python would import from the working directory and run .pth files.
+        let options = ["-I", "-S", "-c", compile, "-qq", "-j0", "--"];
+        self.run("byte-compiling", Command::new(venv.join("bin/python")).args(options).args(paths))
+    }
+}
+
+pub fn is_of_disk(cause: &str) -> bool {
+    ["No space left", "Read-only file system", "Disk quota"].iter().any(|sign| cause.contains(sign))
 }
 
 pub fn is_complete(folder: &Path) -> bool {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-use super::{Hermes, Reference, Standing, dependencies, install};
+use super::{Hermes, Reference, Standing, install};
 use crate::error::{Error, Result};
 use crate::outcome::Release;
 
@@ -58,15 +58,11 @@ pub fn at(given: &Path, judged_as: Option<&Release>) -> Result<Hermes> {
     };
     let mut hermes = in_venv(&venv, release)?;
     if let Some(checkout) = &checkout {
-        if let Some(site) =
-            site_packages(&venv).filter(|site| is_checkout(site) && site != checkout)
-        {
-            let own = dependencies::ensure(&venv, &site, checkout)?;
-            hermes.shared.retain(|path| *path != venv);
-            hermes.shared.extend(own.targets.into_iter().chain([own.venv.clone()]));
-            hermes.venv = own.venv;
+        if site_packages(&venv).is_some_and(|site| is_checkout(&site) && site != *checkout) {
+            hermes.install_editable(checkout, None)?;
+        } else {
+            hermes.shared.push(checkout.clone());
         }
-        hermes.shared.push(checkout.clone());
         hermes.hidden = private_entries(checkout);
     }
     Ok(Hermes { checkout, note: Some(note), standing: Standing::Claimed, ..hermes })
@@ -120,7 +116,7 @@ pub fn name_of(path: &Path) -> String {
 }
 
 fn python_folders(prefix: &Path) -> impl Iterator<Item = PathBuf> {
-    (11..20).flat_map(move |minor| {
+    (11..30).flat_map(move |minor| {
         ["lib", "lib64"].map(|lib| prefix.join(format!("{lib}/python3.{minor}")))
     })
 }
@@ -137,7 +133,7 @@ fn is_venv(path: &Path) -> bool {
     path.join("pyvenv.cfg").is_file()
 }
 
-fn is_checkout(path: &Path) -> bool {
+pub fn is_checkout(path: &Path) -> bool {
     path.join("hermes_cli").is_dir()
 }
 
@@ -163,7 +159,7 @@ fn installed_version(venv: &Path) -> Option<Release> {
         .or_else(|| version_in_sources(&site_packages(venv)?))
 }
 
-fn version_in_sources(sources: &Path) -> Option<Release> {
+pub fn version_in_sources(sources: &Path) -> Option<Release> {
     let pattern = Regex::new(r#"(?m)^(?:__version__|version)\s*=\s*["']([^"']+)["']"#).ok()?;
     ["hermes_cli/__init__.py", "pyproject.toml"].iter().find_map(|name| {
         let text = fs::read_to_string(sources.join(name)).ok()?;

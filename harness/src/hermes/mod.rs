@@ -3,11 +3,13 @@
 pub mod bridge;
 mod dependencies;
 mod extras;
+mod git;
 mod install;
 mod locate;
 pub mod packages;
 mod reference;
 pub mod tools;
+mod uv;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -20,6 +22,8 @@ use crate::release::Release;
 use crate::text::shell_words;
 pub use install::{cache_folder, is_installed};
 pub use reference::Reference;
+
+const ENTRY: &str = "from hermes_cli.main import main\nraise SystemExit(main())\n";
 
 impl Reference {
     /// Installs it if need be. A process does that once, so all its runs see one commit of a branch.
@@ -42,7 +46,8 @@ impl Reference {
                 locate::in_venv(&install::ensure(release)?, release.clone())?
             }
             Self::Path(path, judged_as) => locate::at(path, judged_as.as_ref())?,
-            _ => return Err(crate::error::Error::input(format!("cannot fetch {self}"))),
+            Self::Release(release) => git::open_release(release)?,
+            Self::Git(revision, judged_as) => git::open(revision, judged_as.as_ref())?,
         };
         Ok(Hermes { choice: self.clone(), ..hermes })
     }
@@ -116,14 +121,28 @@ impl Hermes {
         arguments
     }
 
+    /// Makes this run `checkout`, on the packages of its virtualenv but for any Hermes there.
+    /// With a version, the checkout also gets the metadata and script of an editable install.
+    fn install_editable(&mut self, checkout: &Path, version: Option<&Release>) -> Result<()> {
+        let own = dependencies::ensure(&self.source_venv, checkout, version)?;
+        self.shared.retain(|path| *path != self.source_venv);
+        self.shared.extend(own.targets.into_iter().chain([own.venv.clone(), checkout.into()]));
+        (self.venv, self.checkout) = (own.venv, Some(checkout.into()));
+        Ok(())
+    }
+
     pub fn python(&self) -> PathBuf {
         self.venv.join("bin/python")
     }
 
     /// The paths of this install that can show in output, and what stands for each in snapshots.
     pub fn places(&self) -> Vec<(PathBuf, &'static str)> {
-        let sources = self.checkout.clone().into_iter().chain(locate::site_packages(&self.venv));
-        sources.map(|path| (path, "[hermes]")).chain([(self.venv.clone(), "[venv]")]).collect()
+        // Python resolves links in some paths, and those lead to the virtualenv that has the files.
+        let mut venvs = vec![self.venv.clone(), self.source_venv.clone()];
+        venvs.dedup();
+        let sites = venvs.iter().filter_map(|venv| locate::site_packages(venv));
+        let sources = self.checkout.clone().into_iter().chain(sites).map(|path| (path, "[hermes]"));
+        sources.chain(venvs.iter().map(|venv| (venv.clone(), "[venv]"))).collect()
     }
 
     /// The files that put `hermes` and `python` on a world's PATH, by name.
@@ -155,10 +174,7 @@ impl Hermes {
             files.push(("hermes", script(&[&python, &own])));
         } else {
             files.push(("hermes", script(&[&python, &bin.join("entry/hermes")])));
-            files.push((
-                "entry/hermes",
-                "from hermes_cli.main import main\nraise SystemExit(main())\n".into(),
-            ));
+            files.push(("entry/hermes", ENTRY.into()));
         }
         files
     }

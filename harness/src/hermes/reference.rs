@@ -105,12 +105,18 @@ impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.pad(&match self {
             Self::Release(release) => release.to_string(),
-            Self::Git(Revision { url: None, name }, _) => format!("git:{name}"),
-            Self::Git(Revision { url: Some(url), name }, _) => {
-                format!("git+{}@{name}", without_credentials(url))
-            }
+            Self::Git(revision, _) => revision.to_string(),
             Self::Path(path, _) => path.display().to_string(),
         })
+    }
+}
+
+impl fmt::Display for Revision {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.url {
+            None => write!(f, "git:{}", self.name),
+            Some(url) => write!(f, "git+{}@{}", without_credentials(url), self.name),
+        }
     }
 }
 
