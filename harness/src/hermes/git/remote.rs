@@ -11,6 +11,8 @@ use crate::text::indent;
 
 const UPSTREAM: &str = "https://github.com/NousResearch/hermes-agent.git";
 
+const SOURCES: &str = "hermes-agent";
+
 /// Outranks a commit's own attributes, so that no filter runs and the files are the commit's bytes.
 const ATTRIBUTES: &str = "* -filter -text -ident -working-tree-encoding\n";
 
@@ -87,14 +89,16 @@ impl Remote {
         self.folder.join("commits").join(commit)
     }
 
-    pub fn has_fetched(&self, commit: &str) -> bool {
-        install::is_complete(&self.commit_folder(commit))
+    /// The files of a commit, if they are in the cache.
+    pub fn fetched(&self, commit: &str) -> Option<PathBuf> {
+        let folder = self.commit_folder(commit);
+        install::is_complete(&folder).then(|| folder.join(SOURCES))
     }
 
     /// The files of one commit, which `object` leads to. Neither history nor `.git` is kept.
     pub fn fetch(&self, object: &str, commit: &str) -> Result<PathBuf> {
         let folder = self.commit_folder(commit);
-        let (repository, sources) = (folder.join("repository"), folder.join("hermes-agent"));
+        let (repository, sources) = (folder.join("repository"), folder.join(SOURCES));
         build_once(&folder, &format!("commit {commit:.10}"), install::is_complete, |job| {
             let unwritable = |error| cache_error(&folder, &error);
             fs::create_dir_all(repository.join("info")).map_err(unwritable)?;

@@ -40,8 +40,8 @@ impl Resolved {
 /// The commit of a release's tag, and its files.
 pub fn release(remote: &Remote, release: &Release) -> Result<(Resolved, PathBuf)> {
     let tags = release.tags();
-    if let Some(resolved) = tags.iter().find_map(|tag| remembered(remote, tag)) {
-        return fetch(remote, resolved, None);
+    if let Some(found) = tags.iter().find_map(|tag| remembered(remote, tag)) {
+        return Ok(found);
     }
     let refs = remote.list(false)?;
     let tagged = |tag: &String| refs.iter().find(|listed| listed.tag() == Some(tag));
@@ -67,8 +67,8 @@ pub fn revision(remote: &Remote, name: &str) -> Result<(Resolved, PathBuf)> {
         Some(hash) if is_full_hash(hash) => remembered(remote, hash),
         _ => remembered(remote, name.strip_prefix("refs/tags/").unwrap_or(name)),
     };
-    if let Some(resolved) = known {
-        return fetch(remote, resolved, None);
+    if let Some(found) = known {
+        return Ok(found);
     }
     let is_elsewhere = name == "HEAD" || name.starts_with("refs/") || name.starts_with("pull/");
     let refs = match remote.list(is_elsewhere) {
@@ -76,8 +76,7 @@ pub fn revision(remote: &Remote, name: &str) -> Result<(Resolved, PathBuf)> {
         // A short hash could be a branch's name too, so the remote is asked first.
         Err(error) => {
             let cached = hash.and_then(|hash| complete(remote, &hash, &[]).ok());
-            let resolved = cached.and_then(|commit| remembered(remote, &commit));
-            return fetch(remote, resolved.ok_or(error)?, None);
+            return cached.and_then(|commit| remembered(remote, &commit)).ok_or(error);
         }
     };
     // In git's own order.
@@ -130,10 +129,11 @@ fn note_path(remote: &Remote, name: &str) -> PathBuf {
 }
 
 /// By a tag or a full hash.
-fn remembered(remote: &Remote, name: &str) -> Option<Resolved> {
+fn remembered(remote: &Remote, name: &str) -> Option<(Resolved, PathBuf)> {
     let resolved: Resolved =
         serde_json::from_slice(&fs::read(note_path(remote, name)).ok()?).ok()?;
-    Some(resolved).filter(|resolved| remote.has_fetched(&resolved.commit))
+    let sources = remote.fetched(&resolved.commit)?;
+    Some((resolved, sources))
 }
 
 /// `tag` is the one that it was asked for by.
