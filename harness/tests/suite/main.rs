@@ -7,6 +7,7 @@ mod checks;
 mod command_line;
 mod docs;
 mod evidence;
+mod git_releases;
 mod hosts;
 mod install;
 mod installs_by_path;
