@@ -89,8 +89,12 @@ impl Project {
     pub fn here() -> Result<Arc<Self>> {
         let here = std::env::current_dir()
             .map_err(|error| Error::input(format!("cannot read the working directory: {error}")))?;
+        Self::around(&here)
+    }
+
+    pub fn around(folder: &Path) -> Result<Arc<Self>> {
         let root =
-            if here.join("scenarios").is_dir() { Some(here.as_path()) } else { root_above(&here) };
+            if folder.join("scenarios").is_dir() { Some(folder) } else { root_above(folder) };
         root.map_or_else(Self::built_in, Self::at)
     }
 

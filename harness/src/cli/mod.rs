@@ -9,6 +9,7 @@ mod init;
 mod list;
 mod run;
 mod selection;
+mod serve;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -52,6 +53,8 @@ enum Command {
     Schema,
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
+    #[command(hide = true)]
+    Serve,
 }
 
 /// The `hermes-sim` command.
@@ -71,6 +74,7 @@ fn dispatch(command: Command) -> Result<u8> {
         Command::Init(args) => init::main(&args),
         Command::Capture(args) => capture::main(&args),
         Command::List(args) => list::main(&args),
+        Command::Serve => serve::main(),
         Command::Doctor => Ok(doctor::main()),
         Command::Schema => print(&crate::scenario::json_schema()).map(|()| 0),
         Command::Completions { shell } => {

@@ -95,7 +95,12 @@ pub fn main(args: &Args) -> Result<u8> {
         progress.note_run(&event)
     });
     // What cannot be blessed is told after the results, which it must not take with it.
-    let blessed = if args.bless { bless(&work, &mut results) } else { Ok(()) };
+    let mut blessed = Ok(());
+    if args.bless {
+        let summary;
+        (summary, blessed) = bless(&work, &mut results);
+        crate::text::notice(summary);
+    }
     let results: Vec<_> = results.into_iter().flatten().collect();
     let orphans =
         if args.selection.is_everything() { run::orphans(&project, &runs)? } else { Vec::new() };
@@ -127,7 +132,8 @@ pub fn check_machine(results: &[RunResult]) -> Result<()> {
     results.iter().find_map(|result| result.trouble.clone()).map_or(Ok(()), Err)
 }
 
-fn bless(work: &[(&Run, &Hermes)], results: &mut [Vec<RunResult>]) -> Result<()> {
+/// Gives a line that sums it up, and the first failure to write.
+pub fn bless(work: &[(&Run, &Hermes)], results: &mut [Vec<RunResult>]) -> (String, Result<()>) {
     let mut pending = BTreeMap::<_, Vec<_>>::new();
     let (mut blessed, mut refused, mut result) = (0, 0, Ok(()));
     for ((run, hermes), rows) in work.iter().zip(results) {
@@ -158,8 +164,7 @@ fn bless(work: &[(&Run, &Hermes)], results: &mut [Vec<RunResult>]) -> Result<()>
     } else {
         String::new()
     };
-    crate::text::notice(format!("blessed {}{refusal}", plural(blessed, "run")));
-    result
+    (format!("blessed {}{refusal}", plural(blessed, "run")), result)
 }
 
 fn exit_code(results: &[RunResult], strict: bool) -> u8 {

@@ -66,6 +66,14 @@ impl Reference {
         Ok(choices)
     }
 
+    /// What `parse` reads as this. Unlike the form for reports, it keeps a URL's credentials.
+    pub fn spelling(&self) -> String {
+        match self {
+            Self::Git(Revision { url: Some(url), name }, _) => format!("git+{url}@{name}"),
+            _ => self.to_string(),
+        }
+    }
+
     /// Adds what `text` names, unless it is there already.
     pub fn add(text: &str, choices: &mut Vec<Self>) -> Result<()> {
         let named = match text {

@@ -85,7 +85,8 @@ impl<'c> Policy<'c> {
         judge: impl Fn(&Self, &Observation) -> Option<String>,
     ) -> Option<Surprise> {
         if observation.actors.is_empty() {
-            return judge(self, observation).map(|cause| Surprise { field, cause: format!("it {cause}") });
+            return judge(self, observation)
+                .map(|cause| Surprise { field, cause: format!("it {cause}") });
         }
         observation.actors.iter().find_map(|(name, actor)| {
             let own = |leaves: &[Leaf<'c>]| {
@@ -93,7 +94,10 @@ impl<'c> Policy<'c> {
                 of_actor.chain(on(leaves, "exit").cloned()).collect()
             };
             let policy = Self { wanted: own(&self.wanted), all: own(&self.all), ..*self };
-            judge(&policy, actor).map(|cause| Surprise { field: "actors", cause: format!("the action `{name}` {cause}") })
+            judge(&policy, actor).map(|cause| Surprise {
+                field: "actors",
+                cause: format!("the action `{name}` {cause}"),
+            })
         })
     }
 

@@ -76,7 +76,10 @@ impl Command {
             }
         };
         let profile = self.profile.as_ref().map_or(String::new(), |name| format!("[{name}] "));
-        let release = self.release.as_ref().map_or(String::new(), |release| format!(" (on Hermes {release})"));
+        let release = self
+            .release
+            .as_ref()
+            .map_or(String::new(), |release| format!(" (on Hermes {release})"));
         profile + words.trim_end() + &release
     }
 

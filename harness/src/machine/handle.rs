@@ -81,7 +81,12 @@ impl Machine {
                 _ => None,
             };
             conversation = Some(self.model.begin(Conversation::new(script.clone(), query)));
-            let lent = config_patch::lend(&self.world, &self.install_for(command)?.hermes, &homes, &self.model.url());
+            let lent = config_patch::lend(
+                &self.world,
+                &self.install_for(command)?.hermes,
+                &homes,
+                &self.model.url(),
+            );
             (patches, bypasses) = (lent.patches, lent.bypasses);
         }
         let mut requests = match (&command.program, rows) {

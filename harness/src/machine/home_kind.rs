@@ -23,7 +23,8 @@ pub enum HomeKind {
 }
 
 impl HomeKind {
-    pub const ALL: [Self; 5] = [Self::Default, Self::Profile, Self::Sticky, Self::Custom, Self::Space];
+    pub const ALL: [Self; 5] =
+        [Self::Default, Self::Profile, Self::Sticky, Self::Custom, Self::Space];
 
     pub fn name(self) -> &'static str {
         match self {

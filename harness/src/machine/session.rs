@@ -15,8 +15,10 @@ pub struct Session<'s> {
 
 impl Machine {
     pub fn start_session(&self) -> Result<Session<'_>, Halt> {
-        let process =
-            self.world.spawn(self.launch(self.bridge_argv(&self.installs[0])), Streams::Channel(Vec::new()))?;
+        let process = self.world.spawn(
+            self.launch(self.bridge_argv(&self.installs[0])),
+            Streams::Channel(Vec::new()),
+        )?;
         Ok(Session { process })
     }
 }

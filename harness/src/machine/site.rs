@@ -38,7 +38,10 @@ pub struct Site {
 }
 
 impl Site {
-    pub fn open<'n>(home_kind: HomeKind, stubs: impl IntoIterator<Item = &'n String>) -> Result<Self> {
+    pub fn open<'n>(
+        home_kind: HomeKind,
+        stubs: impl IntoIterator<Item = &'n String>,
+    ) -> Result<Self> {
         let world = world::Site::open(home_kind.user_folder()).map_err(Error::machine)?;
         let unserved = |error| Error::machine(format!("cannot start a stub: {error}"));
         let model = world.listen().and_then(Model::start).map_err(unserved)?;

@@ -29,6 +29,17 @@ pub fn headline(problem: &Problem, result: &RunResult) -> String {
     }
 }
 
+/// Why a run that does not hold is ok all the same, in one line.
+pub fn known_reason(result: &RunResult) -> String {
+    let misses = result.misses.iter().map(describe_miss);
+    let cause = misses.chain(result.reason.clone()).next().unwrap_or_default();
+    printable(&format!(
+        "{}, as known: {}",
+        result.verdict,
+        cause.lines().next().unwrap_or_default()
+    ))
+}
+
 pub fn describe_search(search: &SearchReport, in_detail: bool) -> String {
     let (heading, summary) = &search.summary;
     let detail = search.detail.iter().filter(|(_, text)| in_detail && !text.is_empty());

@@ -54,10 +54,12 @@ pub fn render(results: &[RunResult], columns: &[String]) -> Result<String> {
             });
             let is_ok = result.problems.is_empty();
             let problem = match (is_ok, result.fixed) {
-(false, _) => failure::explain(result),
-(true, true) => "fixed: this is broken on record, and this Hermes does better".into(),
-(true, false) => String::new(),
-};
+                (false, _) => failure::explain(result),
+                (true, true) => {
+                    "fixed: this is broken on record, and this Hermes does better".into()
+                }
+                (true, false) => String::new(),
+            };
             Some(Cell {
                 verdict: result.verdict.to_string(),
                 is_ok,

@@ -60,7 +60,10 @@ fn variant_lines(group: &[&RunResult], width: usize, in_detail: bool) -> String 
     let [result] = group else {
         let verdicts: Vec<_> =
             group.iter().map(|result| (result.hermes_label(), result.verdict)).collect();
-        let fixed = group.iter().filter(|result| result.fixed).map(|result| format!("; fixed in {}", result.hermes_label()));
+        let fixed = group
+            .iter()
+            .filter(|result| result.fixed)
+            .map(|result| format!("; fixed in {}", result.hermes_label()));
         let words = ranges::describe(&verdicts) + &fixed.collect::<String>();
         return format!("  {status} {name:width$}  {}\n", one_line(&words));
     };
@@ -104,7 +107,9 @@ fn summary(results: &[RunResult]) -> String {
     on.sort_unstable();
     on.dedup();
     let fixed = Some(count(&|result| result.fixed)).filter(|count| *count > 0);
-    let fixed = fixed.map_or(String::new(), |count| format!("; {count} fixed since {}", Release::last_measured()));
+    let fixed = fixed.map_or(String::new(), |count| {
+        format!("; {count} fixed since {}", Release::last_measured())
+    });
     format!(
         "{} on Hermes {} ({}): {} ok, {} not ok{fixed}\n",
         plural(results.len(), "run"),

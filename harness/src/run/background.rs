@@ -119,7 +119,12 @@ impl<'m> Runner<'m> {
             let is_running = process.handle.exit().is_none();
             let Conclusion { observation, halt } = process.handle.conclude(is_running);
             let policy = Policy::new(&Vec::from_iter(&process.checks), Interference::None);
-            let unexpected = || policy.exit(&observation).map(|exit| exit.cause).or_else(|| lost_call(&policy, &observation));
+            let unexpected = || {
+                policy
+                    .exit(&observation)
+                    .map(|exit| exit.cause)
+                    .or_else(|| lost_call(&policy, &observation))
+            };
             let crash = policy.crash(&observation).map(|crash| crash.cause);
             let cause = crash.or_else(|| unexpected().filter(|_| played.is_ok()));
             if let Some(halt) = cause.map(Halt::Error).or(halt.filter(|_| played.is_ok())) {

@@ -26,9 +26,16 @@ pub fn tidy(miss: &Miss, places: &Normaliser, keep_evidence: bool) -> Miss {
 
 /// A miss in a few lines, with its evidence.
 pub fn describe(miss: &Miss) -> String {
-    let evidence = miss.text.as_deref().map(|text| format!("  in:\n{}", indent(if text.is_empty() { "(no text)" } else { text }, 4)));
+    let evidence = miss.text.as_deref().map(|text| {
+        format!("  in:\n{}", indent(if text.is_empty() { "(no text)" } else { text }, 4))
+    });
     let (step, check) = (step_title(&miss.step), &miss.check);
-    format!("{step}: {check}\n  expected: {}\n  seen:     {}\n{}", miss.expected, miss.seen, evidence.unwrap_or_default())
+    format!(
+        "{step}: {check}\n  expected: {}\n  seen:     {}\n{}",
+        miss.expected,
+        miss.seen,
+        evidence.unwrap_or_default()
+    )
 }
 
 /// All that each step observed and changed.

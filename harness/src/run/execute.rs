@@ -169,7 +169,8 @@ impl Run {
             Verdict::Holds if options.strict => Vec::new(),
             _ => Problem::of_verdict(outcome, &subject.known, &hermes.release, &self.host.name),
         };
-        let is_good_news = |problem: &mut Problem| problem.is_good_news(verdict) && self.is_beyond_record(hermes);
+        let is_good_news =
+            |problem: &mut Problem| problem.is_good_news(verdict) && self.is_beyond_record(hermes);
         let fixed = problems.extract_if(.., is_good_news).count() > 0;
         let output = match () {
             () if options.raw => evidence::raw(steps),

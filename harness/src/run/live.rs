@@ -37,11 +37,17 @@ impl<'m> Live<'m> {
         self.runner.deferred = Some(Vec::new());
         let first = self.runner.records.len();
         let played = if step.searches() {
-            let origin = self.runner.origin(&[]).map_err(|halt| std::io::Error::other(halt.reason().to_owned()))?;
+            let origin = self
+                .runner
+                .origin(&[])
+                .map_err(|halt| std::io::Error::other(halt.reason().to_owned()))?;
             self.runner.search(origin, step, &[])
         } else {
             let recording = Recording { access: true, hooks: true, warnings: true };
-            self.runner.step(step, SpawnOptions { timeout: step.timeout, recording, ..SpawnOptions::default() })
+            self.runner.step(
+                step,
+                SpawnOptions { timeout: step.timeout, recording, ..SpawnOptions::default() },
+            )
         };
         Ok(self.report(played, first))
     }
@@ -57,20 +63,34 @@ impl<'m> Live<'m> {
         let runner = &mut self.runner;
         let own = Outcome { misses: std::mem::take(&mut runner.misses), ending: played.err() };
         let outcome = runner.rows.drain(..).fold(own, |whole, row| row.within(&whole));
-        let (records, places) = (&runner.records[first..], Normaliser::of_places(&runner.machine.aliases()));
+        let (records, places) =
+            (&runner.records[first..], Normaliser::of_places(&runner.machine.aliases()));
         let mut surprises = runner.deferred.take().unwrap_or_default();
         for (surprise, record) in surprises.iter_mut().zip(records.last().into_iter().cycle()) {
             surprise.cause += &format!("\n{}", evidence::of_step(record));
         }
-        let misses = outcome.misses.iter().map(|miss| evidence::describe(&evidence::tidy(miss, &places, true)));
-        let search = records.iter().filter_map(|record| snapshot::describe_search(record, &places)).flatten();
+        let misses = outcome
+            .misses
+            .iter()
+            .map(|miss| evidence::describe(&evidence::tidy(miss, &places, true)));
+        let search = records
+            .iter()
+            .filter_map(|record| snapshot::describe_search(record, &places))
+            .flatten();
         let search = search.map(|(heading, text)| format!("{heading}: {text}\n"));
         let reason = outcome.reason().map(|reason| format!("{reason}\n"));
-        let parts = reason.into_iter().chain(misses).chain(search).chain([evidence::of_failure(records, &outcome)]);
+        let parts = reason
+            .into_iter()
+            .chain(misses)
+            .chain(search)
+            .chain([evidence::of_failure(records, &outcome)]);
         Played {
             verdict: outcome.verdict(),
             explanation: crate::text::printable(&parts.collect::<String>()),
-            observation: records.last().map(|record| record.observation.to_json()).unwrap_or_default(),
+            observation: records
+                .last()
+                .map(|record| record.observation.to_json())
+                .unwrap_or_default(),
             surprises,
         }
     }

@@ -24,7 +24,7 @@ use crate::snapshot::Series;
 use crate::text::shell_words;
 use crate::world::{Isolation, World};
 pub use evidence::describe as describe_miss;
-pub use live::{Live, Played};
+pub use live::Live;
 pub use pool::{Event, default_jobs, in_parallel};
 pub use result::{Problem, RunResult, SearchReport, SnapshotState};
 use runner::Runner;
@@ -157,10 +157,16 @@ impl Run {
 
     /// Without a Hermes, it tells only what this machine lacks.
     pub fn skip_reason(&self, hermes: Option<&Hermes>) -> Result<Option<String>> {
-        if self.outline().needs_namespaces && World::isolation().map_err(Error::machine)? == Isolation::Light {
-            return Ok(Some("it needs namespaces, and this machine allows only light isolation".into()));
+        if self.outline().needs_namespaces
+            && World::isolation().map_err(Error::machine)? == Isolation::Light
+        {
+            return Ok(Some(
+                "it needs namespaces, and this machine allows only light isolation".into(),
+            ));
         }
-        Ok(hermes.and_then(|hermes| self.outline().extras.iter().find_map(|extra| hermes.lacks_extra(extra))))
+        Ok(hermes.and_then(|hermes| {
+            self.outline().extras.iter().find_map(|extra| hermes.lacks_extra(extra))
+        }))
     }
 
     fn rerun(&self, hermes: &Hermes, options: Options) -> String {

@@ -45,7 +45,8 @@ impl Problem {
     }
 
     pub fn is_good_news(&self, verdict: Verdict) -> bool {
-        matches!(self, Self::Fixed | Self::FixedChecks(_)) || (*self == Self::Arrived && verdict == Verdict::Holds)
+        matches!(self, Self::Fixed | Self::FixedChecks(_))
+            || (*self == Self::Arrived && verdict == Verdict::Holds)
     }
 
     pub fn of_verdict(

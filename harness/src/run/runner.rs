@@ -60,7 +60,17 @@ impl<'m> Runner<'m> {
     pub fn new(machine: &'m Machine, listing: Listing) -> Self {
         let (quiet, background, records, misses, rows) = Default::default();
         let hermes_homes = listing.hermes_homes().collect();
-        Self { machine, listing, quiet, background, records, misses, rows, hermes_homes, deferred: None }
+        Self {
+            machine,
+            listing,
+            quiet,
+            background,
+            records,
+            misses,
+            rows,
+            hermes_homes,
+            deferred: None,
+        }
     }
 
     /// Plays steps of which none is a race or a sweep. `later` are those that will follow.
@@ -215,7 +225,9 @@ impl<'m> Runner<'m> {
         let unmet = judge.misses(&checks.require);
         if !unmet.is_empty() {
             return error(unmet, "a `require` missed");
-        } else if let Some(cause) = policy.and_then(|policy| fatal(policy.exit(observation)).or_else(|| lost_call(policy, observation))) {
+        } else if let Some(cause) = policy.and_then(|policy| {
+            fatal(policy.exit(observation)).or_else(|| lost_call(policy, observation))
+        }) {
             return error(Vec::new(), &cause);
         }
         let misses = judge.misses(&checks.expect);
@@ -279,7 +291,7 @@ const UNDECIDED: &str = "a check could not be evaluated, so it says nothing of H
 pub(super) fn lost_call(policy: &Policy, observation: &Observation) -> Option<String> {
     const FIX: &str = "if that is meant, give the reply `optional = true`";
     let mut lost = observation.turn.iter().flat_map(|turn| &turn.lost_calls);
-        lost.find_map(|call| match call {
+    lost.find_map(|call| match call {
             LostCall::NotOffered { tool, offered } => (!policy.asks_for_tool(tool)).then(|| {
                 let hint = crate::error::nearest(tool, offered).map_or(format!("it offered: {}", offered.join(", ")), |_| suggest(tool, offered));
                 format!("the script calls `{tool}`, which Hermes did not offer ({hint}); {FIX}")

@@ -88,7 +88,8 @@ pub(super) fn expand<'a, 'i>(
     context.commands = names(top, "commands");
     context.commands.extend(ALWAYS.map(String::from));
     context.home_kind = home_kind;
-    let (mut by_name, vars) = (facts.by_name(&context.commands, home_kind.unwrap_or_default()), table(top, "vars"));
+    let (mut by_name, vars) =
+        (facts.by_name(&context.commands, home_kind.unwrap_or_default()), table(top, "vars"));
     // Scenarios may have a var of this name from before it was a fact.
     if vars.contains_key("hermes_home") {
         by_name.remove("hermes_home");
@@ -97,9 +98,15 @@ pub(super) fn expand<'a, 'i>(
     Ok((expanded, context, used_vars))
 }
 
-pub(super) fn read(source: &Source, document: &DeTable, home_kind: Option<HomeKind>, facts: &Facts) -> Result<Reading, Mistake> {
+pub(super) fn read(
+    source: &Source,
+    document: &DeTable,
+    home_kind: Option<HomeKind>,
+    facts: &Facts,
+) -> Result<Reading, Mistake> {
     misplaced_keys::refuse(document)?;
-    let (expanded, mut context, used_vars) = expand(source, document, document.clone(), home_kind, facts)?;
+    let (expanded, mut context, used_vars) =
+        expand(source, document, document.clone(), home_kind, facts)?;
     let written = expanded
         .get("step")
         .and_then(|steps| steps.get_ref().as_array())
@@ -121,7 +128,11 @@ pub(super) fn read(source: &Source, document: &DeTable, home_kind: Option<HomeKi
         }
         steps.push(Step::read(&WrittenStep::read(step)?, &steps, &known, &context)?);
     }
-    spec.releases = steps.iter().flat_map(Step::commands).filter_map(|command| command.release.clone()).collect();
+    spec.releases = steps
+        .iter()
+        .flat_map(Step::commands)
+        .filter_map(|command| command.release.clone())
+        .collect();
     let homes = file.homes.as_ref().map_or(Ok(Vec::new()), read_homes)?;
     let masks = read_masks(&file)?;
     let sources = sources(file.source.as_ref())?;
@@ -131,7 +142,8 @@ pub(super) fn read(source: &Source, document: &DeTable, home_kind: Option<HomeKi
         needs_namespaces: file.needs.contains(&Need::Namespaces),
         extras: file.needs.iter().filter_map(|need| need.extra()).collect(),
         // A path or a branch may be another Hermes tomorrow.
-        has_snapshots: masks.is_some() && spec.releases.iter().all(|release| matches!(release, Reference::Release(_))),
+        has_snapshots: masks.is_some()
+            && spec.releases.iter().all(|release| matches!(release, Reference::Release(_))),
         stubs: context.stubs,
         cost: steps.iter().map(Step::cost).sum(),
         title: file.title,
@@ -139,12 +151,22 @@ pub(super) fn read(source: &Source, document: &DeTable, home_kind: Option<HomeKi
         sources,
     };
     let last_step = written.last().map(Spanned::span).unwrap_or_default();
-    Ok(Reading { case: Case { spec, steps, masks: masks.unwrap_or_default() }, outline, used_vars, homes, last_step })
+    Ok(Reading {
+        case: Case { spec, steps, masks: masks.unwrap_or_default() },
+        outline,
+        used_vars,
+        homes,
+        last_step,
+    })
 }
 
 impl Reading {
     /// Refuses a case that could never be broken. `place` is its name, if it has one.
-    pub fn check_expectations(&self, source: &Source, place: Option<Range<usize>>) -> Result<(), Mistake> {
+    pub fn check_expectations(
+        &self,
+        source: &Source,
+        place: Option<Range<usize>>,
+    ) -> Result<(), Mistake> {
         let place = place.unwrap_or(self.last_step.clone());
         self.outline.subjects.iter().try_for_each(|subject| {
             subject.known.check_names(&expectations(subject, &self.case.steps, &place)?)?;
@@ -219,12 +241,15 @@ fn read_hosts(written: Option<&Strings>, all: &[String]) -> Result<Vec<String>, 
 
 fn read_homes(written: &Strings) -> Result<Vec<HomeKind>, Mistake> {
     let (names, all) = (written.items()?, HomeKind::ALL.map(HomeKind::name));
-    if let Some(name) = names.iter().find(|name| name.value != "all" && !all.contains(&name.as_str())) {
+    if let Some(name) =
+        names.iter().find(|name| name.value != "all" && !all.contains(&name.as_str()))
+    {
         return Err(name.unknown("kind of home", all));
     } else if names.is_empty() {
         return Err(written.mistake("this would run in no home", "name one, or remove `homes`"));
     }
-    let is_named = |kind: &HomeKind| names.iter().any(|name| name.value == "all" || name.value == kind.name());
+    let is_named =
+        |kind: &HomeKind| names.iter().any(|name| name.value == "all" || name.value == kind.name());
     Ok(HomeKind::ALL.into_iter().filter(is_named).collect())
 }
 

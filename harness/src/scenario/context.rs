@@ -71,9 +71,14 @@ impl<'a> Context<'a> {
 
     /// A path that begins with a dot is taken from the scenario's folder.
     pub fn release(&self, name: &At<String>) -> Result<Reference, Mistake> {
-        let folder = self.surroundings.map(|around| &around.scenario_folder).filter(|_| name.starts_with('.'));
-        let named = folder.map_or(name.value.clone(), |folder| folder.join(&name.value).display().to_string());
-        Reference::parse(&named).map_err(|error| name.mistake("this names no Hermes", error.to_string()))
+        let folder = self
+            .surroundings
+            .map(|around| &around.scenario_folder)
+            .filter(|_| name.starts_with('.'));
+        let named = folder
+            .map_or(name.value.clone(), |folder| folder.join(&name.value).display().to_string());
+        Reference::parse(&named)
+            .map_err(|error| name.mistake("this names no Hermes", error.to_string()))
     }
 
     /// A path of the user's project, given from the scenario's folder.

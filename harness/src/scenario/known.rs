@@ -34,7 +34,7 @@ struct Entry {
 impl Entry {
     fn applies(&self, release: &Release, host: &str, home: Option<HomeKind>) -> bool {
         self.releases.contains(&release.0)
- && self.homes.as_ref().is_none_or(|homes| homes.iter().any(|name| is_home(name, home)))
+            && self.homes.as_ref().is_none_or(|homes| homes.iter().any(|name| is_home(name, home)))
             && self.hosts.as_ref().is_none_or(|hosts| hosts.iter().any(|name| name.value == host))
     }
 }
@@ -44,7 +44,10 @@ fn is_home(name: &str, kind: Option<HomeKind>) -> bool {
 }
 
 impl Known {
-    pub(super) fn read(table: Option<&KnownTable>, home_kind: Option<HomeKind>) -> Result<Self, Mistake> {
+    pub(super) fn read(
+        table: Option<&KnownTable>,
+        home_kind: Option<HomeKind>,
+    ) -> Result<Self, Mistake> {
         let Some(table) = table else {
             return Ok(Self { home_kind, ..Self::default() });
         };
@@ -64,11 +67,17 @@ impl Known {
     pub(super) fn over(self, base: &Self) -> Self {
         let or =
             |own: Vec<Entry>, base: &Vec<Entry>| if own.is_empty() { base.clone() } else { own };
-        Self { broken: or(self.broken, &base.broken), absent: or(self.absent, &base.absent), ..self }
+        Self {
+            broken: or(self.broken, &base.broken),
+            absent: or(self.absent, &base.absent),
+            ..self
+        }
     }
 
     pub fn verdict(&self, release: &Release, host: &str) -> Verdict {
-        let any = |entries: &[Entry]| entries.iter().any(|entry| entry.applies(release, host, self.home_kind));
+        let any = |entries: &[Entry]| {
+            entries.iter().any(|entry| entry.applies(release, host, self.home_kind))
+        };
         match () {
             () if any(&self.absent) => Verdict::Absent,
             () if any(&self.broken) => Verdict::Broken,
@@ -83,7 +92,8 @@ impl Known {
         host: &str,
         misses: &[Miss],
     ) -> (Vec<String>, Vec<String>) {
-        let entries = self.broken.iter().filter(|entry| entry.applies(release, host, self.home_kind));
+        let entries =
+            self.broken.iter().filter(|entry| entry.applies(release, host, self.home_kind));
         let Some(named) = entries.map(|entry| entry.checks.clone()).collect::<Option<Vec<_>>>()
         else {
             return Default::default();
@@ -103,7 +113,11 @@ impl Known {
         let places = |entry: &Entry| {
             let named = entry.hosts.iter().flatten();
             let named = named.map(|host| (host.span.clone(), hosts.contains(host)));
-            let homes = entry.homes.iter().flatten().map(|home| (home.span.clone(), is_home(home, self.home_kind)));
+            let homes = entry
+                .homes
+                .iter()
+                .flatten()
+                .map(|home| (home.span.clone(), is_home(home, self.home_kind)));
             named.chain(homes).chain([(entry.origin.clone(), true)]).collect::<Vec<_>>()
         };
         self.broken.iter().chain(&self.absent).flat_map(places).collect()
@@ -146,7 +160,9 @@ fn read_entries(written: Option<&At<PlainOr<Vec<At<KnownEntry>>>>>) -> Result<Ve
             let releases = specifiers(&At { value: text.clone(), span: written.span.clone() })?;
             Ok(vec![Entry {
                 releases,
-                hosts: None, homes: None, checks: None,
+                hosts: None,
+                homes: None,
+                checks: None,
                 span: written.span.clone(),
                 origin: written.span.clone(),
             }])
@@ -162,7 +178,7 @@ fn read_entries(written: Option<&At<PlainOr<Vec<At<KnownEntry>>>>>) -> Result<Ve
                 Ok(Entry {
                     releases,
                     hosts,
- homes: names(entry.homes.as_ref())?,
+                    homes: names(entry.homes.as_ref())?,
                     checks,
                     span: entry.span.clone(),
                     origin: written.span.clone(),

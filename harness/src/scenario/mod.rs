@@ -117,7 +117,12 @@ impl Template {
         let read = || {
             let (top, overlays) = self.source.split()?;
             let overlay = overlays.get(self.index);
-            case::read(&self.source, &overlay::apply(&top, overlay, &overlays)?, self.home_kind, facts)
+            case::read(
+                &self.source,
+                &overlay::apply(&top, overlay, &overlays)?,
+                self.home_kind,
+                facts,
+            )
         };
         read().map(|reading| reading.case).map_err(|mistake| self.source.locate(mistake))
     }
@@ -132,8 +137,10 @@ fn templates(source: &Arc<Source>) -> Result<Vec<Template>, Mistake> {
         let document = overlay::apply(&top, overlay, &overlays)?;
         let facts = Facts::stand_in(&case::names(&document, "stubs"));
         let has_homes = document.contains_key("homes");
-        let homes = if has_homes { case::read(source, &document, None, &facts)?.homes } else { Vec::new() };
-        let kinds = if homes.is_empty() { vec![None] } else { homes.into_iter().map(Some).collect() };
+        let homes =
+            if has_homes { case::read(source, &document, None, &facts)?.homes } else { Vec::new() };
+        let kinds =
+            if homes.is_empty() { vec![None] } else { homes.into_iter().map(Some).collect() };
         for home_kind in kinds {
             let reading = case::read(source, &document, home_kind, &facts)?;
             let place = overlay.map(|overlay| overlay.name.span.clone());
@@ -141,7 +148,13 @@ fn templates(source: &Arc<Source>) -> Result<Vec<Template>, Mistake> {
             check_labels(&reading.outline, place)?;
             used_vars.extend(reading.used_vars);
             let name = overlay.map(|overlay| overlay.name.value.clone());
-            templates.push(Template { source: Arc::clone(source), index, name, home_kind, outline: reading.outline });
+            templates.push(Template {
+                source: Arc::clone(source),
+                index,
+                name,
+                home_kind,
+                outline: reading.outline,
+            });
         }
     }
     let owners = overlays.iter().map(|overlay| &overlay.keys).chain([&top]);
@@ -153,7 +166,8 @@ fn templates(source: &Arc<Source>) -> Result<Vec<Template>, Mistake> {
 fn check_labels(outline: &Outline, place: Option<std::ops::Range<usize>>) -> Result<(), Mistake> {
     let labels = outline.sources.iter().chain(&outline.tags).chain([&outline.title]);
     if labels.map(String::len).sum::<usize>() > MAX_LABEL_BYTES {
-        let message = format!("the title, sources and tags are longer than {} KiB", MAX_LABEL_BYTES >> 10);
+        let message =
+            format!("the title, sources and tags are longer than {} KiB", MAX_LABEL_BYTES >> 10);
         return Err(Mistake::new(place.unwrap_or_default(), message, "move the text to `about`"));
     }
     Ok(())

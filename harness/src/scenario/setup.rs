@@ -18,11 +18,21 @@ pub(super) fn profiles(file: &ScenarioFile, context: &Context) -> Result<Vec<Str
     let mut names: Vec<_> = file.profiles.0.iter().map(|(name, _)| name.value.clone()).collect();
     let (Some(kind), Some(homes)) = (context.home_kind, &file.homes) else { return Ok(names) };
     let own = kind.profile();
-    if let Some((name, _)) = file.profiles.0.iter().find(|(name, _)| name.value == own && own != "default") {
-        let message = format!("`{own}` is where `homes` lays [profiles.default] for the kind `{}`", kind.name());
+    if let Some((name, _)) =
+        file.profiles.0.iter().find(|(name, _)| name.value == own && own != "default")
+    {
+        let message = format!(
+            "`{own}` is where `homes` lays [profiles.default] for the kind `{}`",
+            kind.name()
+        );
         return Err(name.mistake(message, "give this profile another name"));
-    } else if file.sticky.is_some() || file.env.0.iter().any(|(name, _)| name.value == "HERMES_HOME") {
-        return Err(homes.mistake("`homes` chooses the home itself", "remove `sticky` and HERMES_HOME, or remove `homes`"));
+    } else if file.sticky.is_some()
+        || file.env.0.iter().any(|(name, _)| name.value == "HERMES_HOME")
+    {
+        return Err(homes.mistake(
+            "`homes` chooses the home itself",
+            "remove `sticky` and HERMES_HOME, or remove `homes`",
+        ));
     }
     names.extend(["default".into(), own.into()]);
     Ok(names)
@@ -55,7 +65,11 @@ pub(super) fn read_files(file: &ScenarioFile, context: &Context) -> Result<Vec<F
         }
     }
     if let Some(sticky) = file.sticky.as_deref().or(kind.sticky_profile()) {
-        files.push(generated(format!("{}/active_profile", kind.root()), 0..0, format!("{sticky}\n")));
+        files.push(generated(
+            format!("{}/active_profile", kind.root()),
+            0..0,
+            format!("{sticky}\n"),
+        ));
     }
     for (path, entry) in &file.files.0 {
         let path = At { value: context.home_path(path)?, span: path.span.clone() };
