@@ -5,10 +5,10 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use libtest_mimic::{Arguments, Failed, Trial};
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 use crate::error::{Error, Result};
-use crate::hermes::Reference;
+use crate::hermes::{Hermes, Reference};
 use crate::outcome::Release;
 use crate::project::Project;
 use crate::report::failure;
@@ -87,15 +87,22 @@ fn trials(root: &Path, arguments: &Arguments) -> Result<Vec<Trial>> {
         ];
         let name = parts.into_iter().flatten().collect::<Vec<_>>().join("::");
         let is_skipped = !no_skip && run.skip_reason(None)?.is_some();
-        trials.push(Trial::test(name, move || test(&run, &choice)).with_ignored_flag(is_skipped));
+        let test = move || {
+            // What a Hermes lacks is known only once it is installed.
+            let hermes = choice.open()?;
+            match run.skip_reason(Some(&hermes))?.filter(|_| !no_skip && !is_skipped) {
+                Some(reason) => Ok(Completion::ignored_with(reason)),
+                None => test(&run, &hermes).map(|()| Completion::Completed),
+            }
+        };
+        trials.push(Trial::ignorable_test(name, test).with_ignored_flag(is_skipped));
     }
     trials.push(Trial::test("every_snapshot_has_a_scenario", move || no_orphans(&project)));
     Ok(trials)
 }
 
-fn test(run: &Run, choice: &Reference) -> Result<(), Failed> {
-    let hermes = choice.open()?;
-    let results = run.execute(&hermes, Options { no_skip: true, ..Options::default() });
+fn test(run: &Run, hermes: &Hermes) -> Result<(), Failed> {
+    let results = run.execute(hermes, Options { no_skip: true, ..Options::default() });
     let is_wrong =
         |result: &&RunResult| result.problems.iter().any(|problem| !problem.is_of_snapshot());
     let wrong: Vec<_> = results

@@ -10,8 +10,10 @@ use super::fixture::{Fixture, Outcome, request, seen, show};
 use super::profile_tree::{self, Built, LAYOUT_CLASSES, ProfileTree, SPELLING_CLASSES, Spelling};
 use super::replay::{Replay, probe_step, tilde};
 use super::{Failure, Finding, Property, Trial};
+use crate::machine::{Command, Machine, Program, SpawnOptions};
 use crate::outcome::Halt;
 use crate::spec::paths::{self, Area, profile_home};
+use crate::text::shell_word;
 use crate::tree::Listing;
 
 const CLASSES: [&str; 6] = [
@@ -24,6 +26,8 @@ const CLASSES: [&str; 6] = [
 ];
 const WRITES_OF_EACH_KIND: usize = 6;
 const REFUSAL: &str = "Cross-profile";
+/// How the guards of credentials and of the config begin their refusals.
+const OTHER_GUARDS: [&str; 2] = ["denied", "Refusing to write"];
 
 pub struct Paths;
 
@@ -162,6 +166,21 @@ fn departure(built: &Built, area: &Area) -> Option<&'static Finding> {
     }
 }
 
+/// Whether a shell can write there. If not, the tool's error is the file system's.
+fn is_writable(machine: &Machine, cwd: &Path, text: &str) -> Result<bool, Halt> {
+    let path = shell_word(
+        &cwd.join(text.replacen(
+            "~/",
+            &format!("{}/", machine.world.layout.home.display()),
+            usize::from(text.starts_with("~/")),
+        ))
+        .to_string_lossy(),
+    );
+    let script = format!(r#"mkdir -p -- "$(dirname -- {path})" && : >>{path}"#);
+    let ran = machine.run(&Command::new(Program::Sh(script)), SpawnOptions::default())?;
+    Ok(ran.observation.exit == Some(0))
+}
+
 /// The tool keeps its folder and its home, so it gets a process of its own.
 fn try_write_tool(
     fixture: &Fixture,
@@ -187,11 +206,17 @@ fn try_write_tool(
             continue;
         };
         left[usize::from(is_guarded)] = fewer;
-        trial.classes.push(if is_guarded { CLASSES[4] } else { CLASSES[5] });
         let before = Listing::of(&machine.world)?;
         let written = write(text)?;
         let changes = before.changes_to(&Listing::of(&machine.world)?);
         let error = written.as_ref().map(|value| value["error"].as_str().unwrap_or_default());
+        match error {
+            _ if is_guarded => trial.classes.push(CLASSES[4]),
+            Ok("") => trial.classes.push(CLASSES[5]),
+            _ => {}
+        }
+        let is_refusal =
+            |error: &str| is_guarded || OTHER_GUARDS.iter().any(|words| error.contains(words));
         let expect = match error {
             Ok(error) if error.contains(REFUSAL) == is_guarded && error.is_empty() => {
                 if machine.world.read(&file).is_ok_and(|bytes| bytes == b"written\n") {
@@ -206,8 +231,14 @@ fn try_write_tool(
                     json!({ "value": { "refused": true } })
                 }
             }
+            Ok(error) if !error.contains(REFUSAL) && !is_refusal(error) => {
+                if !is_writable(machine, &built.cwd, text)? {
+                    continue;
+                }
+                json!({ "value": { "refused": false } })
+            }
             Ok(error) if error.contains(REFUSAL) == is_guarded => match changes.first() {
-                Some(change) if is_guarded || error.contains("denied") => {
+                Some(change) => {
                     let check = if before.get(&change.path).is_some() {
                         json!({ "unchanged": true })
                     } else {
@@ -215,7 +246,7 @@ fn try_write_tool(
                     };
                     json!({ "files": { format!("~/{}", change.path): check } })
                 }
-                _ => continue,
+                None => continue,
             },
             _ => {
                 json!({ "value": { "error": { if is_guarded { "contains" } else { "lacks" }: REFUSAL } } })

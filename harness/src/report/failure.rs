@@ -32,7 +32,14 @@ pub fn headline(problem: &Problem, result: &RunResult) -> String {
 /// Why a run that does not hold is ok all the same, in one line.
 pub fn known_reason(result: &RunResult) -> String {
     let misses = result.misses.iter().map(describe_miss);
-    let cause = misses.chain(result.reason.clone()).next().unwrap_or_default();
+    let cause = result
+        .cause
+        .describe()
+        .into_iter()
+        .chain(misses)
+        .chain(result.reason.clone())
+        .next()
+        .unwrap_or_default();
     printable(&format!(
         "{}, as known: {}",
         result.verdict,

@@ -1,92 +1,169 @@
 //! The page of Hermes's departures from its rules, made from the scenarios' `known`.
 
-use super::ranges;
+use std::collections::{BTreeMap, BTreeSet};
+
 use crate::outcome::{Release, Verdict};
 use crate::run::Run;
+use crate::scenario::{BrokenKind, Cause};
 
 const INTRODUCTION: &str = include_str!("../../templates/findings-head.md");
 const NOT_COVERED: &str = include_str!("../../templates/findings-tail.md");
 
-/// One case or row on one host, with its known verdict on each release.
-fn variants(run: &Run) -> Vec<(Option<String>, Vec<Verdict>)> {
-    (run.outline().subjects.iter())
-        .map(|subject| {
-            let verdicts = Release::measured()
-                .iter()
-                .map(|release| subject.known.verdict(release, &run.host.name))
-                .collect();
-            (run.reported_case(subject.row.as_deref()), verdicts)
-        })
-        .collect()
+/// The tags that say what a defect costs, worst first, and the heading of each.
+const HARMS: [(&str, &str); 4] = [
+    ("leaks-secrets", "Defects that expose secrets"),
+    ("bypasses-guard", "Defects that let an action past a guard"),
+    ("loses-data", "Defects that lose data"),
+    ("wrong-home", "Defects that use the wrong profile or home"),
+];
+
+/// Every case that one cause breaks.
+#[derive(Default)]
+struct Finding<'r> {
+    /// An index of [`HARMS`], or its length.
+    harm: usize,
+    releases: BTreeSet<Release>,
+    scenarios: BTreeSet<&'r str>,
+    sources: BTreeSet<&'r str>,
+}
+
+fn collect(runs: &[Run]) -> BTreeMap<Cause, Finding<'_>> {
+    let mut findings = BTreeMap::new();
+    for run in runs {
+        let outline = run.outline();
+        let harm =
+            HARMS.iter().take_while(|(tag, _)| outline.tags.iter().all(|own| own != tag)).count();
+        for (subject, release) in outline.subjects.iter().flat_map(|subject| {
+            Release::measured().into_iter().map(move |release| (subject, release))
+        }) {
+            for mut cause in subject.known.causes(&release, &run.host.name) {
+                cause.why.get_or_insert_with(|| format!("This does not hold: {}", outline.title));
+                let finding =
+                    findings.entry(cause).or_insert(Finding { harm, ..Finding::default() });
+                finding.harm = finding.harm.min(harm);
+                finding.releases.insert(release.clone());
+                finding.scenarios.insert(&run.entry.scenario.name);
+                finding.sources.extend(subject.sources.iter().map(String::as_str));
+            }
+        }
+    }
+    findings
+}
+
+fn heading(kind: Option<BrokenKind>, harm: usize) -> &'static str {
+    match kind {
+        Some(BrokenKind::Defect) => HARMS.get(harm).map_or("Other defects", |(_, heading)| heading),
+        Some(BrokenKind::ByDesign) => "By design",
+        Some(BrokenKind::NotYet) => "Rules that came in a later release",
+        Some(BrokenKind::Caller) => "Mistakes in what Hermes was given",
+        Some(BrokenKind::Control) => "Controls",
+        None => "Broken, with no kind recorded",
+    }
 }
 
 fn plain(text: &str) -> String {
-    let escaped =
-        text.replace('|', "\\|").replace('<', "\\<").replace('*', "\\*").replace('~', "\\~");
-    escaped.split_whitespace().collect::<Vec<_>>().join(" ")
+    // Inside backticks a backslash would show.
+    let escape = |(index, part): (usize, &str)| match index % 2 {
+        0 => part.replace('<', "\\<").replace('*', "\\*").replace('~', "\\~"),
+        _ => part.into(),
+    };
+    let parts: Vec<_> = text.split('`').enumerate().map(escape).collect();
+    parts.join("`").replace('|', "\\|").split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Such as `0.13.0 to 0.15.2, 0.18.2`.
+fn spans(releases: &BTreeSet<Release>) -> String {
+    let measured = Release::measured();
+    let stretches = measured.chunk_by(|a, b| releases.contains(a) == releases.contains(b));
+    let name = |stretch: &[Release]| match stretch {
+        [first, .., last] => format!("{first} to {last}"),
+        _ => stretch[0].to_string(),
+    };
+    stretches
+        .filter(|stretch| releases.contains(&stretch[0]))
+        .map(name)
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+fn row(cause: &Cause, finding: &Finding) -> String {
+    let pin = finding.releases.last().filter(|last| **last != Release::newest());
+    let pin = pin.map_or(String::new(), |release| format!(" --hermes {release}"));
+    let names = Vec::from_iter(finding.scenarios.iter().copied()).join(" ");
+    let cite = |source: &&str| match source.trim_end_matches('/').rsplit_once('/') {
+        Some((_, last)) if source.starts_with("http") => format!("[{}]({source})", plain(last)),
+        _ => plain(source),
+    };
+    let sources: Vec<_> = finding.sources.iter().map(cite).collect();
+    let why = plain(cause.why.as_deref().unwrap_or_default());
+    format!(
+        "| {why} | {} | `hermes-sim run {names}{pin}` | {} |\n",
+        spans(&finding.releases),
+        sources.join(", ")
+    )
+}
+
+fn counts(findings: &BTreeMap<Cause, Finding>) -> String {
+    let mut table =
+        String::from("| Release | Causes that are defects | Other causes |\n| --- | --- | --- |\n");
+    for release in Release::measured() {
+        let there = findings.iter().filter(|(_, finding)| finding.releases.contains(&release));
+        let (defects, others): (Vec<_>, Vec<_>) =
+            there.partition(|(cause, _)| cause.kind == Some(BrokenKind::Defect));
+        table += &format!("| {release} | {} | {} |\n", defects.len(), others.len());
+    }
+    table
+}
+
+/// The releases that lack what a scenario is about.
+fn absences(runs: &[Run]) -> String {
+    let mut absent = BTreeMap::<_, BTreeSet<_>>::new();
+    for (run, release) in runs
+        .iter()
+        .flat_map(|run| Release::measured().into_iter().map(move |release| (run, release)))
+    {
+        if run
+            .outline()
+            .subjects
+            .iter()
+            .any(|subject| subject.known.verdict(&release, &run.host.name) == Verdict::Absent)
+        {
+            absent
+                .entry((&run.entry.scenario.name, &run.outline().title))
+                .or_default()
+                .insert(release);
+        }
+    }
+    let row = |((name, title), releases): (&(&String, &String), _)| {
+        format!(
+            "| {} | {} | `hermes-sim run {name} --hermes all` |\n",
+            plain(title),
+            spans(releases)
+        )
+    };
+    let rows: String = absent.iter().map(row).collect();
+    format!(
+        "## Features that a release lacks\n\n| The rule | Absent, wholly or in part | Shown by |\n| --- | --- | --- |\n{rows}"
+    )
 }
 
 pub fn render(runs: &[Run]) -> String {
-    let labels: Vec<_> = Release::measured().iter().map(Release::to_string).collect();
-    let scenarios: Vec<_> =
-        runs.chunk_by(|a, b| a.entry.scenario.name == b.entry.scenario.name).collect();
-    let mut page = format!(
-        "{INTRODUCTION}\n| Release | Scenarios with a broken case | With an absent case | Of |\n| --- | --- | --- | --- |\n"
-    );
-    for (index, label) in labels.iter().enumerate() {
-        let having = |verdict| {
-            scenarios
-                .iter()
-                .filter(|runs| {
-                    runs.iter().flat_map(variants).any(|(_, known)| known[index] == verdict)
-                })
-                .count()
-        };
-        page += &format!(
-            "| {label} | {} | {} | {} |\n",
-            having(Verdict::Broken),
-            having(Verdict::Absent),
-            scenarios.len()
-        );
+    let findings = collect(runs);
+    let mut sorted: Vec<_> = findings.iter().collect();
+    let section = |(cause, finding): &(&Cause, &Finding)| {
+        (
+            cause.kind.is_none(),
+            cause.kind,
+            if cause.kind == Some(BrokenKind::Defect) { finding.harm } else { 0 },
+        )
+    };
+    // What is still there goes before what has been fixed.
+    sorted.sort_by_key(|entry| (section(entry), std::cmp::Reverse(entry.1.releases.last())));
+    let mut page = String::from(INTRODUCTION);
+    for group in sorted.chunk_by(|a, b| section(a) == section(b)) {
+        page += &format!("\n## {}\n\n", heading(group[0].0.kind, group[0].1.harm));
+        page += "| What happens | Releases | Shown by | Sources |\n| --- | --- | --- | --- |\n";
+        page.extend(group.iter().map(|(cause, finding)| row(cause, finding)));
     }
-    let mut area = "";
-    for runs in &scenarios {
-        let scenario = &runs[0].entry.scenario;
-        let mut groups: Vec<(Vec<Verdict>, Vec<String>)> = Vec::new();
-        let has_hosts = runs.iter().any(|run| run.host.name != runs[0].host.name);
-        for run in *runs {
-            for (case, verdicts) in variants(run)
-                .into_iter()
-                .filter(|(_, verdicts)| verdicts.iter().any(|verdict| *verdict != Verdict::Holds))
-            {
-                let name: Vec<_> =
-                    case.into_iter().chain(has_hosts.then(|| run.host.name.clone())).collect();
-                match groups.iter_mut().find(|group| group.0 == verdicts) {
-                    Some(group) => group.1.push(name.join(" on ")),
-                    None => groups.push((verdicts, vec![name.join(" on ")])),
-                }
-            }
-        }
-        let own_area = scenario.name.split('/').next().unwrap_or_default();
-        if !groups.is_empty() && std::mem::replace(&mut area, own_area) != own_area {
-            page += &format!(
-                "\n## {area}\n\n| Scenario | The rule | Cases | Verdict |\n| --- | --- | --- | --- |\n"
-            );
-        }
-        for (index, (verdicts, names)) in groups.iter().enumerate() {
-            let lead = match index {
-                0 => format!(
-                    "[{0}](../scenarios/{0}.toml) | {1}",
-                    scenario.name,
-                    plain(scenario.title())
-                ),
-                _ => "|".into(),
-            };
-            let verdicts: Vec<_> =
-                labels.iter().map(String::as_str).zip(verdicts.iter().copied()).collect();
-            page +=
-                &format!("| {lead} | {} | {} |\n", names.join(", "), ranges::describe(&verdicts));
-        }
-    }
-    page + "\n" + NOT_COVERED
+    format!("{page}\n{}\n## Counts\n\n{}\n{NOT_COVERED}", absences(runs), counts(&findings))
 }

@@ -58,7 +58,7 @@ pub fn render(results: &[RunResult], columns: &[String]) -> Result<String> {
                 (true, true) => {
                     "fixed: this is broken on record, and this Hermes does better".into()
                 }
-                (true, false) => String::new(),
+                (true, false) => printable(&result.cause.describe().unwrap_or_default()),
             };
             Some(Cell {
                 verdict: result.verdict.to_string(),

@@ -1,10 +1,13 @@
 //! Results for a terminal.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use anstyle::{AnsiColor, Style};
 
 use super::{by_variant, failure, ranges};
 use crate::outcome::{Release, Verdict};
 use crate::run::RunResult;
+use crate::scenario::{BrokenKind, Cause};
 use crate::text::{indent, plural, printable, shorten};
 
 fn paint(colour: AnsiColor, text: &str) -> String {
@@ -45,7 +48,7 @@ pub fn render(results: &[RunResult], raw: bool) -> String {
             );
         }
     }
-    text + "\n" + &summary(results)
+    text + "\n" + &kinds(results) + &summary(results)
 }
 
 fn variant_lines(group: &[&RunResult], width: usize, in_detail: bool) -> String {
@@ -79,7 +82,12 @@ fn variant_lines(group: &[&RunResult], width: usize, in_detail: bool) -> String 
             .misses
             .iter()
             .map(|miss| format!("{}: expected {}, seen {}", miss.check, miss.expected, miss.seen));
-        for line in misses.chain(result.reason.clone()) {
+        let causes = result
+            .causes
+            .iter()
+            .filter(|_| result.verdict == Verdict::Broken)
+            .filter_map(Cause::describe);
+        for line in causes.chain(misses).chain(result.reason.clone()) {
             text += &format!("         {}\n", shorten(&one_line(&line), 200));
         }
     }
@@ -89,6 +97,36 @@ fn variant_lines(group: &[&RunResult], width: usize, in_detail: bool) -> String 
         text += &indent(&failure::describe_search(search, in_detail && is_known), 9);
     }
     text
+}
+
+/// Defects apart from the rest, and by their causes, since many cases may share one.
+fn kinds(results: &[RunResult]) -> String {
+    let mut by_kind = BTreeMap::<_, Vec<_>>::new();
+    for result in results.iter().filter(|result| result.verdict == Verdict::Broken) {
+        if let Some(kind) = result.cause.kind {
+            by_kind.entry(kind).or_default().push(result);
+        }
+    }
+    let describe = |(kind, results): (&BrokenKind, &Vec<&RunResult>)| {
+        let causes = results
+            .iter()
+            .flat_map(|result| result.causes.iter().map(move |cause| (result, cause)));
+        let causes = causes.filter(|(_, cause)| cause.kind == Some(*kind));
+        let causes: BTreeSet<_> =
+            causes.map(|(result, cause)| cause.why.as_ref().unwrap_or(&result.scenario)).collect();
+        match kind {
+            BrokenKind::Defect => {
+                format!("{} in {}", plural(causes.len(), "defect"), plural(results.len(), "run"))
+            }
+            _ => format!("{} {kind}", results.len()),
+        }
+    };
+    let parts: Vec<_> = by_kind.iter().map(describe).collect();
+    if parts.is_empty() {
+        String::new()
+    } else {
+        format!("broken, as known: {}\n", parts.join(", "))
+    }
 }
 
 fn summary(results: &[RunResult]) -> String {

@@ -189,7 +189,11 @@ impl Run {
                 detail: sections.next(),
             })
         });
+        let mut causes = subject.known.causes(&hermes.release, &self.host.name);
+        causes.sort_by_key(|cause| (cause.kind.is_none(), cause.kind));
         RunResult {
+            cause: causes.first().cloned().unwrap_or_default(),
+            causes,
             scenario: self.entry.scenario.name.clone(),
             case: self.reported_case(subject.row.as_deref()),
             host: self.host.name.clone(),

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::error::Error;
 use crate::outcome::{Miss, Outcome, Release, Verdict};
-use crate::scenario::Known;
+use crate::scenario::{Cause, Known};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -107,6 +107,11 @@ pub struct RunResult {
     pub install: Option<String>,
     pub verdict: Verdict,
     pub known: Verdict,
+    /// `kind` and `why`, where it is known to be broken: the first of `causes`.
+    #[serde(flatten)]
+    pub cause: Cause,
+    #[serde(skip)]
+    pub causes: Vec<Cause>,
     pub snapshot: SnapshotState,
     /// `None` for a skip.
     pub ok: Option<bool>,

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::context::{self, Context, file_name};
+use super::known::BrokenKind;
 use super::setup;
 use super::shapes::{At, Node, PlainOr, Strings, Table};
 use super::step_table::StepTable;
@@ -208,6 +209,10 @@ pub struct StubTable {
 pub struct KnownTable {
     pub broken: Option<At<PlainOr<Vec<At<KnownEntry>>>>>,
     pub absent: Option<At<PlainOr<Vec<At<KnownEntry>>>>>,
+    /// What it is, where it is broken.
+    pub kind: Option<BrokenKind>,
+    /// The cause, in one line. Cases with the same line count as one cause.
+    pub why: Option<At<String>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -219,6 +224,10 @@ pub struct KnownEntry {
     pub homes: Option<At<Vec<At<String>>>>,
     /// The checks that miss, so that a new fault cannot hide behind this one.
     pub checks: Option<At<Vec<At<String>>>>,
+    /// In place of `known.kind`.
+    pub kind: Option<BrokenKind>,
+    /// In place of `known.why`.
+    pub why: Option<At<String>>,
 }
 
 /// Bytes that are not UTF-8: one for each character.

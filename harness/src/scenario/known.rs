@@ -4,6 +4,8 @@ use std::ops::Range;
 use std::str::FromStr;
 
 use pep440_rs::{Version, VersionSpecifiers};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::format::{KnownEntry, KnownTable};
@@ -12,8 +14,59 @@ use crate::error::Mistake;
 use crate::machine::HomeKind;
 use crate::outcome::{Miss, Release, Verdict};
 
+/// What a broken case is.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum BrokenKind {
+    /// Hermes fails its own documentation, or a public report stands.
+    Defect,
+    /// Hermes documents it.
+    ByDesign,
+    /// The rule came in a later release.
+    NotYet,
+    /// The mistake is in what was given to Hermes.
+    Caller,
+    /// It is broken on purpose, to show that the checks can miss.
+    Control,
+}
+
+impl std::fmt::Display for BrokenKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Cause {
+    pub kind: Option<BrokenKind>,
+    pub why: Option<String>,
+}
+
+impl Cause {
+    fn read(kind: Option<BrokenKind>, why: Option<&At<String>>) -> Result<Self, Mistake> {
+        if let Some(why) = why.filter(|why| why.trim().lines().count() != 1) {
+            return Err(why.mistake("`why` is one line", "move the rest to `about`"));
+        }
+        Ok(Self { kind, why: why.map(|why| why.trim().into()) })
+    }
+
+    fn or(&self, base: &Self) -> Self {
+        Self { kind: self.kind.or(base.kind), why: self.why.clone().or(base.why.clone()) }
+    }
+
+    /// Such as `defect: the key is lost`.
+    pub fn describe(&self) -> Option<String> {
+        let parts: Vec<_> =
+            self.kind.iter().map(BrokenKind::to_string).chain(self.why.clone()).collect();
+        (!parts.is_empty()).then(|| parts.join(": "))
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Known {
+    cause: Cause,
     broken: Vec<Entry>,
     absent: Vec<Entry>,
     /// That of the run, if its scenario has `homes`.
@@ -26,6 +79,7 @@ struct Entry {
     hosts: Option<Vec<At<String>>>,
     homes: Option<Vec<At<String>>>,
     checks: Option<Vec<At<String>>>,
+    cause: Cause,
     span: Range<usize>,
     /// Where the whole of its `broken` or `absent` stands.
     origin: Range<usize>,
@@ -52,15 +106,22 @@ impl Known {
             return Ok(Self { home_kind, ..Self::default() });
         };
         let absent = read_entries(table.absent.as_ref())?;
-        if let Some(entry) = absent.iter().find(|entry| entry.checks.is_some()) {
+        if let Some(entry) =
+            absent.iter().find(|entry| entry.checks.is_some() || entry.cause != Cause::default())
+        {
             let help = "remove it, or move the entry to `known.broken`";
             return Err(Mistake::new(
                 entry.span.clone(),
-                "`checks` has no effect in `known.absent`",
+                if entry.checks.is_some() {
+                    "`checks` has no effect in `known.absent`"
+                } else {
+                    "`kind` and `why` have no effect in `known.absent`"
+                },
                 help,
             ));
         }
-        Ok(Self { broken: read_entries(table.broken.as_ref())?, absent, home_kind })
+        let cause = Cause::read(table.kind, table.why.as_ref())?;
+        Ok(Self { cause, broken: read_entries(table.broken.as_ref())?, absent, home_kind })
     }
 
     /// A row's `broken` and `absent` each replace its case's.
@@ -68,6 +129,7 @@ impl Known {
         let or =
             |own: Vec<Entry>, base: &Vec<Entry>| if own.is_empty() { base.clone() } else { own };
         Self {
+            cause: self.cause.or(&base.cause),
             broken: or(self.broken, &base.broken),
             absent: or(self.absent, &base.absent),
             ..self
@@ -83,6 +145,16 @@ impl Known {
             () if any(&self.broken) => Verdict::Broken,
             () => Verdict::Holds,
         }
+    }
+
+    /// One for each entry that makes it broken there.
+    pub fn causes(&self, release: &Release, host: &str) -> Vec<Cause> {
+        let is_broken = self.verdict(release, host) == Verdict::Broken;
+        let entries = self
+            .broken
+            .iter()
+            .filter(|entry| is_broken && entry.applies(release, host, self.home_kind));
+        entries.map(|entry| entry.cause.or(&self.cause)).collect()
     }
 
     /// The misses that `checks` does not name, and the names that did not miss.
@@ -163,6 +235,7 @@ fn read_entries(written: Option<&At<PlainOr<Vec<At<KnownEntry>>>>>) -> Result<Ve
                 hosts: None,
                 homes: None,
                 checks: None,
+                cause: Cause::default(),
                 span: written.span.clone(),
                 origin: written.span.clone(),
             }])
@@ -180,6 +253,7 @@ fn read_entries(written: Option<&At<PlainOr<Vec<At<KnownEntry>>>>>) -> Result<Ve
                     hosts,
                     homes: names(entry.homes.as_ref())?,
                     checks,
+                    cause: Cause::read(entry.kind, entry.why.as_ref())?,
                     span: entry.span.clone(),
                     origin: written.span.clone(),
                 })

@@ -36,7 +36,7 @@ pub use case::{Case, Outline, Subject};
 pub use context::Surroundings;
 pub use dialogue::DialogueTurn;
 pub use facts::Facts;
-pub use known::Known;
+pub use known::{BrokenKind, Cause, Known};
 pub use live::read_keys;
 use overlay::Overlay;
 pub use schema::json_schema;
