@@ -1,6 +1,7 @@
 //! Fake hosts: a `host.toml` beside the files that the host shows.
 
 pub mod mountinfo;
+pub mod mounts;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ use toml::Spanned;
 use crate::error::{Error, Mistake, Result, suggest};
 use crate::folder::Folder;
 use crate::text;
+use crate::world::Mount;
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/fake-hosts");
 
@@ -47,6 +49,8 @@ struct HostFile {
     init_env: BTreeMap<String, String>,
     #[serde(default)]
     unreadable: Vec<Spanned<String>>,
+    #[serde(default)]
+    mounts: BTreeMap<Spanned<String>, mounts::MountTable>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -60,13 +64,23 @@ pub struct Host {
     init_env: BTreeMap<String, String>,
     files: BTreeMap<String, Vec<u8>>,
     pub unreadable: BTreeSet<String>,
+    /// Folders outside the home. The host's own mountinfo has a line for each.
+    pub mounts: Vec<Mount>,
 }
 
 impl Host {
     /// The host's own files under `replaced`, and those that the kernel derives from them.
-    pub fn shown_files(&self, replaced: &[(String, Vec<u8>)]) -> BTreeMap<String, Vec<u8>> {
+    /// `mounts` are a plan's, in its order, and come on top of the host's.
+    pub fn shown_files(
+        &self,
+        replaced: &[(String, Vec<u8>)],
+        mounts: &[Mount],
+    ) -> BTreeMap<String, Vec<u8>> {
         let mut files = self.files.clone();
         files.extend(replaced.iter().cloned());
+        if !mounts.is_empty() {
+            mounts::add_lines(files.entry(MOUNTINFO.into()).or_default(), mounts);
+        }
         let mounts = files.get(MOUNTINFO).and_then(|table| mountinfo::parse(table).ok());
         let environ =
             self.init_env.iter().flat_map(|(name, value)| format!("{name}={value}\0").into_bytes());
@@ -177,6 +191,10 @@ impl Hosts {
         for file in folder.files(&format!("{name}/root"))? {
             let bytes = read_shown_file(folder, &format!("{name}/root/{file}"), &file)?;
             host.files.insert(file, bytes);
+        }
+        if !host.mounts.is_empty() || !file.mounts.is_empty() {
+            let table = host.files.entry(MOUNTINFO.into()).or_default();
+            host.mounts = mounts::of_host(host.mounts, &file.mounts, table).map_err(located)?;
         }
         host.env.extend(file.env);
         host.init_env.extend(file.init_env);

@@ -85,6 +85,11 @@ fn escape(field: &[u8]) -> Vec<u8> {
 }
 
 impl Mount {
+    pub fn is_read_only(&self) -> bool {
+        let begins_with_ro = |list: &[u8]| list.split(|&byte| byte == b',').next() == Some(b"ro");
+        begins_with_ro(&self.options) || begins_with_ro(&self.super_options)
+    }
+
     fn mountinfo_line(&self) -> Vec<u8> {
         let mut fields =
             vec![format!("{} {}", self.id, self.parent).into_bytes(), self.device.clone()];
@@ -104,8 +109,7 @@ impl Mount {
     fn mounts_line(&self) -> Vec<u8> {
         let more = self.super_options.iter().skip_while(|&&byte| byte != b',');
         let mut options: Vec<u8> = self.options.iter().chain(more).copied().collect();
-        let is_read_only = self.super_options.split(|&byte| byte == b',').next() == Some(b"ro");
-        if is_read_only && options.starts_with(b"rw") {
+        if self.is_read_only() && options.starts_with(b"rw") {
             options[..2].copy_from_slice(b"ro");
         }
         [escape(&self.source), escape(&self.point), self.kind.clone(), options, b"0 0".to_vec()]

@@ -8,6 +8,7 @@
 mod identity;
 mod inside;
 mod keeper;
+mod mount;
 mod plan;
 mod process;
 mod refusal;
@@ -22,11 +23,13 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::time::{Duration, SystemTime};
 
 use nix::sys::signal::Signal;
 use serde::de::DeserializeOwned;
 
 use keeper::Keeper;
+pub use mount::Mount;
 pub use plan::{Isolation, LOOPBACK_NAMES, Layout, Plan, USER_NAME};
 pub use process::{Process, Streams};
 pub use refusal::{Refusal, Stage};
@@ -101,12 +104,13 @@ impl World {
         self.ask(&Request::ListHome)
     }
 
-    /// Remembers the home, the temp folder and /dev/shm for [`World::restore`].
+    /// Remembers the clock, the home, the temp folder, /dev/shm and the host's mounts for
+    /// [`World::restore`].
     pub fn save(&self) -> io::Result<SavedFiles> {
         self.ask(&Request::Save)
     }
 
-    /// Puts the files back. It ends no process.
+    /// Puts the files and the clock back. It ends no process.
     pub fn restore(&self, saved: SavedFiles) -> io::Result<()> {
         self.ask(&Request::Restore(saved))
     }
@@ -115,9 +119,19 @@ impl World {
         self.ask(&Request::Forget(saved))
     }
 
-    /// Empties the home, the temp folder and /dev/shm.
+    /// Empties the home, the temp folder, /dev/shm and the host's mounts.
     pub fn clear(&self) -> io::Result<()> {
         self.ask(&Request::Clear)
+    }
+
+    /// What the world's wall clock shows: the real time, if the plan has no clock.
+    pub fn now(&self) -> io::Result<SystemTime> {
+        self.ask(&Request::Now)
+    }
+
+    /// Moves the plan's clock, for running processes too.
+    pub fn advance_clock(&self, by: Duration) -> io::Result<()> {
+        self.ask(&Request::AdvanceClock(by))
     }
 
     /// Kills every process, and returns once all are gone.

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::net::Ipv4Addr;
 use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::mount::Mount;
 use super::refusal::{Refusal, Stage};
 
 pub const DISK_BYTES: u64 = 1 << 30;
@@ -64,6 +66,12 @@ pub struct Plan {
     pub host_files: BTreeMap<String, Vec<u8>>,
     /// Host files that exist but refuse to open.
     pub unreadable: BTreeSet<String>,
+    /// Where the wall clock starts, in 1970 or later. Without one, the world has the real time.
+    pub clock: Option<SystemTime>,
+    /// Mounts in the home. They bind the world's processes, but not the harness, which makes them.
+    pub mounts: Vec<Mount>,
+    /// Folders outside the home, none within another. The world makes them.
+    pub host_mounts: Vec<Mount>,
 }
 
 /// Shared paths with their links taken apart, so that a world can show each link and its target.
@@ -170,6 +178,8 @@ pub struct Layout {
     pub shm: PathBuf,
     /// The harness's own files, away from the home that is compared.
     pub tools: PathBuf,
+    /// Where the host's mounts are, from the root. Known once the world is built.
+    pub(super) mount_points: Vec<PathBuf>,
 }
 
 impl Layout {
@@ -181,6 +191,7 @@ impl Layout {
             tmp: root.join("tmp"),
             shm: root.join("dev/shm"),
             tools: root.join(".sim"),
+            mount_points: Vec::new(),
         }
     }
 
@@ -195,16 +206,29 @@ impl Layout {
     }
 
     pub(super) fn is_writable(&self, path: &Path) -> bool {
-        self.writable_folders().iter().any(|folder| path.starts_with(folder))
+        self.writable_folders().any(|folder| path.starts_with(folder))
     }
 
-    pub(super) fn writable_folders(&self) -> [&Path; 4] {
-        [&self.home, &self.tmp, &self.shm, &self.tools]
+    pub(super) fn writable_folders(&self) -> impl Iterator<Item = PathBuf> {
+        self.own_folders().chain([self.tools.clone()])
     }
 
     /// The folders that hold what the world's processes make.
-    pub(super) fn own_folders(&self) -> [&Path; 3] {
-        [&self.home, &self.tmp, &self.shm]
+    pub(super) fn own_folders(&self) -> impl Iterator<Item = PathBuf> {
+        let mounts = self.mount_points.iter().map(|point| self.below_root(point));
+        [&self.home, &self.tmp, &self.shm].into_iter().cloned().chain(mounts)
+    }
+
+    pub(super) fn below_root(&self, path: &Path) -> PathBuf {
+        self.root.join(path.strip_prefix("/").unwrap_or(path))
+    }
+
+    /// Where a path in one of the host's mounts is kept. `None` for any other path.
+    pub(super) fn in_host_mount(&self, path: &Path) -> Option<PathBuf> {
+        let is_mounted = self.mount_points.iter().any(|point| path.starts_with(point));
+        // A light world may itself lie below a mount point.
+        let is_located = self.isolation == Isolation::Light && path.starts_with(&self.root);
+        (is_mounted && !is_located).then(|| self.below_root(path))
     }
 
     pub fn bin(&self) -> PathBuf {

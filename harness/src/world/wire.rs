@@ -5,6 +5,7 @@ use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
@@ -33,6 +34,8 @@ pub enum Request {
     Restore(SavedFiles),
     Forget(SavedFiles),
     Clear,
+    Now,
+    AdvanceClock(Duration),
     EndProcesses,
     HasProcesses,
     OpenTerminal,

@@ -56,6 +56,7 @@ pub fn write_host(
     for (name, bytes) in plan.files(&layout.home, uid, gid) {
         let is_real = layout.isolation == Isolation::Namespaces && !name.starts_with("proc/");
         let path = if is_real { layout.root.join(&name) } else { layout.host_files().join(&name) };
+        let path = layout.in_host_mount(&Path::new("/").join(&name)).unwrap_or(path);
         write(&path, &bytes).map_err(|error| about(Path::new(&name), &error))?;
         if plan.unreadable.contains(&name) {
             set_mode(&path, 0)?;
@@ -67,22 +68,22 @@ pub fn write_host(
 }
 
 pub fn apply(layout: &Layout, operation: &FileOp) -> io::Result<()> {
-    let (path, result) = match operation {
-        FileOp::Dir(path) => (path, fs::create_dir_all(path)),
-        FileOp::File(path, bytes) => (path, write(path, bytes)),
-        FileOp::Link { path, target } => {
+    let mounted = layout.in_host_mount(operation.path());
+    let path = mounted.as_deref().unwrap_or(operation.path());
+    let result = match operation {
+        FileOp::Dir(_) => fs::create_dir_all(path),
+        FileOp::File(_, bytes) => write(path, bytes),
+        FileOp::Link { target, .. } => {
             // A link may stand in for one of a profile's empty folders.
             let _ = fs::remove_dir(path);
-            (path, make_parents(path).and_then(|()| symlink(target, path)))
+            make_parents(path).and_then(|()| symlink(target, path))
         }
-        FileOp::Mode(path, mode) => {
-            (path, own(layout, path).and_then(|path| set_mode(&path, *mode)))
-        }
-        FileOp::Remove(path) => {
+        FileOp::Mode(_, mode) => own(layout, path).and_then(|path| set_mode(&path, *mode)),
+        FileOp::Remove(_) => {
             if path.parent().is_some_and(|parent| own(layout, parent).is_ok()) {
                 remove(path);
             }
-            (path, Ok(()))
+            Ok(())
         }
     };
     result.map_err(|error| about(path, &error))
@@ -186,7 +187,7 @@ pub fn is_full(layout: &Layout, closed: Closed) -> bool {
     }
     let (mut bytes, mut count) = (0, 0);
     for folder in layout.own_folders() {
-        walk(layout, folder, closed, |_, metadata| {
+        walk(layout, &folder, closed, |_, metadata| {
             (bytes, count) = (bytes + metadata.blocks() * 512, count + 1)
         });
     }

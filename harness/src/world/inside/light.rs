@@ -38,6 +38,10 @@ pub fn confine(plan: &Plan, shares: &Shares, layout: &Layout) -> Result<(), Refu
     for folder in layout.writable_folders() {
         fs::create_dir_all(folder).at(Stage::TempFolder)?;
     }
+    // So that the folders above a mount exist, and list it.
+    for point in &layout.mount_points {
+        fs::create_dir_all(layout.host_file(point)).at(Stage::TempFolder)?;
+    }
     chdir(&layout.root).at(Stage::TempFolder)?;
     files::write_host(plan, layout, Path::new("/"), getuid().as_raw(), getgid().as_raw())
         .at(Stage::HostFiles)?;

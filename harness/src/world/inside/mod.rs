@@ -26,7 +26,7 @@ use nix::unistd::{ForkResult, fork};
 
 use super::plan::{DISK_BYTES, Isolation, Layout, Plan};
 use super::refusal::{AtStage, Refusal, Stage};
-use super::tap::{Tap, View};
+use super::tap::{Clock, Tap, View};
 use super::wire::{self, SiteRequest};
 
 const MARKER: &str = "HERMES_SIM_WORLD_KEEPER";
@@ -109,6 +109,8 @@ fn serve_site(socket: &UnixStream, layout: &Layout) -> io::Result<()> {
             }
         }
     };
+    let mount_points = plan.host_mounts.iter().map(|mount| mount.path.clone()).collect();
+    let layout = &Layout { mount_points, ..layout.clone() };
     // SAFETY: this process has one thread.
     match unsafe { fork() }.at(Stage::Start) {
         Ok(ForkResult::Child) => {
@@ -130,12 +132,14 @@ fn enter(plan: &Plan, layout: &Layout, listeners: Vec<u64>) -> Result<Tap, Refus
     prctl::set_pdeathsig(Signal::SIGKILL).at(Stage::Start)?;
     prctl::set_name(c"init").at(Stage::Start)?;
     let shares = plan.shares();
+    // Before the world's first file is made.
+    let clock = plan.clock.map(Clock::starting_at);
     match layout.isolation {
         Isolation::Namespaces => namespaces::build(plan, &shares, layout)?,
         Isolation::Light => light::confine(plan, &shares, layout)?,
     }
     give_up_rights().at(Stage::Start)?;
-    let tap = Tap::new(View::new(plan, shares, layout.clone()), listeners);
+    let tap = Tap::new(View::new(plan, shares, layout.clone()), clock, listeners);
     launch::try_tracing()?;
     Ok(tap)
 }

@@ -48,8 +48,7 @@ pub fn unshare_all() -> Result<Layout, Refusal> {
 pub fn build(plan: &Plan, shares: &Shares, layout: &Layout) -> Result<(), Refusal> {
     setsid().at(Stage::Start)?;
     mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_PRIVATE, NONE).at(Stage::Tmpfs)?;
-    let options = format!("mode=755,size={DISK_BYTES},nr_inodes={MAX_FILES}");
-    mount_new("tmpfs", "/tmp", MsFlags::MS_NODEV, &options).at(Stage::Tmpfs)?;
+    mount_disk("/tmp").at(Stage::Tmpfs)?;
     fs::create_dir("/tmp/.old").at(Stage::Tmpfs)?;
     pivot_root("/tmp", "/tmp/.old").at(Stage::PivotRoot)?;
     chdir("/").at(Stage::PivotRoot)?;
@@ -66,7 +65,18 @@ pub fn build(plan: &Plan, shares: &Shares, layout: &Layout) -> Result<(), Refusa
     read_only(Path::new("/"), 0).at(Stage::Bind)
 }
 
-fn mount_new(kind: &str, target: &str, flags: MsFlags, options: &str) -> io::Result<()> {
+fn mount_disk(target: impl AsRef<Path>) -> io::Result<()> {
+    let options = format!("mode=755,size={DISK_BYTES},nr_inodes={MAX_FILES}");
+    mount_new("tmpfs", target, MsFlags::MS_NODEV, &options)
+}
+
+fn mount_new(
+    kind: &str,
+    target: impl AsRef<Path>,
+    flags: MsFlags,
+    options: &str,
+) -> io::Result<()> {
+    let target = target.as_ref();
     fs::create_dir_all(target)?;
     Ok(mount(Some(kind), target, Some(kind), flags | MsFlags::MS_NOSUID, Some(options))?)
 }
@@ -106,8 +116,13 @@ fn real(path: &Path) -> PathBuf {
 /// Each is a mount of its own, so that it stays writable when the root becomes read-only.
 fn make_writable_folders(layout: &Layout) -> io::Result<()> {
     for folder in layout.writable_folders() {
-        fs::create_dir_all(folder)?;
-        bind(folder, folder)?;
+        if layout.mount_points.contains(&folder) {
+            // A file system of its own has its own device number, with no help from the tap.
+            mount_disk(folder)?;
+        } else {
+            fs::create_dir_all(&folder)?;
+            bind(&folder, &folder)?;
+        }
     }
     for folder in ["/run", "/sys", "/var"] {
         fs::create_dir_all(folder)?;

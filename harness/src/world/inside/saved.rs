@@ -46,8 +46,9 @@ impl Saved {
         let mut nodes = Vec::new();
         let mut first_names = HashMap::new();
         for folder in layout.own_folders() {
-            walk(layout, folder, closed, |path, metadata| {
-                let first = first_names.entry(metadata.ino()).or_insert_with(|| path.to_owned());
+            walk(layout, &folder, closed, |path, metadata| {
+                let file = (metadata.dev(), metadata.ino());
+                let first = first_names.entry(file).or_insert_with(|| path.to_owned());
                 let contents = match metadata.file_type() {
                     kind if kind.is_dir() => Ok(Contents::Folder),
                     _ if metadata.nlink() > 1 && first != path => {
@@ -127,9 +128,9 @@ fn extents(path: &Path) -> io::Result<Vec<Extent>> {
 /// Empties the world's own folders.
 pub fn clear(layout: &Layout) -> io::Result<()> {
     for folder in layout.own_folders() {
-        set_mode(folder, 0o755)?;
+        set_mode(&folder, 0o755)?;
         let mut found = Vec::new();
-        walk(layout, folder, Closed::Open(&|| ()), |path, metadata| {
+        walk(layout, &folder, Closed::Open(&|| ()), |path, metadata| {
             found.push((path.to_owned(), metadata.is_dir()))
         });
         let below = found.get(1..).unwrap_or_default();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, Signal};
@@ -16,7 +16,7 @@ use super::saved::{self, Saved};
 use super::walk::Closed;
 use super::{files, launch};
 use crate::world::plan::{DISK_BYTES, Isolation, Layout};
-use crate::world::tap::Tap;
+use crate::world::tap::{Clock, Tap};
 use crate::world::wire::{self, Request, SavedFiles};
 
 /// A temp folder has no size of its own, so light worlds measure theirs this often.
@@ -26,7 +26,7 @@ struct Server<'a> {
     socket: &'a UnixStream,
     layout: &'a Layout,
     tap: Tap,
-    saved: HashMap<SavedFiles, Saved>,
+    saved: HashMap<SavedFiles, (Saved, SystemTime)>,
     saves: u32,
 }
 
@@ -66,6 +66,10 @@ impl Server<'_> {
         }
     }
 
+    fn now(&self) -> SystemTime {
+        self.tap.clock.as_ref().map_or_else(SystemTime::now, Clock::now)
+    }
+
     fn reply(&self, result: io::Result<impl Serialize>) -> io::Result<()> {
         wire::send(self.socket, &result.map_err(|error| error.to_string()), &[])
     }
@@ -86,18 +90,32 @@ impl Server<'_> {
                 self.saves += 1;
                 let name = SavedFiles(self.saves);
                 let copy = Saved::take(layout, Closed::Open(&|| self.tap.pause()));
-                let kept = copy.map(|copy| self.saved.insert(name, copy));
+                let now = self.now();
+                let kept = copy.map(|copy| self.saved.insert(name, (copy, now)));
                 self.reply(kept.map(|_| name))
             }
             Request::Restore(name) => {
                 let copy = self.saved.get(&name).ok_or(io::Error::other("no such saved files"));
-                self.reply(copy.and_then(|copy| copy.restore(layout)))
+                let restored = copy.and_then(|(files, time)| {
+                    if let Some(clock) = &mut self.tap.clock {
+                        clock.set(*time);
+                    }
+                    files.restore(layout)
+                });
+                self.reply(restored)
             }
             Request::Forget(name) => {
                 self.saved.remove(&name);
                 self.reply(Ok(()))
             }
             Request::Clear => self.reply(saved::clear(layout)),
+            Request::Now => self.reply(Ok(self.now())),
+            Request::AdvanceClock(by) => {
+                let clock =
+                    self.tap.clock.as_mut().ok_or(io::Error::other("the world has no clock"));
+                let advanced = clock.and_then(|clock| clock.advance(by));
+                self.reply(advanced)
+            }
             Request::EndProcesses => {
                 self.tap.end_all();
                 self.reply(Ok(()))

@@ -4,6 +4,8 @@ use std::net::IpAddr;
 
 use nix::errno::Errno;
 
+use super::status::Subject;
+
 /// `Err` for a call that must not run.
 pub type Answer = Result<Changes, Return>;
 
@@ -23,8 +25,19 @@ pub struct Changes {
     /// Each argument's index, and its new value.
     pub arguments: Vec<(usize, u64)>,
     pub on_success: Option<FollowUp>,
+    pub amendment: Option<Amendment>,
 }
 
+/// What the clock and the mounts need after a call has succeeded.
+#[derive(Clone, Copy)]
+pub enum Amendment {
+    /// Correct what the call said of a file.
+    Status(Subject),
+    /// Remember which clock the new timer runs on.
+    NewTimer,
+}
+
+/// What the network needs after a call has succeeded.
 #[derive(Clone, Copy)]
 pub enum FollowUp {
     /// Remember that this socket is bound, and to which address the program believes.

@@ -69,6 +69,49 @@ pub enum Meaning {
     SignalByDescriptor,
     /// `ioctl`, when it says who is sent a descriptor's signals.
     SetOwner,
+    Time(TimeCall),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum TimeCall {
+    /// `time`.
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+    Seconds,
+    /// `gettimeofday`.
+    Microseconds,
+    /// `clock_gettime`.
+    Nanoseconds,
+    /// Waits until the time that this argument points to.
+    Wait(usize, Deadline),
+    CreateTimer,
+    SetTimer,
+    SetTimerDescriptor,
+}
+
+/// How to tell whether a wait's time is a moment on a wall clock.
+#[derive(Clone, Copy, Debug)]
+pub enum Deadline {
+    Always,
+    /// This argument names the clock.
+    ByClock(usize),
+    OfSleep,
+    OfFutex,
+}
+
+/// The structure that a call fills in about a file.
+#[derive(Clone, Copy, Debug)]
+pub enum Status {
+    Stat,
+    Statx,
+    FileSystem,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+pub enum Unit {
+    Seconds,
+    Microseconds,
+    Nanoseconds,
 }
 
 use Follow::{ByFlag, No, Yes};
@@ -76,6 +119,8 @@ use Meaning::*;
 use Target::{At, Fd, Path};
 
 const SYS_FCHMODAT2: c_long = 452;
+const SYS_FUTEX_WAITV: c_long = 449;
+const SYS_FUTEX_WAIT: c_long = 455;
 const SYS_SETXATTRAT: c_long = 463;
 const SYS_REMOVEXATTRAT: c_long = 466;
 const SYS_FILE_SETATTR: c_long = 469;
@@ -86,6 +131,7 @@ const SYS_SENDFILE: c_long = if cfg!(target_arch = "x86_64") { 40 } else { 71 };
 const COMMON: &[(c_long, Meaning)] = &[
     (SYS_openat, Open(At(0))),
     (SYS_newfstatat, Stat(At(0), ByFlag(3))),
+    (SYS_fstat, Stat(Fd(0), Yes)),
     (SYS_write, Write),
     (SYS_fcntl, Fcntl),
     (SYS_openat2, OpenHow),
@@ -100,6 +146,7 @@ const COMMON: &[(c_long, Meaning)] = &[
     (SYS_readlinkat, Stat(At(0), No)),
     (SYS_chdir, Visit(Path(0), Yes)),
     (SYS_statfs, Visit(Path(0), Yes)),
+    (SYS_fstatfs, Visit(Fd(0), Yes)),
     (SYS_getxattr, Visit(Path(0), Yes)),
     (SYS_lgetxattr, Visit(Path(0), No)),
     (SYS_listxattr, Visit(Path(0), Yes)),
@@ -174,6 +221,17 @@ const COMMON: &[(c_long, Meaning)] = &[
     (SYS_ioprio_set, Priority),
     (SYS_pidfd_send_signal, SignalByDescriptor),
     (SYS_ioctl, SetOwner),
+    (SYS_clock_gettime, Time(TimeCall::Nanoseconds)),
+    (SYS_gettimeofday, Time(TimeCall::Microseconds)),
+    (SYS_clock_nanosleep, Time(TimeCall::Wait(2, Deadline::OfSleep))),
+    (SYS_futex, Time(TimeCall::Wait(3, Deadline::OfFutex))),
+    (SYS_FUTEX_WAITV, Time(TimeCall::Wait(3, Deadline::ByClock(4)))),
+    (SYS_FUTEX_WAIT, Time(TimeCall::Wait(4, Deadline::ByClock(5)))),
+    (SYS_mq_timedsend, Time(TimeCall::Wait(4, Deadline::Always))),
+    (SYS_mq_timedreceive, Time(TimeCall::Wait(4, Deadline::Always))),
+    (SYS_timer_create, Time(TimeCall::CreateTimer)),
+    (SYS_timer_settime, Time(TimeCall::SetTimer)),
+    (SYS_timerfd_settime, Time(TimeCall::SetTimerDescriptor)),
 ];
 
 #[cfg(target_arch = "x86_64")]
@@ -197,6 +255,7 @@ const OLDER: &[(c_long, Meaning)] = &[
     (SYS_mknod, MakeNode(Path(0))),
     (SYS_link, Link(Some(Path(0)), Path(1))),
     (SYS_symlink, Link(None, Path(1))),
+    (SYS_time, Time(TimeCall::Seconds)),
 ];
 #[cfg(not(target_arch = "x86_64"))]
 const OLDER: &[(c_long, Meaning)] = &[];
@@ -207,6 +266,43 @@ pub fn all() -> impl Iterator<Item = (c_long, Meaning)> {
 
 pub fn meaning(number: c_long) -> Option<Meaning> {
     all().find(|call| call.0 == number).map(|call| call.1)
+}
+
+/// What a call fills in about a file, and the argument that points there.
+#[allow(non_upper_case_globals)]
+pub fn status(number: c_long) -> Option<(Status, usize)> {
+    match number {
+        #[cfg(target_arch = "x86_64")]
+        SYS_stat | SYS_lstat => Some((Status::Stat, 1)),
+        SYS_fstat => Some((Status::Stat, 1)),
+        SYS_newfstatat => Some((Status::Stat, 2)),
+        SYS_statx => Some((Status::Statx, 4)),
+        SYS_statfs | SYS_fstatfs => Some((Status::FileSystem, 1)),
+        _ => None,
+    }
+}
+
+/// For `access` and its kin, whose mode follows the path.
+#[allow(non_upper_case_globals)]
+pub fn is_access(number: c_long) -> bool {
+    match number {
+        #[cfg(target_arch = "x86_64")]
+        SYS_access => true,
+        _ => number == SYS_faccessat || number == SYS_faccessat2,
+    }
+}
+
+/// For a call that gives times to a file. They follow its path.
+#[allow(non_upper_case_globals)]
+pub fn unit_of_file_times(number: c_long) -> Option<Unit> {
+    match number {
+        #[cfg(target_arch = "x86_64")]
+        SYS_utime => Some(Unit::Seconds),
+        #[cfg(target_arch = "x86_64")]
+        SYS_utimes | SYS_futimesat => Some(Unit::Microseconds),
+        SYS_utimensat => Some(Unit::Nanoseconds),
+        _ => None,
+    }
 }
 
 impl Meaning {

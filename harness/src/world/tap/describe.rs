@@ -9,16 +9,28 @@ use super::stop::Stop;
 use super::view::View;
 use crate::world::wire::{Call, Operation};
 
-/// `None` for calls that touch nothing of the world's home and temp folders.
+/// `None` for calls that touch nothing of the world's home, temp folder and mounts.
 pub fn call(stop: &Stop, meaning: Meaning, view: &View) -> Option<Call> {
-    let is_own =
-        |path: &Path| path.starts_with(&view.layout.home) || path.starts_with(&view.layout.tmp);
+    call_and_path(stop, meaning, view).map(|(call, _)| call)
+}
+
+/// The kind of a call, and its file by a name that need not be UTF-8.
+pub fn operation(stop: &Stop, meaning: Meaning, view: &View) -> Option<(Operation, PathBuf)> {
+    call_and_path(stop, meaning, view).map(|(call, path)| (call.operation, path))
+}
+
+fn call_and_path(stop: &Stop, meaning: Meaning, view: &View) -> Option<(Call, PathBuf)> {
+    let is_own = |path: &Path| {
+        path.starts_with(&view.layout.home)
+            || path.starts_with(&view.layout.tmp)
+            || view.mounts.index_of(path).is_some()
+    };
     let real = |target: Target, follow| Some(view.resolve(stop, &stop.path(target)?, follow).path);
     let own = |target: Target, follow: bool| -> Option<PathBuf> {
         let named = stop.path(target).filter(|path| !view.is_plainly_shared(path))?;
         Some(view.resolve(stop, &named, follow).path).filter(|path| is_own(path))
     };
-    let text = |path: PathBuf| path.to_string_lossy().into_owned();
+    let text = |path: &Path| path.to_string_lossy().into_owned();
     let (mut from, mut reads, mut range) = (None, false, None);
     let (operation, path) = match meaning {
         Meaning::Open(_) | Meaning::OpenHow => {
@@ -46,7 +58,7 @@ pub fn call(stop: &Stop, meaning: Meaning, view: &View) -> Option<Call> {
             if !is_own(&old) && !is_own(&new) {
                 return None;
             }
-            from = Some(text(old));
+            from = Some(text(&old));
             (Operation::Rename, new)
         }
         Meaning::Attribute(target, follow) => {
@@ -84,7 +96,7 @@ pub fn call(stop: &Stop, meaning: Meaning, view: &View) -> Option<Call> {
         },
         _ => return None,
     };
-    Some(Call { operation, path: text(path), from, reads, range })
+    Some((Call { operation, path: text(&path), from, reads, range }, path))
 }
 
 pub fn look_up(name: String) -> Call {

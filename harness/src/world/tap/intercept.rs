@@ -5,11 +5,11 @@ use std::os::unix::ffi::OsStrExt;
 use nix::errno::Errno;
 use nix::unistd::Pid;
 
-use super::answer::{Answer, Changes, FollowUp, Return};
+use super::answer::{Amendment, Answer, Changes, FollowUp, Return};
 use super::calls::{self, Meaning};
 use super::stop::{Failure, Stop};
 use super::view::Lookup;
-use super::{Tap, describe, policy, registers, resume};
+use super::{Tap, describe, mounts, policy, registers, resume, status, time};
 use crate::world::plan::Isolation;
 use crate::world::wire::{Call, Decision, Event, Operation, Trace};
 
@@ -23,6 +23,7 @@ pub struct Pending {
     /// The arguments that we replaced. Programs may rely on finding them as they left them.
     replaced: Vec<usize>,
     on_success: Option<FollowUp>,
+    amendment: Option<Amendment>,
 }
 
 impl Tap {
@@ -40,7 +41,7 @@ impl Tap {
         if call.is_none() && trace.calls && stop.is_too_deep() {
             return self.fail(pid, "name a file", Errno::ENAMETOOLONG);
         }
-        let Changes { arguments, on_success } = match (stop.failure(), answer) {
+        let Changes { arguments, on_success, amendment } = match (stop.failure(), answer) {
             (Some(Failure::Refused(task, errno)), _) => return self.fail(pid, task, errno),
             (Some(Failure::BadPointer), _) => {
                 return self.finish_early(&stop, job, call, Errno::EFAULT.into());
@@ -48,7 +49,7 @@ impl Tap {
             (None, Err(result)) => return self.finish_early(&stop, job, call, result),
             (None, Ok(changes)) => changes,
         };
-        if call.is_none() && arguments.is_empty() && on_success.is_none() {
+        if call.is_none() && arguments.is_empty() && on_success.is_none() && amendment.is_none() {
             return resume(libc::PTRACE_CONT, pid, 0);
         }
         for &(index, value) in &arguments {
@@ -67,7 +68,7 @@ impl Tap {
         }
         if let Some(thread) = self.threads.get_mut(&pid) {
             let replaced = arguments.into_iter().map(|(index, _)| index).collect();
-            thread.pending = Some(Pending { stop, call, replaced, on_success });
+            thread.pending = Some(Pending { stop, call, replaced, on_success, amendment });
         }
     }
 
@@ -89,7 +90,24 @@ impl Tap {
         }
         let is_wanted = trace.calls && (trace.looks || !matches!(meaning, Meaning::Stat(..)));
         let call = is_wanted.then(|| describe::call(stop, meaning, &self.view)).flatten();
-        (call, self.disguise(stop, meaning))
+        (call, self.simulate(stop, meaning))
+    }
+
+    /// Applies the clock and the mounts, around the disguise.
+    fn simulate(&mut self, stop: &Stop, meaning: Meaning) -> Answer {
+        if let (Meaning::Time(call), Some(clock)) = (meaning, &self.clock) {
+            return time::answer(stop, call, clock, &self.timers, self.process_of(stop));
+        }
+        mounts::check(stop, meaning, &self.view)?;
+        let mut changes = self.disguise(stop, meaning)?;
+        if let Some(clock) = &mut self.clock {
+            changes.arguments.extend(time::store_file_times(stop, meaning, clock));
+        }
+        Ok(Changes { amendment: status::amendment(stop, meaning, &self.view), ..changes })
+    }
+
+    fn process_of(&self, stop: &Stop) -> Pid {
+        self.threads.get(&stop.thread).map_or(stop.thread, |thread| thread.process)
     }
 
     /// Applies the fake host and light isolation.
@@ -213,6 +231,13 @@ impl Tap {
             if let Some(follow_up) = pending.on_success.filter(|_| result >= 0) {
                 self.network.follow_up(stop, follow_up, result);
             }
+            match pending.amendment.filter(|_| result >= 0) {
+                Some(Amendment::Status(subject)) => {
+                    status::amend(stop, subject, &self.view, self.clock.as_ref())
+                }
+                Some(Amendment::NewTimer) => self.timers.note(stop, self.process_of(stop)),
+                None => {}
+            }
             stop.attempt(CHANGE, restore(stop, &pending.replaced));
             let would_wait = pending.waits_for_lock() && result == -i64::from(libc::EAGAIN);
             if would_wait && !pending.replaced.is_empty() {
@@ -265,6 +290,10 @@ fn restore(stop: &Stop, replaced: &[usize]) -> nix::Result<()> {
 }
 
 impl Pending {
+    pub fn is_reported(&self) -> bool {
+        self.call.is_some()
+    }
+
     fn waits_for_lock(&self) -> bool {
         self.call.as_ref().is_some_and(|call| call.operation == Operation::Lock)
     }

@@ -4,16 +4,20 @@
 mod address;
 mod answer;
 mod calls;
+mod clock;
 mod describe;
 mod filter;
 mod intercept;
+mod mounts;
 mod names;
 mod netlink;
 mod network;
 mod policy;
 mod registers;
 mod resolve;
+mod status;
 mod stop;
+mod time;
 mod view;
 
 use std::collections::{HashMap, HashSet};
@@ -28,9 +32,12 @@ use nix::unistd::Pid;
 
 use super::plan::MAX_THREADS;
 use super::wire::{self, Crash, Event, Exit, Trace};
+pub use clock::Clock;
 use intercept::Pending;
 use names::NameServer;
 use network::Network;
+use stop::{Failure, Stop};
+use time::WallTimers;
 pub use view::View;
 
 const CRASHES: [i32; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT];
@@ -75,10 +82,17 @@ impl Thread {
             dumpable: true,
         }
     }
+
+    /// Whether the harness may be waiting to hear how its call ends.
+    fn is_in_call(&self) -> bool {
+        self.pending.as_ref().is_some_and(Pending::is_reported)
+    }
 }
 
 pub struct Tap {
     pub view: View,
+    pub clock: Option<Clock>,
+    timers: WallTimers,
     network: Network,
     name_server: NameServer,
     jobs: HashMap<Pid, Job>,
@@ -92,10 +106,21 @@ pub struct Tap {
 }
 
 impl Tap {
-    pub fn new(view: View, listeners: Vec<u64>) -> Self {
-        let (name_server, jobs, threads, unclaimed, doomed, failure) = Default::default();
+    pub fn new(view: View, clock: Option<Clock>, listeners: Vec<u64>) -> Self {
+        let (timers, name_server, jobs, threads, unclaimed, doomed, failure) = Default::default();
         let network = Network::new(listeners);
-        Self { view, network, name_server, jobs, threads, unclaimed, doomed, failure }
+        Self {
+            view,
+            clock,
+            timers,
+            network,
+            name_server,
+            jobs,
+            threads,
+            unclaimed,
+            doomed,
+            failure,
+        }
     }
 
     pub fn filter(&self, trace: Trace) -> io::Result<seccompiler::BpfProgram> {
@@ -217,7 +242,12 @@ impl Tap {
             libc::PTRACE_EVENT_FORK | libc::PTRACE_EVENT_VFORK | libc::PTRACE_EVENT_CLONE => {
                 self.forked(pid, job)
             }
-            libc::PTRACE_EVENT_EXEC => self.executed(pid, job),
+            libc::PTRACE_EVENT_EXEC => {
+                self.executed(pid, job);
+                if self.clock.is_some() {
+                    self.hide_vdso(pid);
+                }
+            }
             _ => {}
         }
         resume(libc::PTRACE_CONT, pid, 0);
@@ -244,7 +274,7 @@ impl Tap {
         if let Some(thread) = event_pid(pid)
             .filter(|&former| former != pid)
             .and_then(|former| self.threads.remove(&former))
-            && self.threads.insert(pid, thread).is_some_and(|leader| leader.pending.is_some())
+            && self.threads.insert(pid, thread).is_some_and(|leader| leader.is_in_call())
         {
             self.tell(job, &Event::Gone { thread: pid.as_raw() });
         }
@@ -261,6 +291,19 @@ impl Tap {
         }
     }
 
+    fn hide_vdso(&mut self, pid: Pid) {
+        let failure = Stop::read(pid).map(|stop| {
+            time::hide_vdso(&stop);
+            stop.failure()
+        });
+        let errno = match failure {
+            Ok(None) => return,
+            Ok(Some(Failure::BadPointer)) => Errno::EFAULT,
+            Ok(Some(Failure::Refused(_, errno))) | Err(errno) => errno,
+        };
+        self.fail(pid, "set the clock", errno);
+    }
+
     fn ended(&mut self, pid: Pid, status: i32) {
         let exit = if libc::WIFEXITED(status) {
             Exit::Code(libc::WEXITSTATUS(status))
@@ -269,7 +312,7 @@ impl Tap {
         };
         self.unclaimed.remove(&pid);
         let Some(thread) = self.threads.remove(&pid) else { return };
-        if thread.pending.is_some() {
+        if thread.is_in_call() {
             self.tell(thread.job, &Event::Gone { thread: pid.as_raw() });
         }
         if thread.started {

@@ -224,6 +224,7 @@ fn new_socket(stop: &Stop) -> Answer {
         }
         // Unconnected, so every call on it that the tap does not answer fails at once.
         (libc::AF_NETLINK, _, libc::NETLINK_ROUTE) => Ok(Changes {
+            amendment: None,
             arguments: vec![
                 (0, libc::AF_UNIX as u64),
                 (1, stop.args[1] & !KIND | libc::SOCK_STREAM as u64),
@@ -238,7 +239,7 @@ fn new_socket(stop: &Stop) -> Answer {
 fn redirect(stop: &Stop, meaning: Meaning, address: &[u8]) -> Result<Changes, Return> {
     let index = address::argument(meaning).ok_or(Errno::ECONNREFUSED)?;
     let arguments = vec![(index, stop.push(address)), (index + 1, address.len() as u64)];
-    Ok(Changes { arguments, on_success: None })
+    Ok(Changes { arguments, ..Changes::default() })
 }
 
 /// A socket that has an address, but does not listen.

@@ -1,13 +1,14 @@
-//! Follows a path as a thread of the world would. In a light world, /tmp and /dev/shm lead to the
-//! world's own folders.
+//! Follows a path as a thread of the world would. In a light world, /tmp, /dev/shm and the
+//! host's mounts lead to the world's own folders.
 
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
+use super::calls::Target;
 use super::stop::{PATH_MAX, Stop};
 use super::view::View;
-use crate::world::plan::Isolation;
+use crate::world::plan::{Isolation, Layout};
 
 const MAX_LINKS: usize = 40;
 
@@ -17,7 +18,46 @@ pub struct Place {
     pub moved: bool,
 }
 
+/// A folder of a light world that takes the place of one of the machine's.
+pub struct StandIn {
+    name: PathBuf,
+    own: PathBuf,
+}
+
+impl StandIn {
+    pub fn all(layout: &Layout) -> Vec<Self> {
+        if layout.isolation != Isolation::Light {
+            return Vec::new();
+        }
+        let mut all = vec![
+            Self { name: "/tmp".into(), own: layout.tmp.clone() },
+            Self { name: "/dev/shm".into(), own: layout.shm.clone() },
+        ];
+        for point in &layout.mount_points {
+            // The second is where a program ends up that goes there one folder at a time.
+            let names = [point.clone(), layout.host_file(point)];
+            all.extend(names.map(|name| Self { name, own: layout.below_root(point) }));
+        }
+        all
+    }
+}
+
 impl View {
+    /// Where a call's file really is. `None` if it is plainly shared, or its name cannot be read.
+    pub fn real_path(&self, stop: &Stop, target: Target, follow: bool) -> Option<PathBuf> {
+        let name = stop.name(target)?;
+        let path = stop.absolute(stop.folder(target), &name)?;
+        let name = name.as_os_str().as_encoded_bytes();
+        if self.is_plainly_shared(&path) {
+            None
+        } else if name.is_empty() {
+            Some(path.components().collect())
+        } else {
+            let names_a_folder = name.ends_with(b"/") || name.ends_with(b"/.");
+            Some(self.resolve(stop, &path, follow || names_a_folder).path)
+        }
+    }
+
     /// The end need not exist.
     pub fn resolve(&self, stop: &Stop, path: &Path, follow: bool) -> Place {
         self.resolve_while(stop, path, follow, |_| true)
@@ -48,6 +88,10 @@ impl View {
             if let Some(other) = self.stand_in(&resolved, pending.last()) {
                 (resolved, moved) = (other, true);
             }
+            if !pending.is_empty() && self.only_leads_to_a_mount(&resolved) {
+                moved = true;
+                continue;
+            }
             if !real(&resolved) {
                 resolved.extend(pending.iter().rev());
                 break;
@@ -72,6 +116,13 @@ impl View {
         Place { path: resolved, moved }
     }
 
+    /// Whether a light world has this folder only because a mount of the host is at or below it.
+    fn only_leads_to_a_mount(&self, path: &Path) -> bool {
+        self.layout.isolation == Isolation::Light
+            && self.layout.mount_points.iter().any(|point| point.starts_with(path))
+            && !self.is_way(path)
+    }
+
     /// Where the harness finds what the world's processes call `path`, links aside.
     pub fn locate(&self, path: &Path) -> PathBuf {
         let (mut pending, mut located) = (parts(path), PathBuf::new());
@@ -85,16 +136,12 @@ impl View {
     /// The world itself, or a shared folder, may be in the real /tmp. The way there stays open,
     /// also for a program that goes there one folder at a time.
     fn stand_in(&self, path: &Path, next: Option<&OsString>) -> Option<PathBuf> {
-        if self.layout.isolation != Isolation::Light {
-            return None;
-        }
-        let pairs = [("/tmp", &self.layout.tmp), ("/dev/shm", &self.layout.shm)];
-        pairs.into_iter().find_map(|(name, own)| {
-            if path.as_os_str() == name {
+        self.stand_ins.iter().find_map(|StandIn { name, own }| {
+            if path.as_os_str() == name.as_os_str() {
                 let stays = next.is_some_and(|next| next == ".." || self.is_way(&path.join(next)));
                 (!stays).then(|| own.clone())
             } else if path.parent()?.as_os_str() == own.as_os_str() {
-                Some(Path::new(name).join(path.file_name()?)).filter(|real| self.is_way(real))
+                Some(name.join(path.file_name()?)).filter(|real| self.is_way(real))
             } else {
                 None
             }

@@ -36,6 +36,7 @@ pub struct Stop {
     pub thread: Pid,
     pub number: i64,
     pub args: [u64; 6],
+    pub stack_pointer: u64,
     /// Below this, the stack is ours to write.
     free_stack: Cell<u64>,
     failure: Cell<Option<Failure>>,
@@ -43,7 +44,7 @@ pub struct Stop {
 }
 
 impl Stop {
-    /// The call at a seccomp stop.
+    /// The call at a seccomp stop. At any other stop, there is no number and no arguments.
     pub fn read(thread: Pid) -> nix::Result<Self> {
         let info = syscall_info(thread)?;
         // SAFETY: every member of the union is plain numbers, and all of it was zeroed.
@@ -52,6 +53,7 @@ impl Stop {
             thread,
             number: call.nr as i64,
             args: call.args,
+            stack_pointer: info.stack_pointer,
             free_stack: info.stack_pointer.wrapping_sub(RED_ZONE).into(),
             failure: None.into(),
             too_deep: false.into(),

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
 
-use super::resolve::Place;
+use super::mounts::Mounts;
+use super::resolve::{Place, StandIn};
 use super::stop::Stop;
 use crate::world::identity;
 use crate::world::plan::{HOSTNAME, Isolation, Layout, Plan, Shares};
@@ -27,6 +28,9 @@ pub struct View {
     pub uname: Vec<u8>,
     /// Whether a `stat` that follows links is right without the tap.
     pub kernel_can_stat: bool,
+    pub has_clock: bool,
+    pub mounts: Mounts,
+    pub stand_ins: Vec<StandIn>,
 }
 
 impl View {
@@ -37,7 +41,17 @@ impl View {
         let host_files = names.map(|name| Path::new("/").join(name)).collect();
         let kernel_can_stat =
             layout.isolation == Isolation::Namespaces && identity::kernel_agrees(plan, &layout);
-        Self { layout, shares, ways, host_files, uname: uname(plan), kernel_can_stat }
+        Self {
+            has_clock: plan.clock.is_some(),
+            mounts: Mounts::new(plan, &layout, shares.real.iter()),
+            stand_ins: StandIn::all(&layout),
+            layout,
+            shares,
+            ways,
+            host_files,
+            uname: uname(plan),
+            kernel_can_stat,
+        }
     }
 
     pub fn is_way(&self, path: &Path) -> bool {
