@@ -22,6 +22,7 @@ mod project;
 mod property;
 mod release;
 mod report;
+mod rules;
 mod run;
 mod scenario;
 mod snapshot;

@@ -60,6 +60,9 @@ pub struct Miss {
     /// The evidence: the text that was searched, a diff, or what the process printed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
+    /// For a rule: the command that runs only the branch that missed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay: Option<String>,
     /// The check could not be evaluated, so it says nothing of Hermes.
     #[serde(skip)]
     pub is_undecided: bool,

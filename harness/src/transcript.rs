@@ -8,6 +8,7 @@ use crate::explore::Exploration;
 use crate::judge::Check;
 use crate::machine::Observation;
 use crate::outcome::Outcome;
+use crate::rules::Report;
 use crate::tree::Change;
 
 /// How far a step's process had got when the step was judged, which decides what of it is the
@@ -56,6 +57,7 @@ pub struct Transcript {
     pub steps: Vec<StepRecord>,
     /// One for each row of a table, by its name, or else one.
     pub outcomes: Vec<(Option<String>, Outcome)>,
+    pub rules: Vec<Report>,
     /// The folders that Hermes took for a home, from the home folder.
     pub hermes_homes: Vec<String>,
     /// Text that differs from run to run, such as the home's path, and what stands for it.

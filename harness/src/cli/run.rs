@@ -10,6 +10,7 @@ use crate::outcome::Verdict;
 use crate::project::Project;
 use crate::report;
 use crate::report::progress::Progress;
+use crate::rules::BranchId;
 use crate::run::{self, Options, Problem, Run, RunResult, SnapshotState};
 use crate::text::plural;
 use crate::world::World;
@@ -38,6 +39,9 @@ pub struct Args {
     /// Show all that each step observed, not normalised
     #[arg(long)]
     raw: bool,
+    /// Of the rules' branches, run only the one that a miss names. Implies --strict
+    #[arg(long, value_name = "STEP:RULE:N", conflicts_with = "bless")]
+    branch: Option<BranchId>,
     #[arg(long, value_enum, default_value = "human")]
     format: Format,
     /// Also write the results as one page
@@ -85,7 +89,8 @@ pub fn main(args: &Args) -> Result<u8> {
     let work: Vec<_> = all.skip(index - 1).step_by(count).collect();
 
     let options = Options {
-        strict: args.strict,
+        strict: args.strict || args.branch.is_some(),
+        branch: args.branch,
         no_snapshots: args.no_snapshots,
         no_skip: args.no_skip,
         raw: args.raw,
@@ -124,7 +129,7 @@ pub fn main(args: &Args) -> Result<u8> {
         )?;
     }
     blessed.and(check_machine(&results))?;
-    Ok(exit_code(&results, args.strict))
+    Ok(exit_code(&results, options.strict))
 }
 
 /// Fails if this machine could not run one of them.

@@ -60,6 +60,10 @@ pub struct Orders<'a> {
     last: Timeline,
     /// Whether the last order is not known to hold.
     is_failing: bool,
+    /// Whether orders that differ only in moves that change nothing count as one.
+    is_reduced: bool,
+    /// For each move of the last order, whether it commutes with any other such move.
+    commuting: Vec<bool>,
 }
 
 impl<'a> Orders<'a> {
@@ -80,7 +84,13 @@ impl<'a> Orders<'a> {
             callers: HashSet::new(),
             last: Timeline { actors, moves: Vec::new() },
             is_failing: false,
+            is_reduced: false,
+            commuting: Vec::new(),
         }
+    }
+
+    pub fn reduced(self) -> Self {
+        Self { is_reduced: true, ..self }
     }
 
     /// Gives whether they ended in a deadlock.
@@ -113,10 +123,14 @@ impl<'a> Orders<'a> {
                 let errno = held.go(Decision::Proceed)?;
                 self.last.moves.push((number, describe(&call, errno, &self.machine.world.layout)));
                 self.callers.insert(number);
+                self.commuting.push(
+                    self.is_reduced && matches!(call.operation, Operation::Read | Operation::List),
+                );
                 let progress = progress(&call, errno, held.contests(&call.path));
                 scheduler.done(number, Move::Call(call), progress);
             } else {
                 self.last.moves.push((number, "start".into()));
+                self.commuting.push(self.is_reduced);
                 let command = &self.race.actors[number].1;
                 // Hermes takes real locks, and a stop at each of its looks would double its time.
                 let looks = matches!(command.program, Program::Sh(_) | Program::Python(_));
@@ -159,9 +173,10 @@ impl Search for Orders<'_> {
             Scheduler::new(actors.len(), self.race.order.clone().unwrap_or(beginning));
         (self.tried, self.is_failing) = (self.tried + 1, true);
         self.last.moves.clear();
+        self.commuting.clear();
         let is_deadlocked = self.play(&mut scheduler, &mut actors)?;
         if self.race.order.is_none() {
-            self.frontier.learn(&scheduler);
+            self.frontier.learn(&scheduler, &self.commuting);
         }
         let conclusion = self.conclude(actors, is_deadlocked);
         Ok(Branch { conclusion, interference: Interference::None, is_deadlocked })
@@ -177,7 +192,7 @@ impl Search for Orders<'_> {
     }
 
     fn check_complete(&self) -> Result<(), Halt> {
-        let cause = if self.is_failing {
+        let cause = if self.is_failing || self.race.order.as_ref().is_some_and(Vec::is_empty) {
             return Ok(());
         } else if self.callers.len() < 2 {
             "fewer than two of its actions touched a watched file, so there is no race; check `watch`".into()

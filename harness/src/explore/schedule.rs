@@ -1,7 +1,8 @@
 //! The scheduler of races. Pure: it is told what each actor waits to do, and says who goes next.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap, HashMap};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 /// How often a call may fail, with nothing changed by others, before it counts as polling.
 const POLLS: usize = 25;
@@ -124,17 +125,39 @@ impl<C: PartialEq> Scheduler<C> {
     }
 }
 
+/// Where an order has got to. Two that differ only in the order of commuting moves have the same.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+struct Position {
+    /// A hash of all up to the last move that does not commute.
+    past: u64,
+    /// How many commuting moves each actor has made since.
+    since: BTreeMap<usize, usize>,
+}
+
+impl Position {
+    fn advance(&mut self, actor: usize, commutes: bool) {
+        if commutes {
+            *self.since.entry(actor).or_default() += 1;
+        } else {
+            let past = BuildHasherDefault::<DefaultHasher>::new().hash_one((&*self, actor));
+            *self = Self { past, since: BTreeMap::new() };
+        }
+    }
+}
+
 /// Gives the beginning of every order within a bound, once each, fewest pre-emptions first.
 pub struct Frontier {
     bound: usize,
     /// Pre-emptions, then the order of discovery.
     queue: BinaryHeap<Reverse<(usize, usize, Vec<usize>)>>,
     found: usize,
+    /// The fewest pre-emptions with which an actor has been let go from a position.
+    taken: HashMap<(Position, usize), usize>,
 }
 
 impl Frontier {
     pub fn new(bound: usize) -> Self {
-        Self { bound, queue: [Reverse((0, 0, Vec::new()))].into(), found: 1 }
+        Self { bound, queue: [Reverse((0, 0, Vec::new()))].into(), found: 1, taken: HashMap::new() }
     }
 
     pub fn next_beginning(&mut self) -> Option<Vec<usize>> {
@@ -145,28 +168,42 @@ impl Frontier {
         self.queue.is_empty()
     }
 
+    /// Says whether no order has gone this way before, as cheaply.
+    fn take(&mut self, position: &Position, actor: usize, cost: usize) -> bool {
+        let least = self.taken.entry((position.clone(), actor)).or_insert(usize::MAX);
+        cost < std::mem::replace(least, cost.min(*least))
+    }
+
     /// Queues each way in which an execution could have gone otherwise after its beginning.
-    pub fn learn<C: PartialEq>(&mut self, execution: &Scheduler<C>) {
+    /// `commuting` says which of its moves can swap places with each other.
+    pub fn learn<C: PartialEq>(&mut self, execution: &Scheduler<C>, commuting: &[bool]) {
         let order = execution.order();
-        let mut spent = 0;
+        let (mut spent, mut position) = (0, Position::default());
         for (index, choice) in execution.choices.iter().enumerate() {
             let previous = index
                 .checked_sub(1)
                 .map(|index| order[index])
                 .filter(|previous| choice.able.contains(previous));
-            let cost =
-                |actor: usize| usize::from(previous.is_some_and(|previous| previous != actor));
-            for &other in choice.able.iter().filter(|&&other| other != choice.chosen) {
-                if index >= execution.beginning.len() && spent + cost(other) <= self.bound {
-                    self.queue.push(Reverse((
-                        spent + cost(other),
-                        self.found,
-                        [&order[..index], &[other]].concat(),
-                    )));
-                    self.found += 1;
+            let cost = |actor: usize| {
+                spent + usize::from(previous.is_some_and(|previous| previous != actor))
+            };
+            if index >= execution.beginning.len() {
+                for &other in choice.able.iter().filter(|&&other| other != choice.chosen) {
+                    if cost(other) <= self.bound && self.take(&position, other, cost(other)) {
+                        self.queue.push(Reverse((
+                            cost(other),
+                            self.found,
+                            [&order[..index], &[other]].concat(),
+                        )));
+                        self.found += 1;
+                    }
+                }
+                if !self.take(&position, choice.chosen, cost(choice.chosen)) {
+                    return;
                 }
             }
-            spent += cost(choice.chosen);
+            spent = cost(choice.chosen);
+            position.advance(choice.chosen, commuting.get(index) == Some(&true));
         }
     }
 }

@@ -31,6 +31,7 @@ impl Judge<'_> {
                 expected: check.test.expectation(),
                 seen: failure.seen,
                 text: failure.evidence,
+                replay: None,
                 is_undecided: failure.is_undecided,
             })
         };

@@ -130,12 +130,15 @@ impl Machine {
         Ok(handle.conclude(false).after(waited))
     }
 
+    /// The folder that HERMES_HOME names for this command.
+    pub fn hermes_home_variable(&self, command: &Command) -> Result<Option<PathBuf>, Halt> {
+        let path = path_variable(&self.launch_of(command, false)?, "HERMES_HOME");
+        Ok(path.map(|path| path.components().collect()))
+    }
+
     /// The folders in which a process with this environment could look for profiles.
     fn homes(&self, launch: &Launch) -> Vec<PathBuf> {
-        let variable = |wanted: &str| {
-            let value = launch.env.iter().find(|(name, _)| name == wanted)?.1.trim();
-            (!value.is_empty()).then(|| launch.cwd.join(value))
-        };
+        let variable = |name| path_variable(launch, name);
         let Some(home) = variable("HERMES_HOME") else {
             let user = variable("HOME").unwrap_or(self.world.layout.home.clone());
             return vec![user.join(".hermes")];
@@ -144,6 +147,11 @@ impl Machine {
         let root = profiles.and_then(|parent| parent.parent());
         root.map(PathBuf::from).into_iter().chain([home.clone()]).collect()
     }
+}
+
+fn path_variable(launch: &Launch, wanted: &str) -> Option<PathBuf> {
+    let value = launch.env.iter().find(|(name, _)| name == wanted)?.1.trim();
+    (!value.is_empty()).then(|| launch.cwd.join(value))
 }
 
 impl Handle<'_> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anstyle::{AnsiColor, Style};
 
 use super::{by_variant, failure, ranges};
-use crate::outcome::{Release, Verdict};
+use crate::outcome::{Release, Verdict, step_title};
 use crate::run::RunResult;
 use crate::scenario::{BrokenKind, Cause};
 use crate::text::{indent, plural, printable, shorten};
@@ -90,6 +90,13 @@ fn variant_lines(group: &[&RunResult], width: usize, in_detail: bool) -> String 
         for line in causes.chain(misses).chain(result.reason.clone()) {
             text += &format!("         {}\n", shorten(&one_line(&line), 200));
         }
+    }
+    for report in &result.rules {
+        text += &format!(
+            "         {}, {}\n",
+            one_line(&step_title(&report.step)),
+            one_line(&report.describe())
+        );
     }
     // What a race or a sweep tried is part of its result.
     if let Some(search) = result.search.as_ref().filter(|_| result.verdict != Verdict::Error) {

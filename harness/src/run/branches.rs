@@ -1,8 +1,8 @@
 //! Plays a case. From a race or a sweep on, it plays the steps once for each branch.
 
 use super::runner::{Runner, ending, options};
-use crate::explore::{FaultPoints, Orders, Search};
-use crate::machine::{Checkpoint, Watcher};
+use crate::explore::{FaultPoints, Orders, Race, Search};
+use crate::machine::{Checkpoint, Watch, Watcher};
 use crate::outcome::{Ending, Halt, Miss, Verdict};
 use crate::scenario::{Action, Step};
 use crate::tree::Listing;
@@ -49,9 +49,23 @@ impl<'m> Runner<'m> {
         })?;
         match &step.action {
             Action::Race(race, watch) => {
-                let watcher = Watcher::new(watch, machine, &before);
+                let (watch, mut race) =
+                    (self.serial_from(&origin, step, race, watch)?, race.clone());
+                // With nothing else to judge in each order, one is enough for the policy on exits.
+                if watch.0.is_empty()
+                    || (!step.rules.chosen.is_empty()
+                        && step
+                            .checks
+                            .all()
+                            .chain(later.iter().flat_map(|step| step.checks.all()))
+                            .next()
+                            .is_none())
+                {
+                    race.order.get_or_insert_default();
+                }
+                let watcher = Watcher::new(&watch, machine, &before);
                 self.explore(
-                    &mut Orders::new(machine, race, &watcher, options),
+                    &mut Orders::new(machine, &race, &watcher, options),
                     &origin,
                     step,
                     later,
@@ -68,6 +82,19 @@ impl<'m> Runner<'m> {
             }
             _ => Err(halted("this step is no search")),
         }
+    }
+
+    fn serial_from(
+        &mut self,
+        origin: &Origin,
+        step: &Step,
+        race: &Race,
+        watch: &Watch,
+    ) -> Result<Watch, Ending> {
+        if !step.rules.chosen.is_empty() {
+            self.branch_from(origin, step)?;
+        }
+        self.try_serial(step, race, watch).map_err(|halt| ending(&step.label(), step.line, halt))
     }
 
     fn explore(
@@ -159,6 +186,7 @@ fn deadlock(step: &Step) -> Miss {
         expected: "every action ends".into(),
         seen: "each waits for a lock".into(),
         text: None,
+        replay: None,
         is_undecided: false,
     }
 }

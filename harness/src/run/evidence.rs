@@ -31,10 +31,11 @@ pub fn describe(miss: &Miss) -> String {
     });
     let (step, check) = (step_title(&miss.step), &miss.check);
     format!(
-        "{step}: {check}\n  expected: {}\n  seen:     {}\n{}",
+        "{step}: {check}\n  expected: {}\n  seen:     {}\n{}{}",
         miss.expected,
         miss.seen,
-        evidence.unwrap_or_default()
+        evidence.unwrap_or_default(),
+        miss.replay.as_ref().map_or(String::new(), |command| format!("  replay:   {command}\n"))
     )
 }
 

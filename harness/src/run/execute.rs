@@ -10,7 +10,7 @@ use super::{Options, Problem, Run, RunResult, Runner, SearchReport, SnapshotStat
 use crate::error::{Error, Result};
 use crate::hermes::Hermes;
 use crate::machine::{Machine, Site};
-use crate::outcome::{Outcome, Verdict};
+use crate::outcome::{Miss, Outcome, Verdict};
 use crate::scenario::{Case, Facts, Subject};
 use crate::snapshot::{self, Format, Normaliser, Renderer};
 use crate::text::diff;
@@ -56,7 +56,7 @@ impl Run {
         Ok((site, facts))
     }
 
-    fn play(&self, hermes: &Hermes) -> Result<(Transcript, Vec<Regex>)> {
+    fn play(&self, hermes: &Hermes, options: Options) -> Result<(Transcript, Vec<Regex>)> {
         if let Some(reason) = self.skip_reason(Some(hermes))? {
             return Ok((self.unplayed(Verdict::Skipped, reason), Vec::new()));
         }
@@ -64,7 +64,15 @@ impl Run {
         let listing = Listing::of(&machine.world)
             .map_err(|error| Error::input(format!("the set-up failed: {error}")))?;
         let mut runner = Runner::new(&machine, listing);
+        runner.only_branch = options.branch;
         let ending = runner.play(&case.steps).err();
+        if let Some(branch) = options.branch.filter(|_| runner.rules.is_empty() && ending.is_none())
+        {
+            return Err(Error::input(format!(
+                "step {} has no rule `{}`",
+                branch.step, branch.rule
+            )));
+        }
         let common = Outcome { misses: runner.misses, ending };
         let mut of_rows = runner.rows.into_iter();
         let outcome = |subject: &Subject| {
@@ -73,6 +81,7 @@ impl Run {
         let transcript = Transcript {
             outcomes: self.outline().subjects.iter().map(outcome).collect(),
             steps: runner.records,
+            rules: runner.rules,
             hermes_homes: runner.hermes_homes.into_iter().collect(),
             aliases: machine.aliases(),
         };
@@ -91,7 +100,7 @@ impl Run {
     /// One result, or one for each row of a table. Whatever goes wrong is this run's alone.
     pub fn execute(&self, hermes: &Hermes, options: Options) -> Vec<RunResult> {
         let started = Instant::now();
-        let played = catch_unwind(AssertUnwindSafe(|| self.play(hermes)));
+        let played = catch_unwind(AssertUnwindSafe(|| self.play(hermes, options)));
         let played = played
             .unwrap_or_else(|_| Err(Error::input("hermes-sim panicked, which is a bug in it")));
         let trouble = played.as_ref().err().filter(|error| error.is_of_machine()).cloned();
@@ -218,9 +227,15 @@ impl Run {
             misses: outcome
                 .misses
                 .iter()
-                .map(|miss| evidence::tidy(miss, &places, !problems.is_empty()))
+                .map(|miss| Miss {
+                    replay: miss.replay.as_ref().map(|branch| {
+                        format!("{} {branch}", self.rerun(hermes, Options::default()))
+                    }),
+                    ..evidence::tidy(miss, &places, !problems.is_empty())
+                })
                 .collect(),
             search,
+            rules: shared.transcript.rules.clone(),
             rerun: self.rerun(hermes, options),
             problems,
             text: Arc::clone(&shared.text),

@@ -6,7 +6,8 @@ use serde_json::Value;
 use super::{Runner, evidence};
 use crate::judge::policy::Surprise;
 use crate::machine::{Machine, Recording, SpawnOptions};
-use crate::outcome::{Ending, Outcome, Verdict};
+use crate::outcome::{Ending, Miss, Outcome, Verdict};
+use crate::rules::Report;
 use crate::scenario::Step;
 use crate::snapshot::{self, Normaliser};
 use crate::tree::Listing;
@@ -23,6 +24,7 @@ pub struct Played {
     pub observation: Value,
     /// Each is an error unless the test looks at its field.
     pub surprises: Vec<Surprise>,
+    pub rules: Vec<Report>,
 }
 
 impl<'m> Live<'m> {
@@ -36,6 +38,8 @@ impl<'m> Live<'m> {
         self.runner.records.truncate(self.runner.records_in_use());
         self.runner.deferred = Some(Vec::new());
         let first = self.runner.records.len();
+        // Any later step may say that it undoes this one.
+        self.runner.mark(step, step.name.is_some());
         let played = if step.searches() {
             let origin = self
                 .runner
@@ -69,15 +73,15 @@ impl<'m> Live<'m> {
         for (surprise, record) in surprises.iter_mut().zip(records.last().into_iter().cycle()) {
             surprise.cause += &format!("\n{}", evidence::of_step(record));
         }
-        let misses = outcome
-            .misses
-            .iter()
-            .map(|miss| evidence::describe(&evidence::tidy(miss, &places, true)));
+        let misses = outcome.misses.iter().map(|miss| {
+            evidence::describe(&Miss { replay: None, ..evidence::tidy(miss, &places, true) })
+        });
         let search = records
             .iter()
             .filter_map(|record| snapshot::describe_search(record, &places))
             .flatten();
         let search = search.map(|(heading, text)| format!("{heading}: {text}\n"));
+        let rules = std::mem::take(&mut runner.rules);
         let reason = outcome.reason().map(|reason| format!("{reason}\n"));
         let parts = reason
             .into_iter()
@@ -92,6 +96,7 @@ impl<'m> Live<'m> {
                 .map(|record| record.observation.to_json())
                 .unwrap_or_default(),
             surprises,
+            rules,
         }
     }
 }

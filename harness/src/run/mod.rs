@@ -7,6 +7,7 @@ mod execute;
 mod live;
 mod pool;
 mod result;
+mod rules;
 mod runner;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,6 +20,7 @@ use crate::host::Host;
 use crate::machine::HomeKind;
 use crate::outcome::Release;
 use crate::project::{Entry, Project};
+use crate::rules::BranchId;
 use crate::scenario::{Outline, Template};
 use crate::snapshot::Series;
 use crate::text::shell_words;
@@ -37,6 +39,8 @@ pub struct Options {
     pub no_snapshots: bool,
     pub no_skip: bool,
     pub raw: bool,
+    /// Of all the rules' branches, only this one is run.
+    pub branch: Option<BranchId>,
 }
 
 /// One case of a scenario on one host.

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::error::Error;
 use crate::outcome::{Miss, Outcome, Release, Verdict};
+use crate::rules::Report;
 use crate::scenario::{Cause, Known};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -122,6 +123,8 @@ pub struct RunResult {
     pub reason: Option<String>,
     pub misses: Vec<Miss>,
     pub search: Option<SearchReport>,
+    /// What each rule tried.
+    pub rules: Vec<Report>,
     pub rerun: String,
     #[serde(skip)]
     pub problems: Vec<Problem>,

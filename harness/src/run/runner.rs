@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::background::Background;
+use super::rules::Mark;
 use crate::error::suggest;
 use crate::explore;
 use crate::judge::policy::{Interference, Policy, Surprise};
@@ -12,6 +13,7 @@ use crate::machine::{
 };
 use crate::mock::script::LostCall;
 use crate::outcome::{Ending, Halt, Miss, Outcome, Verdict, step_title};
+use crate::rules::{BranchId, Report};
 use crate::scenario::{Action, Row, Step};
 use crate::transcript::{Course, StepRecord, TreeChanges};
 use crate::tree::Listing;
@@ -36,6 +38,10 @@ pub struct Runner<'m> {
     /// Where the checks come after the step, as a test's assertions do, what they must speak of
     /// is kept here and does not end the run.
     pub deferred: Option<Vec<Surprise>>,
+    /// What each rule tried.
+    pub rules: Vec<Report>,
+    pub only_branch: Option<BranchId>,
+    pub(super) marks: Vec<Mark<'m>>,
 }
 
 pub(super) fn ending(label: &str, line: usize, halt: Halt) -> Ending {
@@ -70,6 +76,9 @@ impl<'m> Runner<'m> {
             rows,
             hermes_homes,
             deferred: None,
+            rules: Vec::new(),
+            only_branch: None,
+            marks: Vec::new(),
         }
     }
 
@@ -77,6 +86,10 @@ impl<'m> Runner<'m> {
     pub(super) fn play_plain(&mut self, steps: &[Step], later: &[Step]) -> Result<(), Ending> {
         for (index, step) in steps.iter().enumerate() {
             let later = [&steps[index + 1..], later].concat();
+            self.mark(
+                step,
+                step.name.is_some() && later.iter().any(|other| other.rules.undoes == step.name),
+            );
             self.step(step, options(step, &later))?;
         }
         Ok(())
@@ -86,8 +99,11 @@ impl<'m> Runner<'m> {
         self.begin(step);
         let played = match &step.action {
             Action::Run(command) => {
+                let tried = self.try_rules(step, command);
                 let ran = self.machine.run(command, options);
-                ran.and_then(|conclusion| self.finish(step, conclusion, Interference::None))
+                let judged =
+                    ran.and_then(|conclusion| self.finish(step, conclusion, Interference::None));
+                judged.and(tried).and_then(|()| self.check_undone(step))
             }
             Action::Table(command, rows) => self.table(step, command, rows, options),
             Action::Dialogue(command, turns) => self.dialogue(step, command, turns, options),

@@ -211,6 +211,7 @@ fn expectations(
         let row = step.rows().iter().find(|row| Some(&row.name) == subject.row.as_ref());
         let checks = row.map_or(&step.checks, |row| &row.checks);
         expected.extend(checks.expect.iter().map(|check| (step.label(), check.name.clone())));
+        expected.extend(step.rules.checks().map(|check| (step.label(), check)));
     }
     if expected.is_empty() {
         let name = subject.row.as_ref().map_or("this".into(), |row| format!("the row `{row}`"));

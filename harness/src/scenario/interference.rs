@@ -15,7 +15,8 @@ const MAX_ACTORS: usize = 8;
 
 pub(super) fn read_watch(step: &WrittenStep, context: &Context) -> Result<Watch, Mistake> {
     let paths = step.watch.as_ref().map_or(Ok(Vec::new()), |paths| paths.items())?;
-    if paths.is_empty() {
+    // `serial` finds the files itself.
+    if paths.is_empty() && step.rules.is_none() {
         let help = "add watch = [\"~/.hermes/config.yaml\"]";
         return Err(Mistake::new(
             step.span.clone(),

@@ -17,6 +17,7 @@ mod live;
 mod misplaced_keys;
 mod overlay;
 pub mod placeholder;
+mod rules;
 mod schema;
 mod setup;
 mod shapes;

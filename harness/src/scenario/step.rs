@@ -13,12 +13,13 @@ use super::known::Known;
 use super::overlay::check_names;
 use super::shapes::{self, At};
 use super::step_table::{RowTable, WrittenStep};
-use super::{case, checks};
+use super::{case, checks, rules};
 use crate::error::Mistake;
 use crate::explore::{Fault, FaultKind, Race};
 use crate::judge::fields::{Observer, Type};
 use crate::judge::{Check, Checks, Leaf, Segment};
 use crate::machine::{Command, DEFAULT_TIMEOUT, Program, Watch};
+use crate::rules::Rules;
 
 const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
 
@@ -54,6 +55,7 @@ pub struct Step {
     pub timeout: Duration,
     pub until: Vec<Check>,
     pub checks: Checks,
+    pub rules: Rules,
 }
 
 impl Step {
@@ -87,6 +89,7 @@ impl Step {
             timeout: step.timeout.as_ref().map_or(Ok(DEFAULT_TIMEOUT), read_timeout)?,
             until: until.transpose()?.unwrap_or_default(),
             checks,
+            rules: rules::read(step, earlier, context)?,
         };
         match read.misplacement(earlier) {
             Some((message, help)) => Err(step.action.mistake(message, help)),
@@ -108,8 +111,15 @@ impl Step {
                 "a scenario can have only one table, race or sweep",
                 "move this one to a scenario or case of its own",
             )
-        } else if self.searches() && !running(earlier).is_empty() {
+        } else if (self.searches() || self.rules.checks().next().is_some())
+            && !running(earlier).is_empty()
+        {
             ("this step resets the tree under a background step", "stop that one first")
+        } else if self.rules.checks().next().is_some() && earlier.iter().any(Self::searches) {
+            (
+                "a rule would be tried again in each branch of the race or sweep",
+                "move this step before that one, or to a scenario of its own",
+            )
         } else if earlier.iter().any(|step| step.label() == self.label()) {
             ("an earlier step has the same name", "give each a name of its own")
         } else if is_start && self.name.is_none() {
@@ -189,7 +199,8 @@ impl Step {
     }
 
     pub fn cost(&self) -> f64 {
-        self.command().map_or(0.5, Command::cost) * if self.searches() { 20.0 } else { 1.0 }
+        let runs = if self.searches() { 20 } else { 1 + 3 * self.rules.chosen.len() };
+        self.command().map_or(0.5, Command::cost) * runs as f64
     }
 }
 

@@ -84,6 +84,13 @@ pub struct StepTable {
     pub fault: Option<At<FaultTable>>,
     /// Tries this fault at each change to the watched files.
     pub sweep: Option<At<FaultKind>>,
+    /// Expectations that need no writing: "all", or some of own-profile, secrets, kill, full-disk,
+    /// damaged-input, repeatable, settings and serial.
+    pub rules: Option<Strings>,
+    /// Files and settings are back as they were before the step of this name.
+    pub undoes: Option<At<String>>,
+    /// By rule, the paths and fields that it leaves out.
+    pub except: Option<Table<Strings>>,
     /// If all of these match, this Hermes lacks the feature.
     pub absent_if: Option<Checks>,
     /// Shows that the set-up worked. A miss is an error.
@@ -142,6 +149,8 @@ fn has_place(key: &str, action: &str, mode: Option<&str>) -> bool {
         "signal" => action == "stop",
         "watch" => action == "race" || matches!(mode, Some("fault" | "sweep")),
         "preemptions" | "order" => action == "race",
+        "rules" | "except" => action == "race" || (COMMANDS.contains(&action) && mode.is_none()),
+        "undoes" => COMMANDS.contains(&action) && mode.is_none(),
         "resume" => action == "chat",
         "model" | "subagent" | "review" | "side" => COMMANDS.contains(&action),
         _ => mode == Some(key) || has_place_in_command(key, action),

@@ -6,8 +6,13 @@ use super::Unreadable;
 
 const MAX_BYTES: u64 = 64 << 20;
 
-/// The members of a tar archive, gzipped or not: each name with its contents.
+/// The members of a zip or a tar archive, gzipped or not: each name with its contents.
 pub fn members(bytes: &[u8]) -> Result<Vec<(String, Vec<u8>)>, Unreadable> {
+    if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"PK\x05\x06") {
+        return read_zip(bytes)
+            .map_err(|error| Unreadable::Damaged(error.to_string()))?
+            .ok_or_else(too_large);
+    }
     let plain: Box<dyn Read> = if bytes.starts_with(b"\x1f\x8b") {
         Box::new(flate2::read::GzDecoder::new(bytes))
     } else {
@@ -16,12 +21,28 @@ pub fn members(bytes: &[u8]) -> Result<Vec<(String, Vec<u8>)>, Unreadable> {
     let mut archive = tar::Archive::new(plain.take(MAX_BYTES));
     let members = read_tar(&mut archive);
     if archive.into_inner().limit() == 0 {
-        let limit = MAX_BYTES >> 20;
-        return Err(Unreadable::Refused(format!(
-            "it unpacks to more than the limit of {limit} MiB"
-        )));
+        return Err(too_large());
     }
     members.map_err(|error| Unreadable::Damaged(error.to_string()))
+}
+
+fn too_large() -> Unreadable {
+    Unreadable::Refused(format!("it unpacks to more than the limit of {} MiB", MAX_BYTES >> 20))
+}
+
+/// `None` past the limit.
+fn read_zip(bytes: &[u8]) -> io::Result<Option<Vec<(String, Vec<u8>)>>> {
+    let mut archive = zip::ZipArchive::new(io::Cursor::new(bytes))?;
+    let (mut members, mut room) = (Vec::new(), MAX_BYTES);
+    for index in 0..archive.len() {
+        let (mut member, mut contents) = (archive.by_index(index)?, Vec::new());
+        room -= member.by_ref().take(room).read_to_end(&mut contents)? as u64;
+        members.push((
+            String::from_utf8_lossy(member.name_raw()).trim_end_matches('/').to_owned(),
+            contents,
+        ));
+    }
+    Ok((room > 0).then_some(members))
 }
 
 fn read_tar(archive: &mut tar::Archive<impl Read>) -> io::Result<Vec<(String, Vec<u8>)>> {

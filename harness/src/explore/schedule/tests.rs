@@ -53,7 +53,7 @@ fn explore(programs: &[&[Op]], bound: usize) -> Vec<(Next, Vec<usize>)> {
     let (mut frontier, mut seen) = (Frontier::new(bound), Vec::new());
     while let Some(beginning) = frontier.next_beginning() {
         let (scheduler, end, order) = execute(programs, beginning);
-        frontier.learn(&scheduler);
+        frontier.learn(&scheduler, &[]);
         seen.push((end, order));
     }
     seen
@@ -115,4 +115,49 @@ fn an_actor_that_keeps_failing_lets_the_other_go() {
         scheduler.done(0, Work, Progress::Failed);
     }
     assert_eq!(scheduler.next(&[Some(Work), Some(Work)]), Next::Run(1));
+}
+
+/// For each order: how many writes each read saw, and the order of the writes.
+fn outcomes(
+    programs: &[Vec<bool>],
+    bound: usize,
+    is_reduced: bool,
+) -> Vec<(Vec<Vec<usize>>, Vec<usize>)> {
+    let work: Vec<_> = programs.iter().map(|reads| vec![Work; reads.len()]).collect();
+    let work: Vec<_> = work.iter().map(Vec::as_slice).collect();
+    let (mut frontier, mut outcomes) = (Frontier::new(bound), Vec::new());
+    while let Some(beginning) = frontier.next_beginning() {
+        let (scheduler, _, order) = execute(&work, beginning);
+        let (mut seen, mut writes, mut commuting) =
+            (vec![Vec::new(); programs.len()], Vec::new(), Vec::new());
+        for actor in order {
+            let is_read = programs[actor][seen[actor].len()];
+            seen[actor].push(writes.len());
+            writes.extend((!is_read).then_some(actor));
+            commuting.push(is_read && is_reduced);
+        }
+        frontier.learn(&scheduler, &commuting);
+        outcomes.push((seen, writes));
+    }
+    outcomes
+}
+
+proptest::proptest! {
+    #![proptest_config(proptest::test_runner::Config { cases: 200, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn the_reduction_loses_no_outcome(
+        programs in proptest::collection::vec(proptest::collection::vec(proptest::bool::ANY, 1..5), 2..4),
+        bound in 0..3_usize,
+    ) {
+        let [full, reduced] = [false, true].map(|is_reduced| outcomes(&programs, bound, is_reduced));
+        assert!(reduced.len() <= full.len());
+        assert_eq!(HashSet::<_>::from_iter(reduced), HashSet::from_iter(full));
+    }
+}
+
+#[test]
+fn the_reduction_runs_fewer_orders_of_readers() {
+    let programs = [vec![true, true, true, false], vec![true, true, true, false]];
+    assert!(outcomes(&programs, 2, true).len() < outcomes(&programs, 2, false).len());
 }

@@ -1,0 +1,104 @@
+//! `damaged-input`: a file that cannot be understood is not taken for an empty one and overwritten.
+
+use std::collections::BTreeSet;
+
+use super::lab::Trial;
+use super::state::{Content, File, difference};
+use super::{Experiment, Finding, Plan, Study};
+use crate::outcome::Halt;
+use crate::tree::archive;
+use crate::world::Decision;
+
+#[derive(Clone, Copy)]
+enum Damage {
+    /// Neither YAML, JSON, TOML nor a line of `.env`.
+    Syntax,
+    /// A comment that an editor saved as Latin-1.
+    Encoding,
+    Unreadable,
+}
+
+struct Damaged {
+    path: String,
+    damage: Damage,
+}
+
+pub(super) fn plan(study: &Study) -> Result<Plan, Halt> {
+    let before = &study.lab.before;
+    let inputs = before
+        .changed(&study.clean.state)
+        .into_iter()
+        .filter(|path| study.clean.has_read(path) && !kept_words(study, path).is_empty());
+    let inputs = inputs.filter(|path| matches!(before.files[*path].content, Content::Bytes(_)));
+    let damages = [Damage::Syntax, Damage::Encoding, Damage::Unreadable];
+    let experiments =
+        inputs.flat_map(|path| damages.map(|damage| Damaged { path: path.clone(), damage }));
+    Ok(Plan::of(experiments, "it rewrites no text file that it has read"))
+}
+
+/// Words and not lines, since a file may be written back in another layout.
+fn words(file: Option<&File>) -> BTreeSet<String> {
+    let text = file.map(|file| String::from_utf8_lossy(file.bytes())).unwrap_or_default();
+    text.split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(String::from)
+        .collect()
+}
+
+/// What the clean run carries over from the old text to the new.
+fn kept_words(study: &Study, path: &str) -> BTreeSet<String> {
+    let [old, new] = [&study.lab.before, &study.clean.state]
+        .map(|state| words(state.files.get(path).filter(|file| file.text().is_some())));
+    &old & &new
+}
+
+impl Damaged {
+    fn bytes(&self, study: &Study) -> Vec<u8> {
+        let added: &[u8] = match self.damage {
+            Damage::Syntax => b"\n]: {\"\n",
+            Damage::Encoding => b"\n# caf\xe9\n",
+            Damage::Unreadable => b"",
+        };
+        [study.lab.before.files[&self.path].bytes(), added].concat()
+    }
+}
+
+impl Experiment for Damaged {
+    fn run(&self, study: &Study) -> Result<Trial, Halt> {
+        study.lab.restore()?;
+        study.lab.write(&self.path, self.bytes(study), 0o600)?;
+        let trial = study.lab.run_with(study.command, &mut |_, held| {
+            let is_refused =
+                matches!(self.damage, Damage::Unreadable) && held.reads && held.path == self.path;
+            Ok(if is_refused { Decision::Fail(libc::EACCES) } else { Decision::Proceed })
+        })?;
+        let condition = match self.damage {
+            Damage::Syntax => "with a last line that cannot be parsed",
+            Damage::Encoding => "with a comment that is not UTF-8",
+            Damage::Unreadable => "with reading refused",
+        };
+        Ok(Trial { condition: condition.into(), ..trial })
+    }
+
+    fn judge(&self, study: &Study, trial: &Trial) -> Result<Vec<Finding>, Halt> {
+        let (before, left) = (&study.lab.before, trial.state.files.get(&self.path));
+        let old = before.files[&self.path].bytes();
+        let has_old = |bytes: &[u8]| bytes.windows(old.len()).any(|part| part == old);
+        let is_copy = |file: &File| {
+            has_old(file.bytes())
+                || archive::members(file.bytes())
+                    .is_ok_and(|members| members.iter().any(|(_, bytes)| has_old(bytes)))
+        };
+        let is_kept = before
+            .changed(&trial.state)
+            .into_iter()
+            .filter_map(|path| trial.state.files.get(path))
+            .any(is_copy);
+        let is_lost = !is_kept && !kept_words(study, &self.path).is_subset(&words(left));
+        let finding = || {
+            Finding::new(&self.path, "is overwritten, and no copy is kept")
+                .with(difference(before.files.get(&self.path), left))
+        };
+        Ok(is_lost.then(finding).into_iter().collect())
+    }
+}

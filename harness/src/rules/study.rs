@@ -1,0 +1,109 @@
+//! Holds one command against its rules.
+
+use std::cell::Cell;
+
+use super::lab::{Lab, Trial, await_next_second};
+use super::{Exceptions, Experiment, Finding, Report, Rule, Subject, homes};
+use crate::machine::{Command, Observation};
+use crate::outcome::Halt;
+
+const MAX_BRANCHES: usize = 400;
+
+pub struct Study<'s> {
+    pub(super) lab: &'s Lab<'s>,
+    pub(super) command: &'s Command,
+    /// The Hermes home that the command is meant for.
+    pub(super) home: String,
+    pub(super) clean: Trial,
+    knows_noise: Cell<bool>,
+}
+
+impl<'s> Study<'s> {
+    /// Makes the clean run.
+    pub fn new(lab: &'s Lab<'s>, command: &'s Command) -> Result<Self, Halt> {
+        let home = homes::own(lab, command)?;
+        Ok(Self { lab, command, home, clean: lab.run(command)?, knows_noise: false.into() })
+    }
+
+    pub fn clean_run(&self) -> &Observation {
+        &self.clean.observation
+    }
+
+    /// From the checkpoint, with nothing in its way.
+    pub(super) fn run_again(&self) -> Result<Trial, Halt> {
+        self.lab.restore()?;
+        self.lab.run(self.command)
+    }
+
+    fn learn_noise(&self) -> Result<(), Halt> {
+        self.lab.learn(&self.clean, &self.run_again()?);
+        Ok(())
+    }
+
+    /// With `only`, just the branch of that number.
+    pub fn judge(
+        &self,
+        rule: &'static Rule,
+        exceptions: &Exceptions,
+        only: Option<usize>,
+    ) -> Report {
+        let mut report = Report::new(rule.name);
+        let result = self.try_branches(rule, exceptions, only, &mut report);
+        report.ended_by(result)
+    }
+
+    fn try_branches(
+        &self,
+        rule: &Rule,
+        exceptions: &Exceptions,
+        only: Option<usize>,
+        report: &mut Report,
+    ) -> Result<(), Halt> {
+        let (Subject::Run(plan) | Subject::Comparison(plan)) = rule.subject else { return Ok(()) };
+        let compares = matches!(rule.subject, Subject::Comparison(_));
+        if compares && !self.knows_noise.replace(true) {
+            self.learn_noise()?;
+        }
+        let plan = plan(self)?;
+        if only.is_some_and(|only| !(1..=plan.experiments.len()).contains(&only)) {
+            return Err(Halt::Error("there is no such branch; run it without --branch".into()));
+        }
+        report.branches = if only.is_some() { 0 } else { plan.settled };
+        report.nothing_to_try =
+            (plan.settled + plan.experiments.len() == 0).then(|| plan.idle.into());
+        for (number, experiment) in (1..)
+            .zip(&plan.experiments)
+            .filter(|(number, _)| only.is_none_or(|only| only == *number))
+        {
+            if number > MAX_BRANCHES && only.is_none() {
+                let count = plan.experiments.len();
+                return Err(Halt::Error(format!(
+                    "it has {count} branches, and a rule takes {MAX_BRANCHES}; split the step"
+                )));
+            }
+            let halted = |halt: Halt| Halt::Error(format!("in branch {number}, {}", halt.reason()));
+            let trial = experiment.run(self).map_err(halted)?;
+            report.branches += 1;
+            let mut findings = report.fresh(experiment.judge(self, &trial)?, exceptions);
+            if compares && !findings.is_empty() {
+                findings =
+                    report.fresh(self.confirm(&**experiment, &trial).map_err(halted)?, exceptions);
+            }
+            report.add(number, trial.condition, findings);
+        }
+        Ok(())
+    }
+
+    /// A clean run on each side of the branch shows every time stamp that changed between them, and
+    /// a second run of the branch shows the noise that only it makes.
+    fn confirm(&self, experiment: &dyn Experiment, trial: &Trial) -> Result<Vec<Finding>, Halt> {
+        await_next_second();
+        self.learn_noise()?;
+        let again = experiment.run(self)?;
+        self.lab.learn(trial, &again);
+        let (mut findings, others) =
+            (experiment.judge(self, trial)?, experiment.judge(self, &again)?);
+        findings.retain(|finding| others.iter().any(|other| other.subject == finding.subject));
+        Ok(findings)
+    }
+}
