@@ -1,0 +1,265 @@
+//! Each rule against a toy with its fault planted, and against a sound twin.
+
+use predicates::str::contains;
+use rstest::rstest;
+use serde_json::Value;
+
+use crate::support::Scratch;
+
+const SET_UP: &str = r#"
+title = "t"
+files."~/data".text = "one\ntwo\n"
+files."~/data.json" = '{"kept": ["apple"]}'
+files."~/count" = "0\n"
+files."~/old.log" = "earlier\n"
+profiles.default.files.".env" = { text = "SHOP_API_KEY=correct-horse\n", mode = "600" }
+profiles.default.files."config.yaml" = "plugins:\n  enabled:\n  - old\ndisplay:\n  skin: mono\n"
+profiles.work.files."memories/MEMORY.md" = "private"
+"#;
+
+/// Every toy also logs the time and leaves a file with a random name.
+const NOISE: &str = r#"echo "$(date +%T) ran" >>old.log; mktemp -p . run-XXXXXXXX >/dev/null"#;
+
+fn result(steps: &str) -> Value {
+    let scratch = Scratch::new();
+    scratch.write("s.toml", format!("{SET_UP}\n{steps}")).results(&["run", "s.toml"]).remove(0)
+}
+
+fn judged(rule: &str, script: &str) -> Value {
+    result(&format!("[[step]]\nrules = ['{rule}']\nsh = '''\n{NOISE}\n{script}\n'''"))
+}
+
+#[track_caller]
+fn assert_caught(result: &Value, check: &str, seen: &str) {
+    assert_eq!(result["verdict"], "broken", "{result:#}");
+    let [miss] = &result["misses"].as_array().unwrap()[..] else { panic!("{result:#}") };
+    assert_eq!(miss["check"], check);
+    assert!(miss["seen"].as_str().unwrap().contains(seen), "{miss:#}");
+}
+
+#[track_caller]
+fn assert_passed(result: &Value) {
+    assert_eq!(result["verdict"], "holds", "{result:#}");
+    assert!(result["rules"][0]["branches"].as_u64() > Some(0), "{result:#}");
+    assert_eq!(result["rules"][0]["complete"], true);
+}
+
+const ADD: &str = r#"python -S -c '
+import json, os, sys
+try:
+    data = json.load(open("data.json"))
+except (OSError, ValueError):
+    ON_DAMAGE
+data["new"] = 1
+json.dump(data, open("data.json", "w"), indent=2)'"#;
+
+const ENABLE: &str = r#"python -c '
+import yaml
+config = yaml.safe_load(open(".hermes/config.yaml"))
+config["plugins"]["enabled"].append("toy")
+yaml.safe_dump(config, open(".hermes/config.yaml", "w"))'"#;
+
+#[rstest]
+#[case::writes_elsewhere(
+    "own-profile",
+    "touch .hermes/profiles/work/x",
+    "touch .hermes/x",
+    "~/.hermes/profiles/work/x was made"
+)]
+#[case::reads_memory(
+    "own-profile",
+    "cat .hermes/profiles/*/memories/*",
+    "ls .hermes/profiles; cat .hermes/.env",
+    "MEMORY.md was read"
+)]
+#[case::prints("secrets", "cat .hermes/.env", "cut -d= -f1 .hermes/.env", "stdout holds")]
+#[case::logs(
+    "secrets",
+    "grep SHOP .hermes/.env >>old.log",
+    "grep -c SHOP .hermes/.env >>old.log",
+    "is a log, and holds SHOP_API_KEY"
+)]
+#[case::archives(
+    "secrets",
+    "tar czf out.tgz .hermes",
+    "umask 077; tar czf out.tgz .hermes",
+    "~/out.tgz has mode 644"
+)]
+#[case::zips(
+    "secrets",
+    "python -m zipfile -c out.zip .hermes",
+    "mkdir -m 700 safe; python -m zipfile -c safe/out.zip .hermes",
+    "~/out.zip has mode 644"
+)]
+#[case::loosens(
+    "secrets",
+    "cat .hermes/.env >e; mv e .hermes/.env",
+    "cp -p .hermes/.env e; mv e .hermes/.env",
+    ".env has mode 644"
+)]
+#[case::truncates(
+    "kill",
+    "echo \"new $(date +%N)\" >data",
+    "echo \"new $(date +%N)\" >t; mv t data",
+    "killed at write ~/data: ~/data is left empty"
+)]
+#[case::moves_away(
+    "kill",
+    "mv data data.bak; echo new >t; mv t data",
+    "cp data data.bak; echo new >t; mv t data",
+    "~/data is gone"
+)]
+#[case::claims_success(
+    "full-disk",
+    "echo new >made; exit 0",
+    "echo new >made",
+    "~/made lacks the step's work"
+)]
+#[case::renames_nothing(
+    "full-disk",
+    ": >t; echo new >t; mv t data",
+    "echo new >t && mv t data",
+    "~/data is left empty"
+)]
+#[case::starts_afresh("damaged-input", &ADD.replace("ON_DAMAGE", "data = {}"), &ADD.replace("ON_DAMAGE", "sys.exit(1)"), "~/data.json is overwritten")]
+#[case::keeps_no_copy("damaged-input", &ADD.replace("ON_DAMAGE", "data = {}"), &ADD.replace("ON_DAMAGE", "data = {}; os.rename(\"data.json\", \"data.bad\")"), "cannot be parsed")]
+#[case::appends_again(
+    "repeatable",
+    "echo three >>data; date +%s >stamp",
+    "grep -q three data || echo three >>data; date +%s >stamp",
+    "on the second run: ~/data changes"
+)]
+#[case::guesses_the_indent(
+    "settings",
+    "sed -i 's/^  enabled:.*/&\\n  - toy/' .hermes/config.yaml",
+    ENABLE,
+    "#plugins.enabled is lost"
+)]
+fn a_planted_fault_is_caught_and_its_twin_passes(
+    #[case] rule: &str,
+    #[case] faulty: &str,
+    #[case] sound: &str,
+    #[case] seen: &str,
+) {
+    let caught = judged(rule, faulty);
+    assert_caught(&caught, &format!("rules.{rule}"), seen);
+    assert_passed(&judged(rule, sound));
+}
+
+#[test]
+fn a_second_section_of_one_name_loses_the_first() {
+    let script = r"printf '\nplugins:\n  enabled: [toy]\n' >>.hermes/config.yaml";
+    assert_caught(&judged("settings", script), "rules.settings", "#plugins.enabled is lost");
+}
+
+#[test]
+fn a_database_is_judged_by_its_rows() {
+    let run = |sql: &str| {
+        format!(
+            "python = '''\nimport sqlite3\ndb = sqlite3.connect('a.db', isolation_level=None)\ndb.executescript(\"{sql}\")\n'''"
+        )
+    };
+    let make = run("CREATE TABLE t(x UNIQUE); INSERT INTO t VALUES (1)");
+    let steps =
+        |sql| format!("[[step]]\n{make}\n[[step]]\nrules = ['kill', 'repeatable']\n{}", run(sql));
+    assert_passed(&result(&steps(
+        "INSERT OR IGNORE INTO t VALUES (2); INSERT OR IGNORE INTO t VALUES (3)",
+    )));
+    assert_caught(
+        &result(&steps("DELETE FROM t; INSERT INTO t VALUES (1), (2)")),
+        "rules.kill",
+        "~/a.db",
+    );
+}
+
+fn race(script: &str) -> Value {
+    let actor = format!("{{ sh = '''{NOISE}; {script}''' }}");
+    result(&format!("[[step]]\nrules = 'all'\nrace = [{actor}, {actor}]"))
+}
+
+#[test]
+fn serial_finds_a_lost_update_with_no_watch() {
+    let add = "n=$(cat count); echo $((n + 1)) >t$$; mv t$$ count";
+    assert_caught(&race(add), "rules.serial", "~/count ends as in no order without overlap");
+    assert_passed(&race(&format!("exec 9>lock; flock 9; {add}")));
+}
+
+#[test]
+fn serial_takes_a_refusal_for_sound() {
+    let add =
+        "{ sh = 'exec 9>lock; flock -n 9 || exit 1; n=$(cat count); echo $((n + 1)) >count' }";
+    assert_passed(&result(&format!("[[step]]\nrules = 'all'\nrace = [{add}, {add}]")));
+}
+
+#[rstest]
+#[case("sed -i /toy/d data", Some("~/tool is left behind"))]
+#[case("rm tool", Some("~/data differs"))]
+#[case("rm tool; sed -i /toy/d data; sed -i /skin/d .hermes/config.yaml", Some("display.skin"))]
+#[case("rm tool; sed -i /toy/d data; echo '# gone' >>.hermes/config.yaml", None)]
+fn undoes_finds_what_is_not_back(#[case] removal: &str, #[case] seen: Option<&str>) {
+    let result = result(&format!(
+        "[[step]]\nname = 'install'\nsh = '''{NOISE}; date +%N >tool; echo toy >>data'''\n\
+         [[step]]\nundoes = 'install'\nsh = '''{removal}'''"
+    ));
+    match seen {
+        Some(seen) => assert_caught(&result, "undoes", seen),
+        None => assert_passed(&result),
+    }
+}
+
+#[test]
+fn a_sound_step_passes_every_rule_and_later_steps_see_one_run() {
+    let script = "set -e; grep -q three data && exit; { cat data; echo three; } >t; mv t data";
+    let result = result(&format!(
+        "[[step]]\nrules = '{{{{rules}}}}'\nsh = '''{NOISE}; {script}'''\n\
+         [[step]]\nsh = 'cat data .hermes/.env; ls run-* | wc -l'\n\
+         expect.stdout = \"one\\ntwo\\nthree\\nSHOP_API_KEY=correct-horse\\n1\\n\"\n[vars]\nrules = 'all'"
+    ));
+    assert_passed(&result);
+    assert_eq!(result["rules"][6]["nothing_to_try"], "it changes no config.yaml");
+}
+
+#[test]
+fn a_miss_can_be_replayed_known_and_excepted() {
+    let (scratch, step) =
+        (Scratch::new(), "[[step]]\nsh = 'echo new >data'\nrules = ['kill', 'repeatable']");
+    let run = |head: &str, tail: &str| {
+        scratch
+            .write("s.toml", format!("{head}{SET_UP}{step}\n{tail}"))
+            .results(&["run", "s.toml"])
+            .remove(0)
+    };
+    let first = run("", "");
+    let replay: Vec<_> =
+        first["misses"][0]["replay"].as_str().unwrap().split(' ').skip(1).collect();
+    let replayed = scratch.results(&replay).remove(0);
+    assert_caught(&replayed, "rules.kill", "~/data is left empty");
+    assert_eq!(replayed["rules"].as_array().unwrap().len(), 1);
+    assert_eq!(replayed["rules"][0]["branches"], 1);
+    let known = run(
+        "known.broken = [{ checks = ['rules.kill'], kind = 'by-design', why = 'Scratch data.' }]",
+        "",
+    );
+    assert_eq!(
+        (&known["ok"], &known["kind"], &known["why"]),
+        (&true.into(), &"by-design".into(), &"Scratch data.".into())
+    );
+    assert_passed(&run("", "except.kill = ['~/da*']"));
+}
+
+#[rstest]
+#[case("rules = ['kil']", "did you mean `kill`")]
+#[case("rules = ['serial']", "this rule is about a race")]
+#[case("rules = []", "could never be broken")]
+#[case("undoes = 'nothing'", "unknown earlier step")]
+#[case("rules = 'all'\nexcept.kill = ['data']", "neither a path nor an observed field")]
+#[case("rules = 'all'\nbackground = true", "has no place")]
+fn a_mistake_is_refused(#[case] keys: &str, #[case] message: &str) {
+    Scratch::new().run(&format!("[[step]]\nsh = 'true'\n{keys}")).code(2).stderr(contains(message));
+}
+
+#[test]
+fn a_backup_is_open_to_others() {
+    let result = result("[[step]]\nhermes = ['backup']\nrules = ['secrets']");
+    assert_caught(&result, "rules.secrets", ".zip has mode 644");
+}
