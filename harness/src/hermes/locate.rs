@@ -99,6 +99,7 @@ pub fn in_venv(venv: &Path, release: Release) -> Result<Hermes> {
         venv: venv.into(),
         source_venv: venv.into(),
         checkout: None,
+        commands: Vec::new(),
         shared,
         hidden: Vec::new(),
     })

@@ -78,10 +78,12 @@ pub struct Hermes {
     standing: Standing,
     /// The one that a world runs.
     venv: PathBuf,
-    /// The one that has the dependencies. It differs for a checkout, if that one has a Hermes too.
+    /// The one that has the dependencies. It differs with `packages`, and for some checkouts.
     source_venv: PathBuf,
     /// Sources that come before the virtualenv's own packages.
     checkout: Option<PathBuf>,
+    /// With `packages`: the programs of the virtualenv, which go on the PATH.
+    commands: Vec<String>,
     pub shared: Vec<PathBuf>,
     pub hidden: Vec<PathBuf>,
 }
@@ -145,25 +147,15 @@ impl Hermes {
         sources.chain(venvs.iter().map(|venv| (venv.clone(), "[venv]"))).collect()
     }
 
-    /// The files that put `hermes` and `python` on a world's PATH, by name.
+    /// The files that put `hermes`, `python` and the packages' commands on a world's PATH, by name.
     ///
     /// They name the interpreter, because the first line of the real `hermes` script does too:
     /// in a copied virtualenv it would run the original.
-    pub fn launchers(&self, bin: &Path, packages: Option<&Path>) -> Vec<(&'static str, String)> {
-        let search: Vec<_> = self
-            .checkout
-            .as_deref()
-            .into_iter()
-            .chain(packages)
-            .map(Path::to_string_lossy)
-            .collect();
-        let export = match search.is_empty() {
-            true => String::new(),
-            false => format!(
-                "export PYTHONPATH={}${{PYTHONPATH:+:$PYTHONPATH}}\n",
-                shell_words([search.join(":")])
-            ),
-        };
+    pub fn launchers(&self, bin: &Path) -> Vec<(&str, String)> {
+        let export = self.checkout.as_ref().map_or(String::new(), |checkout| {
+            let checkout = shell_words([checkout.to_string_lossy()]);
+            format!("export PYTHONPATH={checkout}${{PYTHONPATH:+:$PYTHONPATH}}\n")
+        });
         let script = |words: &[&Path]| {
             let words = words.iter().map(|word| word.to_string_lossy());
             format!("#!/bin/sh\n{export}exec {} \"$@\"\n", shell_words(words))
@@ -175,6 +167,11 @@ impl Hermes {
         } else {
             files.push(("hermes", script(&[&python, &bin.join("entry/hermes")])));
             files.push(("entry/hermes", ENTRY.into()));
+        }
+        for name in &self.commands {
+            if files.iter().all(|(taken, _)| !Path::new(taken).starts_with(name)) {
+                files.push((name, script(&[&self.venv.join("bin").join(name)])));
+            }
         }
         files
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::{HomeKind, Install, Machine, Spec, command};
 use crate::error::{Error, Result};
-use crate::hermes::{Hermes, bridge, packages, tools};
+use crate::hermes::{Hermes, bridge, tools};
 use crate::host::Host;
 use crate::mock::command::{ALWAYS, StubCommand, log};
 use crate::mock::model::Model;
@@ -81,13 +81,14 @@ impl Site {
                 installs.push(Install { hermes: release.open()?, bin });
             }
         }
-        for Install { hermes, bin } in &installs {
-            let wanted = Some(&spec.packages).filter(|wanted| !wanted.is_empty());
-            let packages = wanted.map(|wanted| packages::ensure(hermes, wanted)).transpose()?;
-            plan.shared.extend(hermes.shared.iter().chain(&packages).cloned());
+        for Install { hermes, bin } in &mut installs {
+            *hermes = hermes.with_packages(&spec.packages)?;
+            plan.shared.extend(hermes.shared.clone());
             plan.hidden.extend(hermes.hidden.clone());
-            for (name, script) in hermes.launchers(bin, packages.as_deref()) {
-                tools.program(bin.join(name), script);
+            for (name, script) in hermes.launchers(bin) {
+                if !spec.programs.iter().any(|program| program == name) {
+                    tools.program(bin.join(name), script);
+                }
             }
         }
         for (name, source) in bridge::files() {

@@ -1,0 +1,67 @@
+//! A project's own Python packages, installed as pip would, in a virtualenv laid over Hermes's.
+//!
+//! Wheels, dependencies and the virtualenv are cached apart, so an edit redoes only the small part.
+
+mod build;
+mod installer;
+mod overlay;
+mod sources;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::Hermes;
+use super::install::{self, build_once, cache_error, cache_folder, hex_digest};
+use crate::error::{Error, Result};
+use installer::Installer;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Package {
+    /// A source folder or a wheel.
+    Local(PathBuf),
+    Requirement(String),
+}
+
+/// In the virtualenv: a link to the one that holds the dependencies.
+const DEPENDENCIES: &str = ".dependencies";
+
+impl Hermes {
+    /// The same Hermes, with `packages` and what they depend on in its site-packages.
+    pub fn with_packages(&self, packages: &[Package]) -> Result<Self> {
+        if packages.is_empty() {
+            return Ok(self.clone());
+        }
+        let installer = Installer::new(self)?;
+        let (mut wheels, mut requirements) = (Vec::new(), Vec::new());
+        for package in packages {
+            match package {
+                Package::Local(path) if path.is_dir() => {
+                    wheels.push(build::wheel(self, &installer, path)?);
+                }
+                Package::Local(wheel) => wheels.push(wheel.clone()),
+                Package::Requirement(requirement) => requirements.push(requirement.clone()),
+            }
+        }
+        let mut identity = format!("{:?} {:?} {requirements:?}", self.venv, installer.present);
+        for wheel in &wheels {
+            let bytes = fs::read(wheel).map_err(|error| {
+                Error::input(format!("cannot read {}: {error}", wheel.display()))
+            })?;
+            identity += &hex_digest(&bytes, 64);
+        }
+        let venv = cache_folder()?.join("packages").join(hex_digest(identity.as_bytes(), 16));
+        let is_ready = |venv: &Path| install::is_whole(venv) && venv.join(DEPENDENCIES).exists();
+        build_once(&venv, "the project's packages", is_ready, |job| {
+            let needed = installer.resolve(job, &wheels, &requirements)?;
+            let dependencies =
+                installer.shared_venv("the packages' dependencies", &needed, &["--no-deps"])?;
+            installer.make_venv(job, &venv, &wheels, &["--no-deps"])?;
+            overlay::fill(&venv, &[&dependencies, &self.venv])
+                .and_then(|()| std::os::unix::fs::symlink(&dependencies, venv.join(DEPENDENCIES)))
+                .map_err(|error| cache_error(&venv, &error))
+        })?;
+        let mut hermes = self.clone();
+        hermes.shared.extend([venv.clone(), venv.join(DEPENDENCIES)]);
+        Ok(Self { commands: overlay::commands(&venv), venv, ..hermes })
+    }
+}
