@@ -1,5 +1,9 @@
 """Plugins."""
 
+import logging
+import sys
+from logging.handlers import BufferingHandler
+
 from . import Value, entry, probe
 
 
@@ -15,3 +19,22 @@ def plugin(name: str) -> Value:
         "hooks": found.get("hooks", 0),
         "tools": found.get("tools", 0),
     }
+
+
+@probe(loaded=bool, error=str)
+def memory_provider(name: str) -> Value:
+    """Loads a memory provider. Tells if it `loaded` and is available, and its `error`."""
+    load = entry("plugins.memory", "load_memory_provider")
+    # Hermes tells why a provider did not load only at this level.
+    logger, log = logging.getLogger("plugins.memory"), BufferingHandler(sys.maxsize)
+    logger.setLevel(logging.DEBUG)
+    logger.addHandler(log)
+    provider = load(name)
+    errors = [record.getMessage() for record in log.buffer]
+    if provider:
+        # Hermes tries each file of the folder, even those that the provider never imports.
+        errors = [error for error in errors if error.startswith("register() failed")]
+    loaded = bool(provider and provider.is_available())
+    if provider and not loaded:
+        errors.append("its is_available() is false")
+    return {"loaded": loaded, "error": "\n".join(errors)}
