@@ -16,10 +16,7 @@ jobs:
           key: hermes-sim-${{ hashFiles('hermes-sim.toml') }}
       # Without this, worlds fall back to light isolation.
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      # Set the repository variable HERMES_SIM_GIT to the URL that you installed hermes-sim from.
-      - run: cargo install --locked --git "${HERMES_SIM_GIT:?set this repository variable}" hermes-sim
-        env:
-          HERMES_SIM_GIT: ${{ vars.HERMES_SIM_GIT }}
+      - run: pip install @SOURCE@
       - run: hermes-sim run --no-skip --html hermes-sim.html
       - uses: actions/upload-artifact@v4
         if: always()

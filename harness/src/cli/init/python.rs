@@ -1,0 +1,72 @@
+//! What a Python project declares about itself.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Deserialize;
+
+use super::detect::{join, read};
+
+/// From a name to its `module:function`.
+pub type EntryPoints = BTreeMap<String, String>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Package {
+    pub name: String,
+    pub dependencies: Vec<String>,
+    pub scripts: EntryPoints,
+    #[serde(alias = "plugins")]
+    pub entry_points: BTreeMap<String, EntryPoints>,
+    pub optional_dependencies: BTreeMap<String, Vec<String>>,
+}
+
+impl Package {
+    pub fn at(folder: &str) -> Option<Self> {
+        let mut file: toml::Table = read(&join(folder, "pyproject.toml")).parse().ok()?;
+        let table = file.remove("project").or_else(|| {
+            let mut poetry = file.get("tool")?.get("poetry")?.as_table()?.clone();
+            // They are no requirements in this form, and its wheel will have them.
+            poetry.remove("dependencies");
+            Some(poetry.into())
+        });
+        table?.try_into().ok()
+    }
+}
+
+/// What a folder's code needs where it is not itself installed.
+pub fn requirements(folder: &str) -> Vec<String> {
+    let listed = read(&join(folder, "requirements.txt"));
+    let lines = listed.lines().filter_map(|line| line.split(" #").next());
+    let plain = lines.map(|line| line.trim_end_matches('\\').trim());
+    let plain = plain.filter(|line| line.starts_with(char::is_alphanumeric)).map(String::from);
+    Package::at(folder).unwrap_or_default().dependencies.into_iter().chain(plain).collect()
+}
+
+/// The file of an entry point's module, for a package in `folder`.
+pub fn module_file(folder: &str, target: &str) -> Option<String> {
+    let module = target.split(':').next()?.trim().replace('.', "/");
+    let files = ["", "src/"].into_iter().flat_map(|root| {
+        [".py", "/__init__.py"].map(|end| join(folder, &format!("{root}{module}{end}")))
+    });
+    files.into_iter().find(|file| std::path::Path::new(file).is_file())
+}
+
+pub fn module_source(target: &str) -> String {
+    module_file("", target).map(|file| read(&file)).unwrap_or_default()
+}
+
+/// Those of argparse, click and typer.
+pub fn subcommands(source: &str) -> Vec<String> {
+    static DECLARED: LazyLock<Regex> = LazyLock::new(|| {
+        let named = r#"\.(?:add_parser|command)\(\s*(?:name\s*=\s*)?["']([\w-]+)"#;
+        Regex::new(&format!(r"{named}|\.command\(\)\s*(?:@.*\s*)*def (\w+)"))
+            .expect("a fixed pattern")
+    });
+    let name = |found: regex::Captures| match found.get(1) {
+        Some(name) => name.as_str().into(),
+        None => found[2].replace('_', "-"),
+    };
+    DECLARED.captures_iter(source).map(name).collect()
+}
