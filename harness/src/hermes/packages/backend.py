@@ -11,9 +11,6 @@ sys.path[:0] = [os.path.abspath(folder) for folder in backend_path]
 module, _, attributes = backend_name.partition(":")
 names = filter(None, attributes.split("."))
 backend = functools.reduce(getattr, names, importlib.import_module(module))
-if hook == "build_wheel":
-    result = backend.build_wheel(wheels)
-else:
-    result = getattr(backend, hook, list)()
+result = backend.build_wheel(wheels) if hook == "build_wheel" else getattr(backend, hook, list)()
 with open(answer, "w") as file:
     json.dump(result, file)
