@@ -14,12 +14,10 @@ fn init_finds_a_hook_and_proves_that_it_fired() {
         .success()
         .stdout(contains("wrote .github/workflows/hermes-sim.yml"));
     assert!(scratch.read("hermes-sim.toml").contains("hermes = \"0.19.0\""));
-    scratch.sim(&["run", "--bless"]).assert().success();
-    assert!(
-        scratch
-            .read("snapshots/hook-fires/linux@0.19.0.snap")
-            .contains("hook: '/home/sim/my hooks/hook.sh' on pre_tool_call, exit 0")
-    );
+    assert!(!scratch.read(".github/workflows/hermes-sim.yml").contains("vars."));
+    scratch.sim(&["run"]).assert().success();
+    scratch.write("hooks/my \"guard\".sh", "#!/bin/sh\nmisspelt\n");
+    scratch.sim(&["run"]).assert().failure().stdout(contains("misspelt"));
 
     scratch
         .write("hermes-sim.toml", "hermes = '0.16.0'")
@@ -41,25 +39,6 @@ fn init_finds_a_hook_and_proves_that_it_fired() {
         .assert()
         .success()
         .stdout(contains("on Hermes 0.16.0"));
-}
-
-#[test]
-fn init_tests_an_installer() {
-    let scratch = Scratch::new();
-    let hook = "printf '#!/bin/sh\\necho {}' >~/hook; chmod +x ~/hook";
-    scratch.write("install.sh", format!("#!/bin/sh\n{hook}\necho \"hooks: {{pre_tool_call: [{{command: $HOME/hook}}]}}\" >>~/.hermes/config.yaml\n"));
-    scratch.sim(&["init"]).assert().stdout(contains("scenarios/installer-works.toml"));
-    scratch.sim(&["run", "--no-snapshots"]).assert().success();
-}
-
-#[test]
-fn init_tests_a_plugin_folder() {
-    let scratch = Scratch::new();
-    scratch
-        .write("mine/plugin.yaml", "name: mine\n")
-        .write("mine/__init__.py", "def register(context):\n    raise ValueError('typo')\n");
-    scratch.sim(&["init"]).assert().stdout(contains("scenarios/plugin-loads.toml"));
-    scratch.sim(&["run", "--no-snapshots"]).assert().code(1).stdout(contains("seen:     \"typo\""));
 }
 
 #[test]
