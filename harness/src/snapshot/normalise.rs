@@ -60,6 +60,8 @@ static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
         // Cron jobs, checkpoints and locks are named by hashes of the time or of a path.
         ("id", both, Id, r"\b(?:[0-9a-f]{12}|[0-9a-f]{16}|[0-9a-f]{32}|[0-9a-f]{40})\b", "[id]"),
         ("pid", both, Always, r#"(?i)\b(pid"?[ :=]+)\d+"#, "${1}[pid]"),
+        // A lock tells its holder from a later process with that pid by the ticks since boot.
+        ("process start", two, Drawn, r#"("start_time": ?)\d+\b"#, "${1}[ticks]"),
         // Python's tempfile draws eight characters.
         ("temp file", both, Drawn, r"(/\.[A-Za-z._-]*?[_.-])[a-z0-9_]{8}\.tmp\b", "${1}[temp].tmp"),
         ("temp name", both, Drawn, r"(/tmp|/tmp/hermes_[a-z_]+_)[a-z0-9_]{8}\b", "${1}[temp]"),
