@@ -1,6 +1,7 @@
 //! A run as it happened, with nothing filtered. Snapshots and reports are rendered from this.
 
 use std::collections::BTreeMap;
+use std::time::SystemTime;
 
 use serde_json::Value;
 
@@ -62,6 +63,8 @@ pub struct Transcript {
     pub hermes_homes: Vec<String>,
     /// Text that differs from run to run, such as the home's path, and what stands for it.
     pub aliases: Vec<(String, String)>,
+    /// The times that the world's clock was set to. Empty if it had the real time.
+    pub clock_times: Vec<SystemTime>,
 }
 
 impl StepRecord {

@@ -77,7 +77,7 @@ fn lend_update_check(world: &World, path: PathBuf, version: &str) -> Option<Conf
     if world.inspect(&path).ok()?.is_some() {
         return None;
     }
-    let now = UNIX_EPOCH.elapsed().ok()?.as_secs();
+    let now = world.now().ok()?.duration_since(UNIX_EPOCH).ok()?.as_secs();
     let record = json!({ "ts": now, "behind": null, "rev": null, "ver": version });
     let text = record.to_string();
     write(world, &path, &text).ok()?;

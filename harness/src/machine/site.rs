@@ -68,7 +68,9 @@ impl Site {
     /// An error of input means that the spec's own files could not be made.
     pub fn build(self, hermes: &Hermes, host: &Host, spec: &Spec) -> Result<Machine> {
         let mut plan = Plan {
-            host_files: host.shown_files(&spec.host_files, &[]),
+            host_files: host.shown_files(&spec.host_files, &spec.mounts),
+            clock: spec.clock,
+            mounts: spec.mounts.clone(),
             unreadable: host.unreadable.clone(),
             host_mounts: host.mounts.clone(),
             ..Plan::default()

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use super::{Env, HomeKind};
 use crate::hermes::Reference;
@@ -10,7 +11,7 @@ use crate::hermes::packages::Package;
 use crate::mock::command::StubCommand;
 use crate::mock::stub::StubReply;
 use crate::tree::Builder;
-use crate::world::{FileOp, Layout};
+use crate::world::{FileOp, Layout, Mount};
 
 #[derive(Clone, Debug, Default)]
 pub struct Spec {
@@ -20,6 +21,9 @@ pub struct Spec {
     pub files: Vec<FileSpec>,
     /// Laid over the fake host's.
     pub host_files: Vec<(String, Vec<u8>)>,
+    /// Where the wall clock starts, if it is not the real one.
+    pub clock: Option<SystemTime>,
+    pub mounts: Vec<Mount>,
     pub env: Env,
     pub stubs: BTreeMap<String, Vec<StubReply>>,
     pub commands: BTreeMap<String, StubCommand>,
@@ -74,6 +78,9 @@ impl Spec {
         let mut folders = Builder::default();
         for name in &self.profiles {
             folders.profile(&layout.expand(self.home_kind.root()), name);
+        }
+        for mount in self.mounts.iter().filter(|mount| !mount.is_file) {
+            folders.dir(mount.path.clone());
         }
         Ok([folders.finish(), tree.finish()].concat())
     }

@@ -167,6 +167,7 @@ impl<'m> Runner<'m> {
     ) -> Result<(), Ending> {
         let halted = |halt| ending(&step.label(), step.line, halt);
         self.begin(step);
+        self.advance_clock(step)?;
         let branch = search.run_branch().map_err(halted)?;
         if branch.is_deadlocked {
             self.misses.push(deadlock(step));

@@ -84,6 +84,7 @@ impl Run {
             rules: runner.rules,
             hermes_homes: runner.hermes_homes.into_iter().collect(),
             aliases: machine.aliases(),
+            clock_times: case.clock_times(),
         };
         Ok((transcript, case.masks))
     }

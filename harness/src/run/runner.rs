@@ -97,6 +97,7 @@ impl<'m> Runner<'m> {
 
     pub fn step(&mut self, step: &Step, options: SpawnOptions) -> Result<(), Ending> {
         self.begin(step);
+        self.advance_clock(step)?;
         let played = match &step.action {
             Action::Run(command) => {
                 let tried = self.try_rules(step, command);
@@ -136,6 +137,11 @@ impl<'m> Runner<'m> {
             checks: sets.flat_map(Checks::all).chain(&step.until).cloned().collect(),
             ..StepRecord::default()
         });
+    }
+
+    pub(super) fn advance_clock(&self, step: &Step) -> Result<(), Ending> {
+        let moved = step.advance.map_or(Ok(()), |by| self.machine.world.advance_clock(by));
+        moved.map_err(|error| ending(&step.label(), step.line, error.into()))
     }
 
     pub(super) fn record(&mut self) -> &mut StepRecord {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::time::SystemTime;
 
 use regex::Regex;
 use serde::Deserialize;
@@ -30,6 +31,17 @@ pub struct Case {
     pub steps: Vec<Step>,
     /// For text that differs from run to run.
     pub masks: Vec<Regex>,
+}
+
+impl Case {
+    /// Where its clock starts, and where each `advance` puts it. Empty if it has the real time.
+    pub fn clock_times(&self) -> Vec<SystemTime> {
+        let mut times = Vec::from_iter(self.spec.clock);
+        for by in self.steps.iter().filter_map(|step| step.advance) {
+            times.extend(times.last().and_then(|last| last.checked_add(by)));
+        }
+        times
+    }
 }
 
 /// What selecting, scheduling and reporting need to know of a case. Nothing here reaches a machine.
@@ -88,6 +100,7 @@ pub(super) fn expand<'a, 'i>(
     context.commands = names(top, "commands");
     context.commands.extend(ALWAYS.map(String::from));
     context.home_kind = home_kind;
+    context.has_clock = top.contains_key("clock");
     let (mut by_name, vars) =
         (facts.by_name(&context.commands, home_kind.unwrap_or_default()), table(top, "vars"));
     // Scenarios may have a var of this name from before it was a fact.

@@ -28,14 +28,15 @@ pub struct Context<'a> {
     pub home_kind: Option<HomeKind>,
     /// The paths that the set-up makes.
     pub set_up: Vec<String>,
+    pub has_clock: bool,
 }
 
 impl<'a> Context<'a> {
     pub fn new(text: &str, home: &'a str, surroundings: Option<&'a Surroundings>) -> Self {
         let line_starts =
             [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        let (stubs, commands, home_kind, set_up) = Default::default();
-        Self { line_starts, home, surroundings, stubs, commands, home_kind, set_up }
+        let (stubs, commands, home_kind, set_up, has_clock) = Default::default();
+        Self { line_starts, home, surroundings, stubs, commands, home_kind, set_up, has_clock }
     }
 
     pub fn line(&self, span: &Range<usize>) -> usize {

@@ -6,11 +6,12 @@ use serde::de::IgnoredAny;
 
 use super::context::{self, Context, file_name};
 use super::known::BrokenKind;
-use super::setup;
 use super::shapes::{At, Node, PlainOr, Strings, Table};
 use super::step_table::StepTable;
+use super::{clock, mounts, setup};
 use crate::error::Mistake;
 use crate::hermes::packages::Package;
+use crate::host::mounts::MountTable;
 use crate::machine::Spec;
 use crate::mock::command::StubCommand;
 use crate::mock::stub::StubReply;
@@ -61,6 +62,11 @@ pub struct ScenarioFile {
     /// Files of the fake host to add or replace, by their path on it.
     #[serde(default)]
     pub host_files: Table<At<PlainOr<Latin1>>>,
+    /// Where the world's wall clock starts, such as "2027-03-28T01:30:00+01:00". It then runs.
+    pub clock: Option<At<String>>,
+    /// Folders and files that are file systems of their own, by their path under ~.
+    #[serde(default)]
+    pub mounts: Table<MountTable>,
     /// HTTP stubs, each at {{stubs.NAME.url}}.
     #[serde(default)]
     pub stubs: Table<StubTable>,
@@ -87,11 +93,15 @@ pub fn read_spec(file: &ScenarioFile, context: &Context) -> Result<Spec, Mistake
     };
     let commands =
         file.commands.0.iter().map(|(name, command)| Ok((program_name(name)?, command.clone())));
+    let profiles = setup::profiles(file, context)?;
+    let files = setup::read_files(file, context)?;
     Ok(Spec {
         home_kind: context.home_kind.unwrap_or_default(),
-        profiles: setup::profiles(file, context)?,
+        profiles,
         releases: Vec::new(),
-        files: setup::read_files(file, context)?,
+        clock: file.clock.as_ref().map(clock::read_start).transpose()?,
+        mounts: mounts::read(&file.mounts, &files, context)?,
+        files,
         host_files: setup::read_host_files(file)?,
         env: context::read_env(&file.env)?,
         stubs: file
@@ -152,6 +162,8 @@ pub struct CaseTable {
     #[schemars(with = "Option<FilesTable>")]
     files: Option<Node>,
     host_files: Option<Table<Node>>,
+    clock: Option<String>,
+    mounts: Option<Table<Node>>,
     #[schemars(with = "Option<Table<StubTable>>")]
     stubs: Option<Node>,
     #[schemars(with = "Option<Table<StubCommand>>")]

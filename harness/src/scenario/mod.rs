@@ -5,6 +5,7 @@
 
 mod case;
 mod checks;
+mod clock;
 mod command;
 mod context;
 mod dialogue;
@@ -15,6 +16,7 @@ mod known;
 mod literal;
 mod live;
 mod misplaced_keys;
+mod mounts;
 mod overlay;
 pub mod placeholder;
 mod rules;

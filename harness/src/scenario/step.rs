@@ -13,7 +13,7 @@ use super::known::Known;
 use super::overlay::check_names;
 use super::shapes::{self, At};
 use super::step_table::{RowTable, WrittenStep};
-use super::{case, checks, rules};
+use super::{case, checks, clock, rules};
 use crate::error::Mistake;
 use crate::explore::{Fault, FaultKind, Race};
 use crate::judge::fields::{Observer, Type};
@@ -51,6 +51,7 @@ pub struct Step {
     pub number: usize,
     pub name: Option<String>,
     pub line: usize,
+    pub advance: Option<Duration>,
     pub action: Action,
     pub timeout: Duration,
     pub until: Vec<Check>,
@@ -85,6 +86,11 @@ impl Step {
             number: earlier.len() + 1,
             name: step.name.as_ref().map(|name| name.value.clone()),
             line: context.line(&step.action.span),
+            advance: step
+                .advance
+                .as_ref()
+                .map(|by| clock::read_advance(by, context))
+                .transpose()?,
             action,
             timeout: step.timeout.as_ref().map_or(Ok(DEFAULT_TIMEOUT), read_timeout)?,
             until: until.transpose()?.unwrap_or_default(),

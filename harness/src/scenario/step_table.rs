@@ -63,6 +63,8 @@ pub struct StepTable {
     pub profile: Option<At<String>>,
     /// Runs this step on another Hermes, named as `--hermes` names one.
     pub release: Option<At<String>>,
+    /// Moves the clock forward before the action, such as by "15d" or "1h30m".
+    pub advance: Option<At<String>>,
     /// In seconds. The default is 120.
     pub timeout: Option<At<f64>>,
     /// Leaves the step running while later ones go on.
@@ -142,6 +144,7 @@ pub struct FaultTable {
 fn has_place(key: &str, action: &str, mode: Option<&str>) -> bool {
     match key {
         "name" | "cases" | "timeout" | "absent_if" | "require" | "expect" => true,
+        "advance" => true,
         "row" => mode == Some(key) && action == "probe",
         "terminal" => mode == Some(key) && matches!(action, "hermes" | "sh"),
         "stdin" if mode == Some("terminal") => false,

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
+use std::time::SystemTime;
 
 use chrono::{DateTime, NaiveDate, TimeDelta, Utc};
 use regex::{Captures, Regex};
@@ -54,7 +55,7 @@ static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
         ("uuid", both, Drawn, r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", "[uuid]"),
         ("time", both, Recent, r"\d{4}-\d\d-\d\d[T _]\d\d[:-]\d\d(?:[:-]\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d| UTC)?", "[time]"),
         ("file stamp", both, Recent, r"\b20\d{6}[-T]\d{6}Z?\b", "[time]"),
-        ("date", two, Recent, r"\b20\d\d-\d\d-\d\d\b", "[date]"),
+        ("date", two, Recent, r"\b(?:19|2[0-2])\d\d-\d\d-\d\d\b", "[date]"),
         ("epoch", one, Always, r"\b1[7-9]\d{8}(?:\d{3}|\.\d+)?\b", "[time]"),
         ("epoch", two, Recent, r"\b[12]\d{9}(?:(?:\d{3}){1,3}|\.\d+)?\b", "[time]"),
         // Cron jobs, checkpoints and locks are named by hashes of the time or of a path.
@@ -83,21 +84,26 @@ pub struct Normaliser<'a> {
     format: Option<Format>,
     scenario: &'a str,
     masks: &'a [Regex],
-    today: NaiveDate,
+    /// The days on which the run took place, by its world's clock.
+    days: Vec<NaiveDate>,
 }
 
 impl<'a> Normaliser<'a> {
     pub(super) fn new(format: Format, renderer: &Renderer<'a>) -> Self {
         let Renderer { transcript, scenario, masks } = *renderer;
-        Self { format: Some(format), scenario, masks, ..Self::of_places(&transcript.aliases) }
+        let day = |time: &SystemTime| DateTime::<Utc>::from(*time).date_naive();
+        let days = match &transcript.clock_times[..] {
+            [] => vec![day(&SystemTime::now())],
+            times => times.iter().map(day).collect(),
+        };
+        Self { format: Some(format), scenario, masks, days, ..Self::of_places(&transcript.aliases) }
     }
 
     /// For reports, which shorten a machine's paths and addresses and hide nothing.
     pub fn of_places(aliases: &[(String, String)]) -> Self {
         let mut aliases = aliases.to_vec();
         aliases.sort_by_key(|(text, _)| std::cmp::Reverse(text.len()));
-        let today = DateTime::<Utc>::from(std::time::SystemTime::now()).date_naive();
-        Self { aliases, format: None, scenario: "", masks: &[], today }
+        Self { aliases, format: None, scenario: "", masks: &[], days: Vec::new() }
     }
 
     pub fn apply(&self, text: &str) -> String {
@@ -137,8 +143,8 @@ impl<'a> Normaliser<'a> {
             _ if self.scenario.contains(found) => false,
             When::Drawn => true,
             When::Recent => day_of(found).is_some_and(|day| {
-                (TimeDelta::days(-DAYS_BACK)..=TimeDelta::days(DAYS_AHEAD))
-                    .contains(&(day - self.today))
+                let near = TimeDelta::days(-DAYS_BACK)..=TimeDelta::days(DAYS_AHEAD);
+                self.days.iter().any(|today| near.contains(&(day - *today)))
             }),
             // As md5sum and sha1sum print one.
             When::Id => found.len() < 32 || !after.starts_with("  "),
