@@ -81,6 +81,8 @@ pub struct Observer {
     pub actors: Vec<(String, Observer)>,
     pub stubs: Vec<String>,
     pub commands: Vec<String>,
+    /// The names of the background steps that were started before it.
+    pub background: Vec<String>,
 }
 
 /// Which steps observe a field.
@@ -156,6 +158,7 @@ pub const FIELDS: &[Entry] = {
         entry("files", Machine, "The tree after the step, by path.", |_| Type::Files),
         entry("stubs", Machine, "Each stub's `requests` so far, with their `method`, `path` and `body`.", stubs),
         entry("commands", Machine, "Each stub command's `calls` so far.", commands),
+        entry("steps", Machine, "Whether each earlier background step is still `running`.", steps),
     ]
 };
 
@@ -191,6 +194,10 @@ fn stubs(step: &Observer) -> Type {
 
 fn commands(step: &Observer) -> Type {
     named(&step.commands, &record([("calls", list(Type::Text(Text::Arguments)))]))
+}
+
+fn steps(step: &Observer) -> Type {
+    named(&step.background, &record([("running", Type::Flag)]))
 }
 
 impl Source {

@@ -37,7 +37,7 @@ pub use files::TreeAfter;
 pub use handle::{Conclusion, Handle, SpawnOptions};
 pub use held::Held;
 pub use home_kind::HomeKind;
-pub use observation::Observation;
+pub use observation::{BackgroundState, Observation};
 pub use recording::Recording;
 pub use session::Session;
 pub use site::Site;

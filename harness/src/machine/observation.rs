@@ -30,9 +30,15 @@ pub struct Observation {
     pub actors: BTreeMap<String, Observation>,
     pub stubs: BTreeMap<String, StubRecord>,
     pub commands: BTreeMap<String, CommandRecord>,
+    pub steps: BTreeMap<String, BackgroundState>,
     /// What no check can look at, and a reader may need, each under a heading.
     #[serde(skip)]
     pub notes: Vec<(&'static str, String)>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct BackgroundState {
+    pub running: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -1,9 +1,11 @@
 //! The steps whose process is looked at while it runs: background steps and dialogues.
 
+use std::collections::BTreeMap;
+
 use super::runner::{Runner, ending, lost_call};
 use crate::judge::policy::{Interference, Policy};
 use crate::judge::{Check, Checks};
-use crate::machine::{Command, Conclusion, Dialogue, Handle, SpawnOptions};
+use crate::machine::{BackgroundState, Command, Conclusion, Dialogue, Handle, SpawnOptions};
 use crate::outcome::{Ending, Halt, Verdict};
 use crate::scenario::{Action, DialogueTurn, Step};
 use crate::transcript::Course;
@@ -82,6 +84,14 @@ impl<'m> Runner<'m> {
         self.judge(step, None, &before)
     }
 
+    pub(super) fn background_states(&self, step: &Step) -> BTreeMap<String, BackgroundState> {
+        let state = |name: &String| {
+            let running = self.background.get(name).is_some_and(|one| one.handle.exit().is_none());
+            (name.clone(), BackgroundState { running })
+        };
+        step.started.iter().map(state).collect()
+    }
+
     /// How many records must stay, since a background step may yet be reported by its own.
     pub(super) fn records_in_use(&self) -> usize {
         self.background.values().map(|process| process.record + 1).max().unwrap_or(0)
@@ -90,7 +100,10 @@ impl<'m> Runner<'m> {
     fn wait_until(&self, step: &Step, handle: &mut Handle) -> Result<(), Halt> {
         loop {
             let had_ended = handle.exit().is_some();
-            let observation = handle.observe().observation;
+            let mut observation = handle.observe().observation;
+            if let Action::Wait(name) = &step.action {
+                observation.steps.insert(name.clone(), BackgroundState { running: !had_ended });
+            }
             match self.unmet(step, &step.until, observation.clone())? {
                 // A command that this Hermes lacks ends before the condition can come about.
                 Some(_) if had_ended && self.is_absent(step, observation)? => return Ok(()),

@@ -204,6 +204,7 @@ impl<'m> Runner<'m> {
         policy: Option<&Policy>,
         before: &Listing,
     ) -> Result<(), Halt> {
+        self.record().observation.steps = self.background_states(step);
         let observation = self.record().observation.clone();
         let (misses, result) = self.apply(step, &step.checks, policy, &observation, before);
         self.misses.extend(misses);
@@ -264,6 +265,9 @@ impl<'m> Runner<'m> {
         mut observation: Observation,
     ) -> Result<Option<String>, Halt> {
         self.machine.observe_mocks(&mut observation)?;
+        // The process that the step waits for is out of the list meanwhile, and speaks for itself.
+        observation.steps =
+            self.background_states(step).into_iter().chain(observation.steps).collect();
         let needs_listing = checks.iter().any(Check::compares_trees);
         let after =
             if needs_listing { Listing::of(&self.machine.world)? } else { Listing::default() };
@@ -286,6 +290,7 @@ impl<'m> Runner<'m> {
         let waited = handle.wait();
         let conclusion = handle.observe().after(waited).after(handle.give_back());
         let before = self.settle(conclusion, Course::Finished)?;
+        self.record().observation.steps = self.background_states(step);
         let (mut observation, mut values) =
             (self.record().observation.clone(), handle.values().into_iter());
         let mut shown = Vec::new();

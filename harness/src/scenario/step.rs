@@ -54,6 +54,8 @@ pub struct Step {
     pub advance: Option<Duration>,
     pub action: Action,
     pub timeout: Duration,
+    /// The names of the background steps that were started before it.
+    pub started: Vec<String>,
     pub until: Vec<Check>,
     pub checks: Checks,
     pub rules: Rules,
@@ -93,6 +95,7 @@ impl Step {
                 .transpose()?,
             action,
             timeout: step.timeout.as_ref().map_or(Ok(DEFAULT_TIMEOUT), read_timeout)?,
+            started: started(earlier),
             until: until.transpose()?.unwrap_or_default(),
             checks,
             rules: rules::read(step, earlier, context)?,
@@ -224,6 +227,10 @@ impl Action {
     }
 }
 
+fn started(steps: &[Step]) -> Vec<String> {
+    steps.iter().filter(|step| matches!(step.action, Action::Start(_))).map(Step::label).collect()
+}
+
 /// The background steps that have been started, and neither stopped nor waited out.
 fn running(steps: &[Step]) -> Vec<(String, &Command)> {
     let mut running = Vec::new();
@@ -298,6 +305,7 @@ fn observer(
         value: own.value.clone().filter(|_| has_ended),
         stubs: context.stubs.clone(),
         commands: context.commands.clone(),
+        background: started(earlier),
         ..own
     })
 }
