@@ -4,15 +4,17 @@ use super::{Hermes, locate};
 use crate::text::shell_words;
 
 pub struct Sdk {
-    /// As a scenario's `needs` spells it.
+    /// As a scenario's `needs` spells it, if it can.
     pub name: &'static str,
     pub package: &'static str,
 }
 
-pub const SDKS: [Sdk; 3] = [
+pub const SDKS: [Sdk; 4] = [
     Sdk { name: "mcp", package: "mcp" },
     Sdk { name: "honcho", package: "honcho-ai" },
     Sdk { name: "telegram", package: "python-telegram-bot" },
+    // For the API server, which has no extra of its own.
+    Sdk { name: "aiohttp", package: "aiohttp" },
 ];
 
 /// Python's packaging takes `Honcho_AI` and `honcho-ai` for one name.
