@@ -156,7 +156,10 @@ class World:
     def _step(self, keys: Mapping[str, object]) -> Result:
         __tracebackhide__ = True
         given = {key: value for key, value in keys.items() if value is not None}
-        played = self._judged(self._server.ask({"step": given}))
+        answer = self._server.ask({"step": given})
+        if "skip" in answer:
+            pytest.skip(answer["skip"])
+        played = self._judged(answer)
         self._results.append(Result(played["observation"], played["surprises"]))
         # Only a result with something left to answer for need be kept.
         self._results = [one for one in self._results[:-1] if one._surprises] + self._results[-1:]

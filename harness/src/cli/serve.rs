@@ -191,7 +191,11 @@ fn serve_world(
     for request in requests {
         reply(request.and_then(|request| match request {
             Request::Step(keys) => {
-                steps.push(run.template().read_step(keys, &facts, &case, &steps)?);
+                let step = run.template().read_step(keys, &facts, &case, &steps)?;
+                if let Some(reason) = step.via().extra().and_then(|sdk| hermes.lacks_extra(sdk)) {
+                    return Ok(json!({ "skip": reason }));
+                }
+                steps.push(step);
                 Ok(json!(live.step(&steps[steps.len() - 1]).map_err(Error::machine)?))
             }
             Request::End => Ok(json!(live.end())),

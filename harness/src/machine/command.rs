@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::{Install, Machine};
+use super::{Install, Machine, Via};
 use crate::hermes::{Reference, bridge};
 use crate::mock::script::Script;
 use crate::outcome::Halt;
@@ -33,6 +33,7 @@ pub enum Program {
         args: Vec<String>,
         /// Whether it continues the session of the last chat.
         resume: bool,
+        via: Via,
     },
 }
 
@@ -70,8 +71,11 @@ impl Command {
                 format!("probe {name}")
             }
             Program::Probe(name, args) => format!("probe {name} {args}"),
-            Program::Chat { prompt, args, resume } => {
-                let chat = if *resume { "resumed chat" } else { "chat" };
+            Program::Chat { prompt, args, resume, via } => {
+                let mut chat = String::from(if *resume { "resumed chat" } else { "chat" });
+                if *via != Via::Cli {
+                    chat += &format!(" via {}", via.name());
+                }
                 format!("{chat} {} {}", shell_word(&first_line(prompt)), shell_words(args))
             }
         };
@@ -86,23 +90,45 @@ impl Command {
     /// Roughly its seconds of processor time, so that long runs can start first.
     pub fn cost(&self) -> f64 {
         match self.program {
+            _ if self.via() != Via::Cli => 8.0,
             _ if self.script.is_some() => 3.0,
             Program::Hermes(_) | Program::Sh(_) => 0.5,
             _ => 0.2,
         }
     }
 
-    /// What the bridge is asked, for the programs that run in it.
-    pub(super) fn bridge_request(&self) -> Option<Value> {
-        match &self.program {
-            Program::Python(code) => Some(bridge::script(code)),
-            Program::Probe(name, args) => Some(bridge::call(name, args)),
-            _ => None,
-        }
+    /// Any command but a chat is taken to come by the command line.
+    pub fn via(&self) -> Via {
+        if let Program::Chat { via, .. } = self.program { via } else { Via::Cli }
+    }
+
+    /// The words that start Hermes in its profile.
+    fn hermes(&self, install: &Install) -> Vec<String> {
+        let profile = self.profile.iter().flat_map(|name| ["-p".into(), name.clone()]);
+        [install.bin.join("hermes").display().to_string()].into_iter().chain(profile).collect()
     }
 }
 
 impl Machine {
+    /// What the bridge is asked, for the programs that run in it.
+    pub(super) fn bridge_request(&self, command: &Command) -> Result<Option<Value>, Halt> {
+        Ok(match &command.program {
+            Program::Python(code) => Some(bridge::script(code)),
+            Program::Probe(name, args) => Some(bridge::call(name, args)),
+            Program::Chat { prompt, resume, via, .. } if *via != Via::Cli => {
+                let session = resume.then(|| self.last_session()).transpose()?;
+                let hermes = command.hermes(self.install_for(command)?);
+                Some(via.request(&hermes, prompt, session.as_deref()))
+            }
+            _ => None,
+        })
+    }
+
+    fn last_session(&self) -> Result<String, Halt> {
+        let none = || Halt::Error("the last chat left no session to resume".into());
+        self.session().clone().ok_or_else(none)
+    }
+
     pub(super) fn bridge_argv(&self, install: &Install) -> Vec<String> {
         [install.bin.join("python"), self.world.layout.tools.join(bridge::MAIN)]
             .map(|path| path.display().to_string())
@@ -139,15 +165,13 @@ impl Machine {
 
     fn argv(&self, command: &Command, install: &Install) -> Result<Vec<String>, Halt> {
         let layout = &self.world.layout;
-        let mut hermes = vec![install.bin.join("hermes").display().to_string()];
-        hermes.extend(command.profile.iter().flat_map(|name| ["-p".into(), name.clone()]));
+        let mut hermes = command.hermes(install);
         Ok(match &command.program {
             Program::Hermes(arguments) => [&hermes[..], arguments].concat(),
-            Program::Chat { prompt, args, resume } => {
+            Program::Chat { prompt, args, resume, via: Via::Cli } => {
                 hermes.extend(["chat".into(), "-Q".into(), format!("--query={prompt}")]);
                 if *resume {
-                    let none = || Halt::Error("the last chat left no session to resume".into());
-                    hermes.extend(["--resume".into(), self.session().clone().ok_or_else(none)?]);
+                    hermes.extend(["--resume".into(), self.last_session()?]);
                 }
                 [&hermes[..], args].concat()
             }
@@ -159,7 +183,9 @@ impl Machine {
                 vec![BASH.into(), path.display().to_string()]
             }
             Program::Sh(script) => [BASH, "-c", script, "bash"].map(String::from).into(),
-            Program::Python(_) | Program::Probe(..) => self.bridge_argv(install),
+            Program::Python(_) | Program::Probe(..) | Program::Chat { .. } => {
+                self.bridge_argv(install)
+            }
         })
     }
 }

@@ -6,13 +6,14 @@ use std::time::UNIX_EPOCH;
 
 use serde_json::{Value, json};
 
+use super::Via;
 use crate::hermes::Hermes;
 use crate::mock::model::MODEL_NAME;
 use crate::world::{FileOp, World};
 use crate::yaml;
 
-fn keys(model_url: &str) -> Value {
-    json!({
+pub fn keys(model_url: &str, via: Via) -> Value {
+    let mut keys = json!({
         "model": { "provider": "custom", "default": MODEL_NAME, "base_url": model_url, "context_length": 200_000 },
         // The rest stop downloads, and calls that the script would have to answer.
         "security": { "allow_lazy_installs": false, "tirith_enabled": false },
@@ -22,7 +23,11 @@ fn keys(model_url: &str) -> Value {
         "telemetry": { "shared_metrics": { "enabled": false, "send": false, "offer_version": 2 } },
         // The probe starts Python and pip six times, to describe the machine in the prompt.
         "agent": { "verify_on_stop": false, "environment_probe": false },
-    })
+    });
+    if let Some((name, section)) = via.lent_section() {
+        keys[name] = section;
+    }
+    keys
 }
 
 pub struct Lent {
@@ -45,7 +50,7 @@ enum Content {
 }
 
 /// Lends to every profile of these homes. Which one Hermes picks is Hermes's business.
-pub fn lend(world: &World, hermes: &Hermes, homes: &[PathBuf], model_url: &str) -> Lent {
+pub fn lend(world: &World, hermes: &Hermes, homes: &[PathBuf], keys: &Value) -> Lent {
     let children = |folder: &Path| world.inspect(folder).ok()??.children;
     let mut folders = Vec::new();
     for home in homes {
@@ -57,9 +62,7 @@ pub fn lend(world: &World, hermes: &Hermes, homes: &[PathBuf], model_url: &str) 
     let mut lent = Lent { patches: Vec::new(), bypasses: Vec::new() };
     for folder in folders {
         let path = folder.join("config.yaml");
-        if let Some(cause) =
-            lend_keys(world, &path, model_url, &mut lent.patches).unwrap_or_else(Some)
-        {
+        if let Some(cause) = lend_keys(world, &path, keys, &mut lent.patches).unwrap_or_else(Some) {
             let shown = path.strip_prefix(&world.layout.home).map(|rest| Path::new("~").join(rest));
             let bypass = format!("{} {cause}", shown.as_ref().unwrap_or(&path).display());
             if !lent.bypasses.contains(&bypass) {
@@ -88,19 +91,19 @@ fn lend_update_check(world: &World, path: PathBuf, version: &str) -> Option<Conf
 fn lend_keys(
     world: &World,
     path: &Path,
-    model_url: &str,
+    keys: &Value,
     patches: &mut Vec<ConfigPatch>,
 ) -> Result<Option<String>, String> {
     let unreadable = |error| format!("cannot be read: {error}");
     let existed = world.inspect(path).map_err(unreadable)?.is_some();
     let bytes = if existed { world.read(path).map_err(unreadable)? } else { Vec::new() };
     let original = String::from_utf8(bytes).map_err(|_| "is not UTF-8")?;
-    let loan = yaml::lend(&original, &keys(model_url)).map_err(|error| match error {
+    let loan = yaml::lend(&original, keys).map_err(|error| match error {
         yaml::Error::Invalid(cause) => format!("is not valid YAML: {cause}"),
         yaml::Error::TooLarge(cause) => format!("could not be patched: {cause}"),
     })?;
     let Some(loan) = loan else { return Err("has a layout that keys cannot be added to".into()) };
-    let own = own_model(&loan.before, model_url);
+    let own = own_model(&loan.before, keys).or_else(|| own_bot_api(&loan.before, keys));
     if let Some(added) = loan.added.clone() {
         write(world, path, &loan.text).map_err(|error| format!("cannot be written: {error}"))?;
         let content = Content::Keys(loan);
@@ -109,7 +112,13 @@ fn lend_keys(
     Ok(own)
 }
 
-fn own_model(config: &Value, model_url: &str) -> Option<String> {
+fn own_bot_api(config: &Value, keys: &Value) -> Option<String> {
+    const URL: &str = "/platforms/telegram/extra/base_url";
+    let (own, lent) = (config.pointer(URL)?, keys.pointer(URL)?);
+    (own != lent).then(|| format!("sets platforms.telegram.extra.base_url to {own}"))
+}
+
+fn own_model(config: &Value, keys: &Value) -> Option<String> {
     let is_section = |value: &Value| value.is_object() || value.is_null() || value == "";
     let sets = |key: &str, value: &Value| match value.as_str() {
         Some(text) if !text.is_empty() => format!("sets {key} to {text}"),
@@ -122,7 +131,7 @@ fn own_model(config: &Value, model_url: &str) -> Option<String> {
         return Some(sets("model", model));
     }
     // A step that is still running may have been lent these very values.
-    let lent = &keys(model_url)["model"];
+    let lent = &keys["model"];
     let is_own = |key: &&str| !model[key].is_null() && model[key] != lent[key];
     let key = ["provider", "base_url"].into_iter().find(is_own)?;
     Some(sets(&format!("model.{key}"), &model[key]))
@@ -170,6 +179,9 @@ mod tests {
     #[case("model: ''", None)]
     #[case("", None)]
     fn a_model_of_its_own_is_reported(#[case] config: &str, #[case] clause: Option<&str>) {
-        assert_eq!(own_model(&yaml::parse(config).unwrap(), "here").as_deref(), clause);
+        assert_eq!(
+            own_model(&yaml::parse(config).unwrap(), &keys("here", Via::Cli)).as_deref(),
+            clause
+        );
     }
 }

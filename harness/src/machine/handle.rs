@@ -72,7 +72,7 @@ impl Machine {
         let mut launch = self.launch_of(command, terminal.is_some())?;
         launch.trace =
             Trace { calls: recording.access || hold, hold, looks, programs: recording.hooks };
-        let homes = self.homes(&launch);
+        let (homes, request) = (self.homes(&launch), self.bridge_request(command)?);
         let logs = recording.warnings.then(|| Logs::begin(self, &homes)).transpose()?;
         let (mut conversation, mut patches, mut bypasses) = (None, Vec::new(), Vec::new());
         if let Some(script) = &command.script {
@@ -85,7 +85,7 @@ impl Machine {
                 &self.world,
                 &self.install_for(command)?.hermes,
                 &homes,
-                &self.model.url(),
+                &config_patch::keys(&self.model.url(), command.via()),
             );
             (patches, bypasses) = (lent.patches, lent.bypasses);
         }
@@ -93,7 +93,7 @@ impl Machine {
             (Program::Probe(name, _), Some(rows)) => {
                 rows.iter().map(|args| bridge::call(name, args)).collect()
             }
-            _ => Vec::from_iter(command.bridge_request()),
+            _ => Vec::from_iter(request),
         };
         if let (Some(first), Some(logs)) = (requests.first_mut(), &logs) {
             first["log"] = logs.of_bridge.display().to_string().into();

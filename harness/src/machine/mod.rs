@@ -14,6 +14,7 @@ mod recording;
 mod session;
 mod site;
 mod spec;
+mod via;
 mod warnings;
 mod watch;
 
@@ -42,6 +43,7 @@ pub use recording::Recording;
 pub use session::Session;
 pub use site::Site;
 pub use spec::{Content, FileSpec, Spec};
+pub use via::Via;
 pub use watch::{Watch, Watcher};
 
 pub struct Machine {

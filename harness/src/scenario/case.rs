@@ -149,11 +149,12 @@ pub(super) fn read(
     let homes = file.homes.as_ref().map_or(Ok(Vec::new()), read_homes)?;
     let masks = read_masks(&file)?;
     let sources = sources(file.source.as_ref())?;
+    let needed = file.needs.iter().filter_map(|need| need.extra());
     let outline = Outline {
         subjects: subjects(&steps, &sources, known),
         hosts: read_hosts(file.hosts.as_ref(), &source.host_names)?,
         needs_namespaces: file.needs.contains(&Need::Namespaces),
-        extras: file.needs.iter().filter_map(|need| need.extra()).collect(),
+        extras: needed.chain(steps.iter().filter_map(|step| step.via().extra())).collect(),
         // A path or a branch may be another Hermes tomorrow.
         has_snapshots: masks.is_some()
             && spec.releases.iter().all(|release| matches!(release, Reference::Release(_))),

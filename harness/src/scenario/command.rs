@@ -8,7 +8,7 @@ use super::step_table::StepTable;
 use crate::error::Mistake;
 use crate::hermes::bridge;
 use crate::judge::fields::{Field, Observer, Type};
-use crate::machine::{Command, Env, Program};
+use crate::machine::{Command, Env, Program, Via};
 use crate::mock::script::{Reply, Script};
 
 /// `None` if the step's action starts no process of its own.
@@ -36,19 +36,33 @@ fn read_program(step: &StepTable) -> Result<Option<Program>, Mistake> {
         let args = probe_args(name, &[step.args.as_ref()], step.row.is_none().then_some(name))?;
         Program::Probe(name.value.clone(), args)
     } else if let Some(prompt) = &step.chat {
-        let args = step.args.as_ref().map(|args| {
-            serde_json::from_value(args.to_json()).map_err(|_| {
-                args.mistake("a chat's `args` are a list of strings", "write args = [\"--yolo\"]")
-            })
-        });
-        Program::Chat {
-            prompt: prompt.value.clone(),
-            args: args.transpose()?.unwrap_or_default(),
-            resume: step.resume.as_ref().is_some_and(|resume| resume.value),
-        }
+        read_chat(step, prompt)?
     } else {
         return Ok(None);
     }))
+}
+
+fn read_chat(step: &StepTable, prompt: &str) -> Result<Program, Mistake> {
+    let args = step.args.as_ref().map(|args| {
+        serde_json::from_value(args.to_json()).map_err(|_| {
+            args.mistake("a chat's `args` are a list of strings", "write args = [\"--yolo\"]")
+        })
+    });
+    let args: Vec<String> = args.transpose()?.unwrap_or_default();
+    let resume = step.resume.as_ref().is_some_and(|resume| resume.value);
+    match &step.via {
+        Some(via) if via.value != Via::Cli && !args.is_empty() => Err(via.mistake(
+            format!("`args` go to `hermes chat`, which a chat via {} does not run", via.name()),
+            "set the same in the profile's config, or in `env`",
+        )),
+        Some(via) if via.value == Via::Cron && resume => {
+            Err(via.mistake("a cron job always starts a new session", "remove `resume`"))
+        }
+        via => {
+            let via = via.as_ref().map(|via| via.value).unwrap_or_default();
+            Ok(Program::Chat { prompt: prompt.into(), args, resume, via })
+        }
+    }
 }
 
 fn read_script(step: &StepTable) -> Result<Option<Script>, Mistake> {

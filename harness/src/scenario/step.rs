@@ -18,7 +18,7 @@ use crate::error::Mistake;
 use crate::explore::{Fault, FaultKind, Race};
 use crate::judge::fields::{Observer, Type};
 use crate::judge::{Check, Checks, Leaf, Segment};
-use crate::machine::{Command, DEFAULT_TIMEOUT, Program, Watch};
+use crate::machine::{Command, DEFAULT_TIMEOUT, Program, Via, Watch};
 use crate::rules::Rules;
 
 const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
@@ -140,6 +140,10 @@ impl Step {
             )
         } else if resumes && !earlier.iter().any(chats) {
             ("there is no earlier chat to resume", "add one, or remove `resume`")
+        } else if resumes
+            && earlier.iter().rfind(|step| chats(step)).map(Self::via) != Some(self.via())
+        {
+            ("the last chat came by another way in", "give both the same `via`")
         } else if matches!(&self.action, Action::Table(_, rows) if rows.is_empty()) {
             ("this table has no rows", "add a [[step.row]]")
         } else {
@@ -163,6 +167,10 @@ impl Step {
 
     pub fn command(&self) -> Option<&Command> {
         self.action.command()
+    }
+
+    pub fn via(&self) -> Via {
+        self.command().map(Command::via).unwrap_or_default()
     }
 
     /// Its own, or those of its race.

@@ -12,6 +12,7 @@ use super::format::KnownTable;
 use super::shapes::{At, Checks, Node, Strings, Table};
 use crate::error::Mistake;
 use crate::explore::FaultKind;
+use crate::machine::Via;
 use crate::mock::script::{Reply, SideReply};
 
 /// The actions that start a process.
@@ -49,6 +50,8 @@ pub struct StepTable {
     pub args: Option<At<Node>>,
     /// This chat continues the session of the last one.
     pub resume: Option<At<bool>>,
+    /// How a chat's prompt reaches Hermes. The default is cli.
+    pub via: Option<At<Via>>,
     /// The model's replies, in order.
     pub model: Option<At<Vec<At<Reply>>>>,
     /// The model's replies to each subagent.
@@ -154,7 +157,7 @@ fn has_place(key: &str, action: &str, mode: Option<&str>) -> bool {
         "preemptions" | "order" => action == "race",
         "rules" | "except" => action == "race" || (COMMANDS.contains(&action) && mode.is_none()),
         "undoes" => COMMANDS.contains(&action) && mode.is_none(),
-        "resume" => action == "chat",
+        "resume" | "via" => action == "chat",
         "model" | "subagent" | "review" | "side" => COMMANDS.contains(&action),
         _ => mode == Some(key) || has_place_in_command(key, action),
     }
