@@ -25,6 +25,7 @@ fn each_recorded_finding_names_a_scenario_that_is_known_to_be_broken() {
 
 #[rstest::rstest]
 #[case("README.md")]
+#[case("docs/clock-and-mounts.md")]
 #[case("docs/scenarios.md")]
 #[case("docs/races-and-faults.md")]
 #[case("docs/snapshots.md")]
