@@ -53,6 +53,8 @@ class Result:
     stubs: Record
     commands: Record
     steps: Record
+    rules: list[Record]
+    """What each of the step's `rules` tried."""
 
     def __init__(self, observation: Mapping[str, Any], surprises: list[dict[str, str]]) -> None:
         self._fields = _with_attributes(observation)
@@ -160,7 +162,8 @@ class World:
         if "skip" in answer:
             pytest.skip(answer["skip"])
         played = self._judged(answer)
-        self._results.append(Result(played["observation"], played["surprises"]))
+        fields = {**played["observation"], "rules": played["rules"]}
+        self._results.append(Result(fields, played["surprises"]))
         # Only a result with something left to answer for need be kept.
         self._results = [one for one in self._results[:-1] if one._surprises] + self._results[-1:]
         return self._results[-1]

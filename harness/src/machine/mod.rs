@@ -54,6 +54,7 @@ pub struct Machine {
     /// The run's own Hermes, and then those that single commands ask for.
     installs: Vec<Install>,
     home_kind: HomeKind,
+    pub has_own_clock: bool,
     env: BTreeMap<String, String>,
     /// The names of the stub commands.
     commands: Vec<String>,

@@ -119,6 +119,7 @@ impl Site {
             world,
             installs,
             home_kind: spec.home_kind,
+            has_own_clock: spec.clock.is_some(),
             env: environment(&layout, host, spec),
             commands: commands.into_keys().collect(),
             session: Default::default(),

@@ -1,6 +1,6 @@
 //! Runs commands from one checkpoint, and keeps what each did.
 
-use std::cell::{Ref, RefCell};
+use std::cell::{Cell, Ref, RefCell};
 use std::time::{Duration, SystemTime};
 
 use super::noise::Noise;
@@ -43,6 +43,8 @@ pub struct Lab<'m> {
     pub(super) before: State,
     store: Store,
     noise: RefCell<Noise>,
+    /// How much later than the checkpoint a branch starts, by the world's own clock.
+    delay: Cell<Duration>,
 }
 
 /// Is given the call that has just succeeded, if one has, and the call that is held.
@@ -63,10 +65,27 @@ impl<'m> Lab<'m> {
             before: store.capture(machine)?,
             store,
             noise: RefCell::default(),
+            delay: Cell::default(),
         })
     }
 
     pub fn restore(&self) -> Result<(), Halt> {
+        self.checkpoint.restore()?;
+        if self.machine.has_own_clock {
+            self.machine.world.advance_clock(self.delay.get())?;
+        }
+        Ok(())
+    }
+
+    /// Two runs within one second would give the same time, which would then pass for stable.
+    pub(super) fn let_time_pass(&self) {
+        let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        std::thread::sleep(Duration::from_secs(now.as_secs() + 1) - now);
+        self.delay.set(self.delay.get() + Duration::from_secs(2));
+    }
+
+    /// Puts the machine back exactly as it was found.
+    pub fn close(self) -> Result<(), Halt> {
         Ok(self.checkpoint.restore()?)
     }
 
@@ -120,12 +139,6 @@ impl<'m> Lab<'m> {
             ..Trial::default()
         })
     }
-}
-
-/// Two runs within one second would give the same time, which would then pass for stable.
-pub fn await_next_second() {
-    let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-    std::thread::sleep(Duration::from_secs(now.as_secs() + 1) - now);
 }
 
 /// Such as `rename ~/.hermes/config.yaml`. A new file's name may be random, so it is masked.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use super::lab::{Lab, Trial, await_next_second};
+use super::lab::{Lab, Trial};
 use super::state::{State, difference};
 use super::{Exceptions, Finding, Report};
 use crate::explore::{Exploration, Orders, Race, Search};
@@ -221,7 +221,7 @@ fn judge_order(
     if references.departures(&state, &finishers, exceptions).is_empty() {
         return Ok(Vec::new());
     }
-    await_next_second();
+    references.lab.let_time_pass();
     references.orders.keys().try_for_each(|order| references.learn_noise(order))?;
     references.add(&finishers)?;
     Ok(references.departures(&state, &finishers, exceptions))

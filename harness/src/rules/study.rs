@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::lab::{Lab, Trial, await_next_second};
+use super::lab::{Lab, Trial};
 use super::{Exceptions, Experiment, Finding, Report, Rule, Subject, homes};
 use crate::machine::{Command, Observation};
 use crate::outcome::Halt;
@@ -97,7 +97,7 @@ impl<'s> Study<'s> {
     /// A clean run on each side of the branch shows every time stamp that changed between them, and
     /// a second run of the branch shows the noise that only it makes.
     fn confirm(&self, experiment: &dyn Experiment, trial: &Trial) -> Result<Vec<Finding>, Halt> {
-        await_next_second();
+        self.lab.let_time_pass();
         self.learn_noise()?;
         let again = experiment.run(self)?;
         self.lab.learn(trial, &again);

@@ -1,6 +1,6 @@
 //! `undoes`: files and settings are back as they were before an earlier step.
 
-use super::lab::{Lab, Trial, await_next_second};
+use super::lab::{Lab, Trial};
 use super::state::{State, difference};
 use super::{Exceptions, Finding, Report, UNDOES, homes, repeatable, settings};
 use crate::machine::{Command, Program};
@@ -23,7 +23,7 @@ pub fn judge(
         }
         let now = Lab::new(lab.machine, lab.options.timeout)?;
         let findings = leftovers(lab, command, state, replay);
-        now.restore()?;
+        now.close()?;
         report.add(1, String::new(), report.fresh(findings?, exceptions));
         Ok(())
     });
@@ -37,7 +37,7 @@ fn leftovers(
     replay: &dyn Fn() -> Result<(), Halt>,
 ) -> Result<Vec<Finding>, Halt> {
     let trial = Trial { state, ..Trial::default() };
-    await_next_second();
+    lab.let_time_pass();
     lab.restore()?;
     replay()?;
     lab.learn(&trial, &Trial { state: lab.capture()?, ..Trial::default() });

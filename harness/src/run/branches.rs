@@ -92,7 +92,7 @@ impl<'m> Runner<'m> {
         watch: &Watch,
     ) -> Result<Watch, Ending> {
         if !step.rules.chosen.is_empty() {
-            self.branch_from(origin, step)?;
+            self.branch_from(origin, step)?.advance_clock(step)?;
         }
         self.try_serial(step, race, watch).map_err(|halt| ending(&step.label(), step.line, halt))
     }

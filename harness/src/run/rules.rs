@@ -47,7 +47,7 @@ impl<'m> Runner<'m> {
         };
         let reports: Vec<_> =
             self.chosen(step).filter(|_| is_usable || self.deferred.is_some()).map(judge).collect();
-        lab.restore()?;
+        lab.close()?;
         let kept: Vec<_> = reports
             .into_iter()
             .map(|(rule, report)| self.keep(step, &rule.check(), rule.promise, report))
@@ -66,7 +66,7 @@ impl<'m> Runner<'m> {
         let lab = Lab::new(self.machine, step.timeout)?;
         let (report, watch) =
             serial::judge(&lab, race, watch, &step.rules.exceptions(rule.name), only);
-        lab.restore()?;
+        lab.close()?;
         self.keep(step, &rule.check(), rule.promise, report).map(|()| watch)
     }
 

@@ -19,7 +19,7 @@ fn each_recorded_finding_names_a_scenario_that_is_known_to_be_broken() {
     let scenarios: Vec<_> = named.captures_iter(&source).map(|found| found[1].to_owned()).collect();
     assert!(scenarios.len() > 10);
     for scenario in scenarios {
-        assert!(page.contains(&format!("[{scenario}]")), "{scenario}");
+        assert!(page.split([' ', '`']).any(|word| word == scenario), "{scenario}");
     }
 }
 
@@ -28,6 +28,7 @@ fn each_recorded_finding_names_a_scenario_that_is_known_to_be_broken() {
 #[case("docs/clock-and-mounts.md")]
 #[case("docs/scenarios.md")]
 #[case("docs/races-and-faults.md")]
+#[case("docs/rules.md")]
 #[case("docs/snapshots.md")]
 #[case("docs/turns.md")]
 fn every_scenario_in_the_docs_is_ok(#[case] page: &str) {
@@ -58,7 +59,7 @@ fn every_link_between_pages_leads_somewhere() {
                     line.starts_with('#')
                         && line
                             .to_lowercase()
-                            .replace([',', '.'], "")
+                            .replace([',', '.', '\''], "")
                             .replace(' ', "-")
                             .ends_with(anchor)
                 })

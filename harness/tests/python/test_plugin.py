@@ -1,0 +1,114 @@
+"""Tests of the installed wheel. ci/as-a-python-user.sh runs them."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hermes_sim import HermesSimError
+
+pytest_plugins = ["pytester"]
+
+SCENARIO = """
+title = "t"
+snapshot = false
+[[step]]
+sh = "echo {{word}}"
+expect.stdout.contains = "right"
+[[case]]
+name = "holds"
+vars.word = "right"
+[[case]]
+name = "misses"
+vars.word = "wrong"
+[[case]]
+name = "on-record"
+vars.word = "wrong"
+known = { broken = "*", kind = "defect", why = "It says the other word." }
+"""
+
+
+def test_a_wrong_argument_gets_the_message_of_a_wrong_key(hermes_world):
+    with pytest.raises(HermesSimError, match="`profiles`"):
+        hermes_world(profile={})
+    with pytest.raises(HermesSimError, match="`resume` has no place in a `sh` step"):
+        hermes_world().sh("true", resume=True)
+
+
+def test_files_homes_and_the_clock(hermes_world):
+    world = hermes_world(homes="space", clock="2031-01-01T00:00:00Z")
+    world.write("~/note", "é")
+    assert world.sh("cat note; date +%F", advance="15d").stdout == "é2031-01-16\n"
+    assert " " in world.hermes_home and world.read("~/missing") is None
+
+
+def test_rules_and_undoes_raise_for_a_miss(hermes_world):
+    world = hermes_world(files={"~/data": "old"})
+    assert world.sh("echo a >t; mv t data", rules=["kill"], name="edit").rules[0].branches > 0
+    with pytest.raises(AssertionError, match="~/data is left empty"):
+        world.sh("echo b >data", rules=["kill"])
+    with pytest.raises(AssertionError, match="~/data differs"):
+        world.sh("true", undoes="edit")
+
+
+def test_a_background_step_can_be_stopped(hermes_world):
+    world = hermes_world()
+    world.sh("exec sleep 600", name="idle", background=True)
+    assert world.sh("true").steps.idle.running
+    assert world.stop("idle").signal == "TERM"
+
+
+def test_each_run_of_a_scenario_is_a_test(pytester):
+    pytester.mkdir("scenarios").joinpath("s.toml").write_text(SCENARIO)
+    result = pytester.runpytest_subprocess("-rx")
+    result.assert_outcomes(passed=1, failed=1, xfailed=1)
+    result.stdout.fnmatch_lines(["*s.toml:*stdout.contains*", "*It says the other word.*"])
+    pytester.runpytest_subprocess("-k", "holds").assert_outcomes(passed=1, deselected=2)
+    pytester.runpytest_subprocess("--hermes-strict").assert_outcomes(passed=1, failed=2)
+
+
+def test_a_snapshot_is_missing_until_it_is_accepted(pytester):
+    text = "title = 't'\n[[step]]\nsh = 'echo a'\nexpect.exit = 0"
+    pytester.mkdir("scenarios").joinpath("s.toml").write_text(text)
+    pytester.runpytest_subprocess().assert_outcomes(failed=1)
+    pytester.runpytest_subprocess("--hermes-bless").assert_outcomes(passed=1)
+    pytester.runpytest_subprocess().assert_outcomes(passed=1)
+
+
+def test_an_exit_that_nobody_looked_at_fails_the_test(pytester):
+    pytester.makepyfile("""
+        def test_unseen(hermes_world): hermes_world().sh("exit 3")
+        def test_seen(hermes_world): assert hermes_world().sh("exit 3").exit == 3
+    """)
+    result = pytester.runpytest_subprocess()
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(["*never looked at a result's `exit`*"])
+
+
+def test_ctrl_c_leaves_no_process_or_folder(tmp_path):
+    mark = f"600.{os.getpid()}"
+    tmp_path.joinpath("test_slow.py").write_text(f"""
+def test_slow(hermes_world):
+    world = hermes_world()
+    world.sh("exec sleep {mark}", name="idle", background=True)
+    print("started", flush=True)
+    world.wait("idle")
+""")
+    (temporary := tmp_path / "tmp").mkdir()
+    with subprocess.Popen(
+        [sys.executable, "-m", "pytest", "-s"],
+        cwd=tmp_path,
+        env={**os.environ, "TMPDIR": str(temporary)},
+        stdout=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    ) as run:
+        assert any("started" in line for line in run.stdout)
+        run.send_signal(signal.SIGINT)
+        # The pipe ends only when every process that holds it has.
+        run.stdout.read()
+    assert run.returncode == pytest.ExitCode.INTERRUPTED
+    commands = subprocess.run(["ps", "-eo", "args"], capture_output=True, text=True).stdout
+    assert mark not in commands and not list(Path(temporary).iterdir())
