@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 for release in "$@"; do
-  printf 'hermes-agent[honcho,mcp]==%s\npython-telegram-bot==22.6\n' "$release" |
+  printf 'hermes-agent[honcho,mcp,sms]==%s\npython-telegram-bot==22.6\n' "$release" |
     uv pip compile - --quiet --universal --python-version 3.11 --only-binary :all: \
       --generate-hashes --no-header --no-annotate --output-file "harness/locks/$release.txt"
 done
