@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TypeVar
 
 LOOPBACK = "127.0.0.1"
-SECONDS_BETWEEN_LOOKS = 0.025
+# Under light isolation each attempt to connect occupies the tap, which Hermes needs too.
+SECONDS_BETWEEN_LOOKS = 0.25
 SECONDS_TO_STOP = 30
 
 Found = TypeVar("Found")
