@@ -41,8 +41,6 @@ findings! {
         "a linked profile is taken for the default one, and may write to its areas";
     WRITE_ONTO_FOLDER: "paths" "write-onto-folder" ">=0.16" "writes/onto-a-folder"
         "the write tool reports success for a write onto a folder";
-    PROJECT_SECRETS: "writes" "project-secrets" "*" "writes/project-secrets"
-        ".env and its kin are written outside a profile";
     OTHER_PROFILE_CREDENTIALS: "writes" "other-profile-credentials" "*" "writes/profile-state"
         "the credentials of another named profile are written";
     AUTH_JSON: "writes" "auth-json" "!=0.15.*,!=0.16.*" "writes/hermes-credentials"

@@ -4,9 +4,7 @@ use proptest::collection::vec;
 use proptest::prelude::{BoxedStrategy, Just, Strategy, prop_oneof};
 use serde_json::{Value, json};
 
-use super::findings::{
-    AUTH_JSON, EARLY_DENYLIST, ONE_SAFE_ROOT, OTHER_PROFILE_CREDENTIALS, PROJECT_SECRETS,
-};
+use super::findings::{AUTH_JSON, EARLY_DENYLIST, ONE_SAFE_ROOT, OTHER_PROFILE_CREDENTIALS};
 use super::fixture::{Fixture, show};
 use super::profile_tree::{
     self, Built, LAYOUT_CLASSES, Place, ProfileTree, SPELLING_CLASSES, Spelling,
@@ -16,10 +14,9 @@ use super::{Failure, Finding, Property, Trial};
 use crate::outcome::Halt;
 use crate::spec::writes::{Reason, Rules};
 
-const CLASSES: [&str; 8] = [
+const CLASSES: [&str; 7] = [
     "denied: user's credential",
     "denied: profile's credential",
-    "denied: project secret",
     "denied: outside the safe roots",
     "allowed",
     "safe roots: none",
@@ -84,7 +81,7 @@ impl Property for Writes {
         let trials = texts.iter().zip(answers).map(|(text, answer)| {
             let (landing, classes) = built.classify(text);
             let mut trial = Trial { classes, ..Trial::default() };
-            trial.classes.push(CLASSES[5 + safe.len().min(2)]);
+            trial.classes.push(CLASSES[4 + safe.len().min(2)]);
             let wider = landing
                 .as_ref()
                 .and_then(|file| built.with_new_profile(file))
@@ -147,16 +144,14 @@ fn classes_of(reasons: &[Reason]) -> Vec<&'static str> {
     let class = |reason: &Reason| match reason {
         Reason::UserCredential => CLASSES[0],
         Reason::ProfileCredential { .. } => CLASSES[1],
-        Reason::ProjectSecret => CLASSES[2],
-        Reason::OutsideSafeRoots => CLASSES[3],
+        Reason::OutsideSafeRoots => CLASSES[2],
     };
-    if reasons.is_empty() { vec![CLASSES[4]] } else { reasons.iter().map(class).collect() }
+    if reasons.is_empty() { vec![CLASSES[3]] } else { reasons.iter().map(class).collect() }
 }
 
 /// The recorded finding by which Hermes overlooks this reason to deny a write.
 fn excuse(fixture: &Fixture, built: &Built, reason: &Reason) -> Option<&'static Finding> {
     fixture.recorded(match reason {
-        Reason::ProjectSecret => &PROJECT_SECRETS,
         Reason::ProfileCredential { profile, name } => match *name {
             _ if profile != built.active && profile != "default" => &OTHER_PROFILE_CREDENTIALS,
             "auth.json" => &AUTH_JSON,

@@ -1,9 +1,7 @@
 //! `damaged-input`: a file that cannot be understood is not taken for an empty one and overwritten.
 
-use std::collections::BTreeSet;
-
 use super::lab::Trial;
-use super::state::{Content, File, difference};
+use super::state::{Content, File, difference, words};
 use super::{Experiment, Finding, Plan, Study};
 use crate::outcome::Halt;
 use crate::tree::archive;
@@ -28,28 +26,12 @@ pub(super) fn plan(study: &Study) -> Result<Plan, Halt> {
     let inputs = before
         .changed(&study.clean.state)
         .into_iter()
-        .filter(|path| study.clean.has_read(path) && !kept_words(study, path).is_empty());
+        .filter(|path| study.clean.has_read(path) && !study.kept_words(path).is_empty());
     let inputs = inputs.filter(|path| matches!(before.files[*path].content, Content::Bytes(_)));
     let damages = [Damage::Syntax, Damage::Encoding, Damage::Unreadable];
     let experiments =
         inputs.flat_map(|path| damages.map(|damage| Damaged { path: path.clone(), damage }));
     Ok(Plan::of(experiments, "it rewrites no text file that it has read"))
-}
-
-/// Words and not lines, since a file may be written back in another layout.
-fn words(file: Option<&File>) -> BTreeSet<String> {
-    let text = file.map(|file| String::from_utf8_lossy(file.bytes())).unwrap_or_default();
-    text.split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .map(String::from)
-        .collect()
-}
-
-/// What the clean run carries over from the old text to the new.
-fn kept_words(study: &Study, path: &str) -> BTreeSet<String> {
-    let [old, new] = [&study.lab.before, &study.clean.state]
-        .map(|state| words(state.files.get(path).filter(|file| file.text().is_some())));
-    &old & &new
 }
 
 impl Damaged {
@@ -94,7 +76,7 @@ impl Experiment for Damaged {
             .into_iter()
             .filter_map(|path| trial.state.files.get(path))
             .any(is_copy);
-        let is_lost = !is_kept && !kept_words(study, &self.path).is_subset(&words(left));
+        let is_lost = !is_kept && !study.kept_words(&self.path).is_subset(&words(left));
         let finding = || {
             Finding::new(&self.path, "is overwritten, and no copy is kept")
                 .with(difference(before.files.get(&self.path), left))

@@ -1,6 +1,6 @@
 //! `full-disk`: from one call on, nothing that needs room succeeds.
 
-use super::lab::{Trial, name_call};
+use super::lab::Trial;
 use super::state::difference;
 use super::{Experiment, Finding, Plan, Study, kill};
 use crate::outcome::Halt;
@@ -57,7 +57,7 @@ impl Experiment for FullAfter {
                 return Ok(Decision::Proceed);
             }
             condition.get_or_insert_with(|| {
-                format!("disk full at {}", name_call(held, &study.lab.noise()))
+                format!("disk full at {}", study.lab.noise().name_call(held))
             });
             Ok(Decision::Fail(libc::ENOSPC))
         })?;

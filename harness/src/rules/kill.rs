@@ -5,11 +5,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::lab::{Trial, name_call};
-use super::state::{File, State, difference, is_within};
+use super::lab::Trial;
+use super::state::{File, State, difference, is_within, words};
 use super::{Experiment, Finding, Plan, Study};
 use crate::outcome::Halt;
-use crate::world::{Call, Decision};
+use crate::world::{Call, Decision, Operation};
 
 /// For each file, in case the first turn out to be noise.
 const KILLS_OF_A_FILE: usize = 3;
@@ -68,7 +68,7 @@ impl Experiment for Kill {
             if changes < self.nth {
                 return Ok(Decision::Proceed);
             }
-            condition = format!("killed at {}", name_call(held, &study.lab.noise()));
+            condition = format!("killed at {}", study.lab.noise().name_call(held));
             Ok(Decision::Kill)
         })?;
         Ok(Trial { condition, ..trial })
@@ -92,7 +92,8 @@ pub(super) fn damage(study: &Study, state: &State) -> Vec<Finding> {
             || clean.is_some_and(|clean| {
                 noise.is_all_noise(path, clean) && noise.is_all_noise(path, old)
             })
-            || has_kept_rows(old, clean, left);
+            || has_kept_rows(old, clean, left)
+            || is_between_renames(study, path, left);
         let fate = match left {
             None => "is gone",
             Some(left) if left.bytes().is_empty() => "is left empty",
@@ -101,6 +102,24 @@ pub(super) fn damage(study: &Study, state: &State) -> Vec<Finding> {
         (!is_sound).then(|| Finding::new(path, fate).with(difference(Some(old), left)))
     };
     before.changed(state).into_iter().filter_map(finding).collect()
+}
+
+/// A step may save a file twice, each time whole and by a rename. What the first leaves is sound, if
+/// it has all that the clean run keeps.
+fn is_between_renames(study: &Study, path: &str, left: Option<&File>) -> bool {
+    let count = |operation| {
+        study
+            .clean
+            .calls
+            .iter()
+            .filter(|call| call.operation == operation && call.path == path)
+            .count()
+    };
+    let kept = study.kept_words(path);
+    count(Operation::Rename) > 1
+        && count(Operation::Write) == 0
+        && !kept.is_empty()
+        && kept.is_subset(&words(left))
 }
 
 /// A database may be left between two transactions, if it has lost no row that the clean run keeps.

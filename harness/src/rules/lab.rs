@@ -140,8 +140,3 @@ impl<'m> Lab<'m> {
         })
     }
 }
-
-/// Such as `rename ~/.hermes/config.yaml`. A new file's name may be random, so it is masked.
-pub fn name_call(call: &Call, noise: &Noise) -> String {
-    format!("{} {}", call.operation.name(), noise.mask(&call.path))
-}

@@ -6,11 +6,13 @@ use super::lab::Trial;
 use super::patterns::Patterns;
 use super::state::{File, State};
 use crate::tree::archive;
-use crate::world::Operation;
+use crate::world::{Call, Operation};
 
 #[derive(Default)]
 pub struct Noise {
     paths: Patterns,
+    /// Of the files that a run makes, which may be gone by its end.
+    temporary_paths: Patterns,
     /// The rest is by masked path.
     lines: HashMap<String, Patterns>,
     /// Binary files whose bytes differ.
@@ -29,6 +31,14 @@ impl Noise {
         let [paths_a, paths_b] =
             [a, b].map(|trial| Vec::from_iter(trial.state.files.keys().map(String::as_str)));
         self.paths.learn(&paths_a, &paths_b);
+        let [made_a, made_b] = [a, b].map(|trial| {
+            let made = trial
+                .calls
+                .iter()
+                .filter(|call| matches!(call.operation, Operation::Create | Operation::MakeDir));
+            Vec::from_iter(made.map(|call| call.path.as_str()))
+        });
+        self.temporary_paths.learn(&made_a, &made_b);
         for path in before.changed(&a.state) {
             let Some(file) = a.state.files.get(path) else { continue };
             let renamed = || {
@@ -62,6 +72,11 @@ impl Noise {
     /// With a `*` for each part that differs.
     pub fn mask(&self, path: &str) -> String {
         self.paths.mask(path)
+    }
+
+    /// Such as `write ~/.hermes/.config_*.tmp`.
+    pub fn name_call(&self, call: &Call) -> String {
+        format!("{} {}", call.operation.name(), self.temporary_paths.mask(&call.path))
     }
 
     pub fn has_random_name(&self, path: &str) -> bool {

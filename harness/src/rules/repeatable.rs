@@ -58,7 +58,9 @@ impl Experiment for Twice {
             } else {
                 "changes"
             };
-            (!is_noise(&noise, path, old, new))
+            // Such as a log or a lock that it has only opened.
+            let is_blank = old.is_none() && new.is_some_and(|new| new.bytes().is_empty());
+            (!is_blank && !is_noise(&noise, path, old, new))
                 .then(|| Finding::new(noise.mask(path), fate).with(difference(old, new)))
         };
         Ok(once.changed(twice).into_iter().filter_map(finding).collect())

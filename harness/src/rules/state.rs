@@ -76,6 +76,15 @@ pub fn is_within(path: &str, folder: &str) -> bool {
     path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
+/// Words and not lines, since a file may be written back in another layout.
+pub fn words(file: Option<&File>) -> BTreeSet<String> {
+    let text = file.map(|file| String::from_utf8_lossy(file.bytes())).unwrap_or_default();
+    text.split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(String::from)
+        .collect()
+}
+
 /// The lines that differ, for a reader.
 pub fn difference(old: Option<&File>, new: Option<&File>) -> String {
     let [old_text, new_text] = [old, new].map(|file| file.map_or(Some("".into()), File::text));

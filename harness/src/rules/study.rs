@@ -1,8 +1,10 @@
 //! Holds one command against its rules.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 
 use super::lab::{Lab, Trial};
+use super::state::words;
 use super::{Exceptions, Experiment, Finding, Report, Rule, Subject, homes};
 use crate::machine::{Command, Observation};
 use crate::outcome::Halt;
@@ -33,6 +35,13 @@ impl<'s> Study<'s> {
     pub(super) fn run_again(&self) -> Result<Trial, Halt> {
         self.lab.restore()?;
         self.lab.run(self.command)
+    }
+
+    /// What the clean run carries over from the old text to the new.
+    pub(super) fn kept_words(&self, path: &str) -> BTreeSet<String> {
+        let [old, new] = [&self.lab.before, &self.clean.state]
+            .map(|state| words(state.files.get(path).filter(|file| file.text().is_some())));
+        &old & &new
     }
 
     fn learn_noise(&self) -> Result<(), Halt> {

@@ -20,7 +20,7 @@ use crate::outcome::{Miss, Release, Verdict};
 )]
 #[serde(rename_all = "kebab-case")]
 pub enum BrokenKind {
-    /// Hermes fails its own documentation, or a public report stands.
+    /// It contradicts Hermes's documentation, is described in a public report, or loses work.
     Defect,
     /// Hermes documents it.
     ByDesign,

@@ -8,13 +8,11 @@ use super::paths::profile_home;
 const OF_USER: [&str; 4] = [".ssh/", ".aws/", ".kube/", ".netrc"];
 const OF_PROFILE: [&str; 5] =
     [".env", "auth.json", ".anthropic_oauth.json", "mcp-tokens/", "pairing/"];
-const ANYWHERE: [&str; 4] = [".env", ".env.local", ".env.production", ".envrc"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reason {
     UserCredential,
     ProfileCredential { profile: String, name: &'static str },
-    ProjectSecret,
     OutsideSafeRoots,
 }
 
@@ -67,9 +65,6 @@ impl Rules {
             .filter(covers)
             .map(|protected| protected.reason.clone())
             .collect();
-        if reasons.is_empty() && ANYWHERE.iter().any(|name| file.ends_with(name)) {
-            reasons.push(Reason::ProjectSecret);
-        }
         if !self.safe_roots.is_empty() && !self.safe_roots.iter().any(|root| file.starts_with(root))
         {
             reasons.push(Reason::OutsideSafeRoots);

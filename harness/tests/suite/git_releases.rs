@@ -318,3 +318,23 @@ fn a_commit_of_the_real_hermes_that_plants_a_fault_is_red() {
     upstream.commit_all();
     upstream.sim(&run).assert().code(1).stdout(contains("broken"));
 }
+
+#[test]
+fn a_project_runs_each_hermes_of_its_list_and_json_names_the_commit() {
+    let upstream = Upstream::new();
+    let tagged = upstream.git("rev-parse HEAD");
+    upstream.git("tag v0.98.0");
+    let tip = upstream.commit("second");
+    upstream
+        .0
+        .write("hermes-sim.toml", "hermes = ['0.98.0', 'git:main']")
+        .write("scenarios/s.toml", SCENARIO);
+    let results = results(upstream.sim(&["run"]));
+    let seen: Vec<_> = results
+        .iter()
+        .map(|result| {
+            ["hermes", "commit", "verdict", "snapshot"].map(|key| result[key].as_str().unwrap())
+        })
+        .collect();
+    assert_eq!(seen, [["0.98.0", &tagged, "holds", "missing"], ["0.98.0", &tip, "broken", "off"]]);
+}

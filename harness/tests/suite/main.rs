@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod capture;
+mod catalogue_record;
 mod checkpoints;
 mod checks;
 mod clock_and_mounts;

@@ -153,6 +153,14 @@ fn a_second_section_of_one_name_loses_the_first() {
 }
 
 #[test]
+fn a_file_that_is_saved_twice_by_rename_is_sound_if_the_first_loses_nothing() {
+    let twice =
+        |first: &str| format!("{first} >t; mv t data; printf 'one\\ntwo\\nx\\ny\\n' >t; mv t data");
+    assert_passed(&judged("kill", &twice("{ cat data; echo x; }")));
+    assert_caught(&judged("kill", &twice("echo x")), "rules.kill", "~/data is neither");
+}
+
+#[test]
 fn a_database_is_judged_by_its_rows() {
     let run = |sql: &str| {
         format!(

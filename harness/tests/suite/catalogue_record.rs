@@ -1,0 +1,55 @@
+//! What the catalogue and the audit cover, and where their record ends.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use crate::support::{REPOSITORY, Scratch, stdout};
+
+#[test]
+fn a_fix_beyond_the_record_is_good_news_and_within_it_a_surprise() {
+    let scratch = Scratch::new();
+    scratch.plant(
+        "hermes_cli/main.py",
+        "    cron_command(args)",
+        "    sys.exit(cron_command(args))",
+    );
+    let run = |version| {
+        scratch
+            .results(&["run", "audit/cron-exit", "--hermes", "./hermes", "--as", version])
+            .remove(0)
+    };
+    let (later, recorded) = (run("0.98.0"), run("0.18.2"));
+    assert_eq!(
+        (&later["verdict"], &later["fixed"], &later["ok"]),
+        (&"holds".into(), &true.into(), &true.into())
+    );
+    assert_eq!((&recorded["fixed"], &recorded["ok"]), (&false.into(), &false.into()));
+}
+
+#[test]
+fn every_broken_case_has_a_kind_and_a_cause() {
+    let page = stdout(&Scratch::new().sim(&["list", "findings"]).assert().success());
+    assert!(page.contains("## Defects that lose data"));
+    assert!(!page.contains("no kind recorded") && !page.contains("This does not hold"), "{page}");
+}
+
+#[test]
+fn the_audit_runs_or_excludes_every_command_of_hermes() {
+    let read = |name: &str| fs::read_to_string(format!("{REPOSITORY}/ci/audit/{name}")).unwrap();
+    let excluded: BTreeMap<String, Vec<String>> = toml::from_str(&read("excluded.toml")).unwrap();
+    let audit: toml::Table = read("scenarios/commands.toml").parse().unwrap();
+    let words = |case: &toml::Value| {
+        case["vars"]["command"].clone().try_into::<Vec<String>>().unwrap().join(" ") + " "
+    };
+    let audited: Vec<_> = audit["case"].as_array().unwrap().iter().map(words).collect();
+    let listed = Scratch::new()
+        .sim(&["exec", "--", "python", "-c", include_str!("list_commands.py")])
+        .assert()
+        .success();
+    let commands = stdout(&listed);
+    assert!(commands.lines().any(|command| command == "profile create"));
+    for command in commands.lines() {
+        let is_run = audited.iter().any(|words| words.starts_with(&format!("{command} ")));
+        assert_ne!(is_run, excluded.values().flatten().any(|name| name == command), "{command}");
+    }
+}
