@@ -10,6 +10,9 @@ import subprocess
 from importlib import metadata
 from typing import Any
 
+# Tests often point HOME at an empty folder, where Hermes would then be installed anew each time.
+ENVIRONMENT = dict(os.environ)
+
 
 class HermesSimError(Exception):
     """Bad input, a machine that cannot make a world, or a step that could not be judged."""
@@ -42,6 +45,7 @@ class Server:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             encoding="utf-8",
+            env=ENVIRONMENT,
             start_new_session=True,
         )
         self.is_open = True

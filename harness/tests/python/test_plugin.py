@@ -30,6 +30,21 @@ known = { broken = "*", kind = "defect", why = "It says the other word." }
 """
 
 
+@pytest.fixture(autouse=True)
+def one_cache(monkeypatch):
+    """pytester gives the pytest that it starts an empty home."""
+    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    cache = os.environ.get("HERMES_SIM_CACHE") or caches / "hermes-sim"
+    monkeypatch.setenv("HERMES_SIM_CACHE", str(cache))
+
+
+def test_a_test_that_moves_home_still_finds_the_cache(hermes_world, monkeypatch, tmp_path):
+    for name in ("HOME", "XDG_CACHE_HOME", "HERMES_SIM_CACHE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    assert hermes_world().sh("true").exit == 0
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_wrong_argument_gets_the_message_of_a_wrong_key(hermes_world):
     with pytest.raises(HermesSimError, match="`profiles`"):
         hermes_world(profile={})
