@@ -1,5 +1,8 @@
 //! `full-disk`: from one call on, nothing that needs room succeeds.
 
+use std::collections::HashSet;
+use std::rc::Rc;
+
 use super::lab::Trial;
 use super::state::difference;
 use super::{Experiment, Finding, Plan, Study, kill};
@@ -7,7 +10,10 @@ use crate::outcome::Halt;
 use crate::world::{Call, Decision, Operation};
 
 /// The disk fills once this many calls have taken room.
-struct FullAfter(usize);
+struct FullAfter {
+    calls: usize,
+    logs: Rc<HashSet<String>>,
+}
 
 fn takes_room(call: &Call) -> bool {
     matches!(
@@ -17,12 +23,15 @@ fn takes_room(call: &Call) -> bool {
 }
 
 /// How much is logged may differ from run to run, and a point in a log leaves the same as the next.
-fn counts(study: &Study, call: &Call) -> bool {
-    takes_room(call) && !study.lab.noise().is_log(&call.path)
+fn counts(logs: &HashSet<String>, call: &Call) -> bool {
+    takes_room(call) && !logs.contains(&call.path)
 }
 
 pub(super) fn plan(study: &Study) -> Result<Plan, Halt> {
-    let calls: Vec<_> = study.clean.calls.iter().filter(|call| counts(study, call)).collect();
+    // Fixed here, so that noise which is learnt later moves no point.
+    let logs = study.clean.state.files.keys().filter(|path| study.lab.noise().is_log(path));
+    let logs = Rc::new(logs.cloned().collect());
+    let calls: Vec<_> = study.clean.calls.iter().filter(|call| counts(&logs, call)).collect();
     let is_point = |index: &usize| {
         let (call, earlier, later) = (calls[*index], &calls[..*index], &calls[index + 1..]);
         let is_same =
@@ -37,7 +46,10 @@ pub(super) fn plan(study: &Study) -> Result<Plan, Halt> {
             _ => true,
         }
     };
-    Ok(Plan::of((0..calls.len()).filter(is_point).map(FullAfter), "it writes nothing but logs"))
+    Ok(Plan::of(
+        (0..calls.len()).filter(is_point).map(|calls| FullAfter { calls, logs: Rc::clone(&logs) }),
+        "it writes nothing but logs",
+    ))
 }
 
 impl Experiment for FullAfter {
@@ -45,8 +57,8 @@ impl Experiment for FullAfter {
         let (world, mut taken, mut condition) = (&study.lab.machine.world, 0, None);
         study.lab.restore()?;
         let trial = study.lab.run_with(study.command, &mut |done, held| {
-            taken += usize::from(done.is_some_and(|call| counts(study, call)));
-            let is_due = taken >= self.0 && (condition.is_some() || counts(study, held));
+            taken += usize::from(done.is_some_and(|call| counts(&self.logs, call)));
+            let is_due = taken >= self.calls && (condition.is_some() || counts(&self.logs, held));
             // To make what is there already fails for that reason, even on a full disk.
             let is_there =
                 || world.inspect(&world.layout.expand(&held.path)).map(|info| info.is_some());

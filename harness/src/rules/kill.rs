@@ -56,7 +56,10 @@ pub(super) fn plan(study: &Study) -> Result<Plan, Halt> {
             Ok(Decision::Proceed)
         })?;
     }
-    Ok(Plan { settled: points, ..Plan::of(kills, "it changes no file that was there before") })
+    Ok(Plan {
+        settled: points,
+        ..Plan::of(kills, "it changes no file that was there before, other than logs")
+    })
 }
 
 impl Experiment for Kill {

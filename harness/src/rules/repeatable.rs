@@ -63,6 +63,10 @@ impl Experiment for Twice {
             (!is_blank && !is_noise(&noise, path, old, new))
                 .then(|| Finding::new(noise.mask(path), fate).with(difference(old, new)))
         };
-        Ok(once.changed(twice).into_iter().filter_map(finding).collect())
+        // A refusal changes nothing, but a crash is no refusal.
+        let signal =
+            trial.observation.signal.as_ref().filter(|_| study.clean.observation.signal.is_none());
+        let crash = signal.map(|signal| Finding::new("the step", format!("dies of SIG{signal}")));
+        Ok(once.changed(twice).into_iter().filter_map(finding).chain(crash).collect())
     }
 }

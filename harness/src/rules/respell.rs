@@ -95,8 +95,14 @@ fn with_sections(
 
 fn scalar(value: &Value, is_in_flow: bool) -> String {
     // People and Hermes quote only what needs it.
-    let is_plain = |text: &&str| text.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c)) && yaml::parse(text).is_ok_and(|read| read == *value);
-    let written = value.as_str().filter(is_plain).map_or_else(|| yaml::write(value).unwrap_or_default(), String::from);
+    let is_plain = |text: &&str| {
+        text.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c))
+            && yaml::parse(text).is_ok_and(|read| read == *value)
+    };
+    let written = value
+        .as_str()
+        .filter(is_plain)
+        .map_or_else(|| yaml::write(value).unwrap_or_default(), String::from);
     let is_unfit = written.trim_end().contains('\n')
         || (is_in_flow && written.contains([',', '[', ']', '{', '}', ':', '?']));
     if is_unfit { value.to_string() } else { written.trim_end().into() }

@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::lab::Trial;
-use super::state::{File, State};
+use super::state::{Content, File, State, is_named_as_log};
 use super::{Experiment, Finding, Plan, Study, homes};
 use crate::outcome::Halt;
 use crate::tree::archive;
@@ -104,11 +104,13 @@ fn others_may_read(state: &State, path: &str, mode: u32) -> bool {
         .any(|read| mode & read != 0 && folders().all(|mode| mode & (read >> 2) != 0))
 }
 
-/// The file's text, and that of each member if it is an archive.
+/// The file's text, and what it unpacks to.
 fn contents(bytes: &[u8], depth: usize) -> String {
     let members = archive::members(bytes).ok().filter(|_| depth > 0).unwrap_or_default();
     let inner = members.iter().map(|(_, bytes)| contents(bytes, depth - 1));
-    inner.chain([String::from_utf8_lossy(bytes).into()]).collect()
+    inner
+        .chain([bytes, &archive::gunzip(bytes)].map(|bytes| String::from_utf8_lossy(bytes).into()))
+        .collect()
 }
 
 fn leak<'s>(
@@ -183,8 +185,8 @@ impl Experiment for Marked {
         };
         for (path, file) in &after.files {
             let is_open = others_may_read(after, path, file.mode)
-                && !matches!(file.content, super::state::Content::Link(_));
-            let is_log = path.contains("/logs/") || path.ends_with(".log");
+                && !matches!(file.content, Content::Link(_));
+            let is_log = is_named_as_log(path);
             if (before.files.get(path) == Some(file) && was_open(path) == is_open)
                 || !(is_open || is_log)
             {
@@ -197,7 +199,7 @@ impl Experiment for Marked {
                 .map(|old| contents(old.bytes(), 3))
                 .unwrap_or_default();
             let is_new = |secret: &&Secret| {
-                !old.contains(&secret.value) && !(secret.source == *path && was_open(path))
+                !(old.contains(&secret.value) || (secret.source == *path && was_open(path)))
             };
             let text = contents(file.bytes(), 3);
             findings.extend(match is_log {

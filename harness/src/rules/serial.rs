@@ -38,14 +38,15 @@ impl References<'_> {
         Ok(())
     }
 
+    /// Adds the orders of these actions, and learns the noise of all anew.
     fn add(&mut self, actors: &[usize]) -> Result<(), Halt> {
         for order in actors.iter().copied().permutations(actors.len()) {
             if !self.orders.contains_key(&order) {
                 self.orders.insert(order.clone(), self.run(&order)?);
-                self.learn_noise(&order)?;
             }
         }
-        Ok(())
+        self.lab.let_time_pass();
+        self.orders.keys().try_for_each(|order| self.learn_noise(order))
     }
 
     fn trials_of(&self, actor: usize) -> impl Iterator<Item = &Trial> {
@@ -221,8 +222,6 @@ fn judge_order(
     if references.departures(&state, &finishers, exceptions).is_empty() {
         return Ok(Vec::new());
     }
-    references.lab.let_time_pass();
-    references.orders.keys().try_for_each(|order| references.learn_noise(order))?;
     references.add(&finishers)?;
     Ok(references.departures(&state, &finishers, exceptions))
 }

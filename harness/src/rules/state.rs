@@ -72,6 +72,10 @@ impl State {
     }
 }
 
+pub fn is_named_as_log(path: &str) -> bool {
+    path.contains("/logs/") || path.ends_with(".log")
+}
+
 pub fn is_within(path: &str, folder: &str) -> bool {
     path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
@@ -87,6 +91,9 @@ pub fn words(file: Option<&File>) -> BTreeSet<String> {
 
 /// The lines that differ, for a reader.
 pub fn difference(old: Option<&File>, new: Option<&File>) -> String {
+    if let Some((old, new)) = old.zip(new).filter(|(old, new)| old.content == new.content) {
+        return format!("mode {:o}, then {:o}", old.mode, new.mode);
+    }
     let [old_text, new_text] = [old, new].map(|file| file.map_or(Some("".into()), File::text));
     let (Some(old_text), Some(new_text)) = (old_text, new_text) else {
         let [old, new] = [old, new].map(|file| file.map_or(0, |file| file.bytes().len()));

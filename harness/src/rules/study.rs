@@ -45,6 +45,7 @@ impl<'s> Study<'s> {
     }
 
     fn learn_noise(&self) -> Result<(), Halt> {
+        self.lab.let_time_pass();
         self.lab.learn(&self.clean, &self.run_again()?);
         Ok(())
     }
@@ -106,7 +107,6 @@ impl<'s> Study<'s> {
     /// A clean run on each side of the branch shows every time stamp that changed between them, and
     /// a second run of the branch shows the noise that only it makes.
     fn confirm(&self, experiment: &dyn Experiment, trial: &Trial) -> Result<Vec<Finding>, Halt> {
-        self.lab.let_time_pass();
         self.learn_noise()?;
         let again = experiment.run(self)?;
         self.lab.learn(trial, &again);

@@ -1,7 +1,7 @@
 //! `undoes`: files and settings are back as they were before an earlier step.
 
 use super::lab::{Lab, Trial};
-use super::state::{State, difference};
+use super::state::{State, difference, is_named_as_log};
 use super::{Exceptions, Finding, Report, UNDOES, homes, repeatable, settings};
 use crate::machine::{Command, Program};
 use crate::outcome::Halt;
@@ -81,13 +81,16 @@ fn leftovers(
             && old.is_none();
         let noise = lab.noise();
         // A file that is left is a leftover, even if there is a time in it.
-        let is_left = old.is_none()
-            && !started.files.contains_key(path)
-            && !noise.has_random_name(path)
-            && !path.ends_with(".log");
+        let is_left =
+            old.is_none() && !started.files.contains_key(path) && !noise.has_random_name(path);
+        // So is a line with a time in it, as installers add to .bashrc.
+        let has_gained = old.zip(new).is_some_and(|(old, new)| {
+            !old.is_database() && !noise.are_alike(path, Some(old), Some(new))
+        });
+        let is_leftover = (is_left || has_gained) && !is_named_as_log(path);
         if !is_new_lock
             && !is_of_start
-            && (is_left || !repeatable::is_noise(&noise, path, old, new))
+            && (is_leftover || !repeatable::is_noise(&noise, path, old, new))
         {
             let fate = if old.is_none() {
                 "is left behind"

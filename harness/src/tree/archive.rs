@@ -6,8 +6,11 @@ use super::Unreadable;
 
 const MAX_BYTES: u64 = 64 << 20;
 
-/// The members of a zip or a tar archive, gzipped or not: each name with its contents.
-pub fn members(bytes: &[u8]) -> Result<Vec<(String, Vec<u8>)>, Unreadable> {
+/// Each name with its contents.
+type Members = Vec<(String, Vec<u8>)>;
+
+/// The members of a zip or a tar archive, gzipped or not.
+pub fn members(bytes: &[u8]) -> Result<Members, Unreadable> {
     if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"PK\x05\x06") {
         return read_zip(bytes)
             .map_err(|error| Unreadable::Damaged(error.to_string()))?
@@ -26,12 +29,19 @@ pub fn members(bytes: &[u8]) -> Result<Vec<(String, Vec<u8>)>, Unreadable> {
     members.map_err(|error| Unreadable::Damaged(error.to_string()))
 }
 
+/// As much as can be unpacked, which is nothing unless the bytes are gzip's.
+pub fn gunzip(bytes: &[u8]) -> Vec<u8> {
+    let mut plain = Vec::new();
+    let _ = flate2::read::GzDecoder::new(bytes).take(MAX_BYTES).read_to_end(&mut plain);
+    plain
+}
+
 fn too_large() -> Unreadable {
     Unreadable::Refused(format!("it unpacks to more than the limit of {} MiB", MAX_BYTES >> 20))
 }
 
 /// `None` past the limit.
-fn read_zip(bytes: &[u8]) -> io::Result<Option<Vec<(String, Vec<u8>)>>> {
+fn read_zip(bytes: &[u8]) -> io::Result<Option<Members>> {
     let mut archive = zip::ZipArchive::new(io::Cursor::new(bytes))?;
     let (mut members, mut room) = (Vec::new(), MAX_BYTES);
     for index in 0..archive.len() {
@@ -45,7 +55,7 @@ fn read_zip(bytes: &[u8]) -> io::Result<Option<Vec<(String, Vec<u8>)>>> {
     Ok((room > 0).then_some(members))
 }
 
-fn read_tar(archive: &mut tar::Archive<impl Read>) -> io::Result<Vec<(String, Vec<u8>)>> {
+fn read_tar(archive: &mut tar::Archive<impl Read>) -> io::Result<Members> {
     let mut members = Vec::new();
     for member in archive.entries()? {
         let (mut member, mut contents) = (member?, Vec::new());

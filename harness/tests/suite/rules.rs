@@ -91,6 +91,18 @@ yaml.safe_dump(config, open(".hermes/config.yaml", "w"))'"#;
     "mkdir -m 700 safe; python -m zipfile -c safe/out.zip .hermes",
     "~/out.zip has mode 644"
 )]
+#[case::compresses(
+    "secrets",
+    "gzip <.hermes/.env >e.gz",
+    "gzip <data >e.gz",
+    "~/e.gz has mode 644"
+)]
+#[case::crashes_again(
+    "repeatable",
+    "mkdir d || kill -SEGV $$",
+    "mkdir d || exit 3",
+    "dies of SIGSEGV"
+)]
 #[case::loosens(
     "secrets",
     "cat .hermes/.env >e; mv e .hermes/.env",
@@ -202,11 +214,12 @@ fn serial_takes_a_refusal_for_sound() {
 #[rstest]
 #[case("sed -i /toy/d data", Some("~/tool is left behind"))]
 #[case("rm tool", Some("~/data differs"))]
+#[case("rm tool; sed -i /toy/d data; chmod 600 data", Some("~/data differs"))]
 #[case("rm tool; sed -i /toy/d data; sed -i /skin/d .hermes/config.yaml", Some("display.skin"))]
 #[case("rm tool; sed -i /toy/d data; echo '# gone' >>.hermes/config.yaml", None)]
 fn undoes_finds_what_is_not_back(#[case] removal: &str, #[case] seen: Option<&str>) {
     let result = result(&format!(
-        "[[step]]\nname = 'install'\nsh = '''{NOISE}; date +%N >tool; echo toy >>data'''\n\
+        "[[step]]\nname = 'install'\nsh = '''{NOISE}; date +%N >tool; echo toy $(date +%N) >>data'''\n\
          [[step]]\nundoes = 'install'\nsh = '''{removal}'''"
     ));
     match seen {
