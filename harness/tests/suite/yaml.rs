@@ -35,7 +35,7 @@ before, now = (yaml.safe_load(open(name)) for name in ("original", ".hermes/conf
 changed = [key for key in before if repr(before[key]) != repr(now[key])]
 result = [changed, now["model"]["provider"], now["agent"]]
 '''
-expect.value = [['agent', 'model'], 'custom', { max_turns = 3, verify_on_stop = false }]"#;
+expect.value = [['agent', 'model'], 'custom', { max_turns = 3, verify_on_stop = false, environment_probe = false }]"#;
     lend_during(step, "444", CONFIG);
 }
 
