@@ -143,7 +143,7 @@ yaml.safe_dump(config, open(".hermes/config.yaml", "w"))'"#;
 )]
 #[case::guesses_the_indent(
     "settings",
-    "sed -i 's/^  enabled:.*/&\\n  - toy/' .hermes/config.yaml",
+    "sed -i 's/^  enabled:$/&\\n  - toy/' .hermes/config.yaml",
     ENABLE,
     "#plugins.enabled is lost"
 )]
