@@ -26,6 +26,8 @@ fn each_recorded_finding_names_a_scenario_that_is_known_to_be_broken() {
 #[rstest::rstest]
 #[case("README.md")]
 #[case("docs/clock-and-mounts.md")]
+#[case("docs/hosts.md")]
+#[case("docs/releases.md")]
 #[case("docs/scenarios.md")]
 #[case("docs/races-and-faults.md")]
 #[case("docs/rules.md")]
@@ -38,6 +40,22 @@ fn every_scenario_in_the_docs_is_ok(#[case] page: &str) {
         scratch.write(&format!("examples/{number}.toml"), block);
     }
     scratch.sim(&["run", "./examples"]).assert().success();
+}
+
+/// The test above runs a block that begins with its title, and ci/tutorial.sh one that names its file.
+#[test]
+fn no_toml_example_is_a_fragment_that_nothing_runs() {
+    for entry in fs::read_dir(format!("{REPOSITORY}/docs")).unwrap() {
+        let page = format!("docs/{}", entry.unwrap().file_name().display());
+        if page.ends_with(".md") {
+            let text = read(&page);
+            for block in text.split("```toml\n").skip(1) {
+                let is_followed = block.starts_with("# ") && text.contains("```console\n");
+                let start = block.lines().next().unwrap_or_default();
+                assert!(block.starts_with("title") || is_followed, "{page}: {start}");
+            }
+        }
+    }
 }
 
 #[test]
