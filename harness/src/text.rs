@@ -11,6 +11,9 @@ pub const MAX_FILE_BYTES: usize = 1 << 20;
 
 /// With LF for each CRLF, so that how a file was checked out never changes a result.
 pub fn unix_bytes(bytes: &[u8]) -> Vec<u8> {
+    if !bytes.contains(&b'\r') {
+        return bytes.into();
+    }
     let is_crlf = |index: usize| matches!(bytes[index..], [b'\r'] | [b'\r', b'\n', ..]);
     (0..bytes.len()).filter(|&index| !is_crlf(index)).map(|index| bytes[index]).collect()
 }

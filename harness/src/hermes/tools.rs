@@ -23,10 +23,11 @@ pub fn find(program: &str) -> Option<PathBuf> {
 /// A Python that every wheel supports. Without uv it must have venv and pip too.
 pub fn python(with_pip: bool) -> Result<PathBuf> {
     let candidates = chosen().unwrap_or_else(|| {
-        ["python3.11", "python3", "python3.12", "python3.13"]
-            .into_iter()
-            .flat_map(find_all)
-            .collect()
+        let on_path = ["python3.11", "python3", "python3.12", "python3.13"].map(find_all).concat();
+        // A distribution builds Python with profile-guided optimisation, and pyenv does not.
+        let (system, others): (Vec<_>, _) =
+            on_path.into_iter().partition(|path| path == Path::new("/usr/bin/python3.11"));
+        [system, others].concat()
     });
     let supported = Version::new([3, 11])..Version::new([3, 14]);
     first_usable(&candidates, with_pip, |version| supported.contains(version)).ok_or_else(|| {

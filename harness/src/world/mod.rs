@@ -78,8 +78,23 @@ impl World {
         }
     }
 
+    /// Makes something with the isolation that worlds get here. Where that is namespaces, this
+    /// saves the empty world that [`World::isolation`] starts.
+    pub fn with_isolation<T, E>(
+        make: impl Fn(Isolation) -> Result<T, E>,
+    ) -> Result<Result<T, E>, Refusal> {
+        if CHOSEN.get().is_none()
+            && Isolation::forced()?.is_none()
+            && let Ok(made) = make(Isolation::Namespaces)
+        {
+            let _ = CHOSEN.set((Isolation::Namespaces, None));
+            return Ok(Ok(made));
+        }
+        Self::isolation().map(make)
+    }
+
     pub fn start_with(plan: &Plan, isolation: Isolation) -> Result<Self, Refusal> {
-        Site::open_with(isolation, USER_NAME)?.build(plan)
+        Site::open(isolation, USER_NAME)?.build(plan)
     }
 
     fn ask<T: DeserializeOwned>(&self, request: &Request) -> io::Result<T> {

@@ -17,12 +17,8 @@ pub struct Site {
 }
 
 impl Site {
-    /// With the isolation that worlds get here. `home` is the name of the home folder.
-    pub fn open(home: &str) -> Result<Self, Refusal> {
-        Self::open_with(World::isolation()?, home)
-    }
-
-    pub(super) fn open_with(isolation: Isolation, home: &str) -> Result<Self, Refusal> {
+    /// `home` is the name of the home folder.
+    pub fn open(isolation: Isolation, home: &str) -> Result<Self, Refusal> {
         let keeper = Keeper::start().at(Stage::Start)?;
         let scratch = plan::scratch_parent();
         let request: (Isolation, &Path, &str) = (isolation, &scratch, home);

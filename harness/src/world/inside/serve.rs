@@ -76,6 +76,7 @@ impl Server<'_> {
 
     fn answer(&mut self, request: Request, mut fds: Vec<OwnedFd>) -> io::Result<()> {
         let layout = self.layout;
+        self.tap.follower.leave();
         match request {
             Request::Change(operations) => self
                 .reply(operations.iter().try_for_each(|operation| files::apply(layout, operation))),

@@ -64,6 +64,8 @@ pub enum Meaning {
     SetIpv6Only,
     /// Acts on the process or group in this argument.
     Process(usize),
+    /// Gets or sets the cores of the process in the first argument.
+    Affinity,
     /// Acts on a process, a group or a user: the first argument says which, and the second whom.
     Priority,
     SignalByDescriptor,
@@ -207,7 +209,8 @@ const COMMON: &[(c_long, Meaning)] = &[
     (SYS_rt_tgsigqueueinfo, Process(0)),
     (SYS_pidfd_open, Process(0)),
     (SYS_prlimit64, Process(0)),
-    (SYS_sched_setaffinity, Process(0)),
+    (SYS_sched_getaffinity, Affinity),
+    (SYS_sched_setaffinity, Affinity),
     (SYS_sched_setscheduler, Process(0)),
     (SYS_sched_setparam, Process(0)),
     (SYS_sched_setattr, Process(0)),

@@ -68,7 +68,7 @@ fn is_trapped(meaning: Meaning, view: &View, trace: Trace) -> bool {
     match meaning {
         Stat(Target::Fd(_), _) | Visit(Target::Fd(_), _) => false,
         Stat(_, Follow::Yes) => !view.kernel_can_stat || trace.looks,
-        Open(_) | OpenHow | Stat(..) | Uname | Unavailable | Dumpable => true,
+        Open(_) | OpenHow | Stat(..) | Uname | Unavailable | Dumpable | Affinity => true,
         Visit(..) | Socket | Listen | SendMessage | ReceiveMessage | OwnName | PeerName => light,
         SetIpv6Only | Process(_) | Priority | SignalByDescriptor | SetOwner => light,
         Chmod(_) | Truncate(_) | Attribute(..) | Rename(..) | Unlink(_) | MakeDir(_)
@@ -85,7 +85,12 @@ fn only_if(meaning: Meaning, view: &View, trace: Trace) -> Vec<Vec<Test>> {
     let one_of =
         |index, values: &[i32]| values.iter().map(|&n| vec![Test::Int(index, Eq, n)]).collect();
     let bits = |index, mask: i32, value| Test::Int(index, MaskedEq((mask as u32).into()), value);
+    let only_disguises = view.kernel_can_stat && !trace.calls && !view.mounts.are_simulated;
     match meaning {
+        // A fake file is never a folder, and is never given to a writer.
+        Meaning::Open(Target::At(_)) if only_disguises => {
+            vec![vec![bits(2, libc::O_ACCMODE | libc::O_DIRECTORY, libc::O_RDONLY)]]
+        }
         Meaning::Stat(_, Follow::ByFlag(flags)) if view.kernel_can_stat && !trace.looks => {
             vec![vec![bits(
                 flags,

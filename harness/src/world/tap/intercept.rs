@@ -50,7 +50,11 @@ impl Tap {
             (None, Ok(changes)) => changes,
         };
         if call.is_none() && arguments.is_empty() && on_success.is_none() && amendment.is_none() {
-            return resume(libc::PTRACE_CONT, pid, 0);
+            let go_on = || resume(libc::PTRACE_CONT, pid, 0);
+            return match meaning {
+                Meaning::Open(_) | Meaning::Stat(..) => self.follower.resume(pid, go_on),
+                _ => go_on(),
+            };
         }
         for &(index, value) in &arguments {
             if let Err(errno) = registers::set_argument(pid, index, value) {

@@ -2,6 +2,7 @@
 //! redirects, refuses, reports or holds them. This file tracks threads; `intercept` handles calls.
 
 mod address;
+mod affinity;
 mod answer;
 mod calls;
 mod clock;
@@ -32,6 +33,7 @@ use nix::unistd::Pid;
 
 use super::plan::MAX_THREADS;
 use super::wire::{self, Crash, Event, Exit, Trace};
+use affinity::Follower;
 pub use clock::Clock;
 use intercept::Pending;
 use names::NameServer;
@@ -92,6 +94,7 @@ impl Thread {
 pub struct Tap {
     pub view: View,
     pub clock: Option<Clock>,
+    pub follower: Follower,
     timers: WallTimers,
     network: Network,
     name_server: NameServer,
@@ -112,6 +115,7 @@ impl Tap {
         Self {
             view,
             clock,
+            follower: Follower::default(),
             timers,
             network,
             name_server,
@@ -255,6 +259,7 @@ impl Tap {
 
     fn forked(&mut self, parent: Pid, job: Pid) {
         let Some(child) = event_pid(parent) else { return };
+        affinity::inherit(child, parent);
         let Some(parent) = self.threads.get(&parent) else { return };
         let process = if is_in_process(child, parent.process) { parent.process } else { child };
         let thread = Thread::new(job, process, Rc::clone(&parent.command));

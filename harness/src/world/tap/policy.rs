@@ -47,6 +47,7 @@ pub fn check(stop: &Stop, meaning: Meaning, view: &View, threads: &HashMap<Pid, 
             allow_if(!path.is_some_and(|path| is_terminal(&path)), Errno::EACCES)
         }
         Meaning::Process(index) => may_act_on(number(index)),
+        Meaning::Affinity => may_act_on(number(0)),
         Meaning::Priority => {
             let first = if stop.number == libc::SYS_ioprio_set { IOPRIO_WHO_PROCESS } else { 0 };
             // A process, a group, or all the processes of a user.

@@ -14,7 +14,7 @@ use super::*;
 fn sites() -> impl Iterator<Item = Site> {
     let mut kinds = vec![World::isolation().unwrap(), Isolation::Light];
     kinds.dedup();
-    kinds.into_iter().map(|isolation| Site::open_with(isolation, USER_NAME).unwrap())
+    kinds.into_iter().map(|isolation| Site::open(isolation, USER_NAME).unwrap())
 }
 
 fn worlds() -> impl Iterator<Item = World> {

@@ -65,3 +65,26 @@ fn a_terminal_that_does_not_read_holds_nobody_up() {
         assert!(on_terminal("cat >/dev/null").send_to_terminal(&lines, deadline()).unwrap());
     }
 }
+
+/// The tap narrows a thread's cores for a moment after an open.
+#[test]
+fn a_process_that_opens_many_files_and_its_children_keep_their_cores() {
+    let program = "
+import os
+own = os.sched_getaffinity(0)
+for cores in (own, {max(own)}, own):
+    os.sched_setaffinity(0, cores)
+    for _ in range(30):
+        for _ in range(20):
+            open('/usr/bin/env').close()
+        if os.fork() == 0:
+            os._exit(os.sched_getaffinity(0) != cores)
+        assert os.sched_getaffinity(0) == cores and os.wait()[1] == 0
+for _ in range(20):
+    open('/usr/bin/env').close()";
+    for world in worlds() {
+        let before = stdout(&world, "nproc");
+        python(&world, program);
+        assert_eq!(stdout(&world, "nproc"), before);
+    }
+}
