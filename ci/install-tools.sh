@@ -20,4 +20,5 @@ fi
 
 cargo nextest --version >/dev/null 2>&1 || cargo install --locked cargo-nextest
 python3 -m venv target/linters
-target/linters/bin/pip install --quiet ruff==0.17.8 mypy==2.5.0 humanize==4.12.3 pytest==9.2.0
+target/linters/bin/pip install --quiet ruff==0.17.8 mypy==2.5.0 humanize==4.12.3 pytest==9.2.0 \
+  coverage==7.18.0

@@ -98,6 +98,11 @@ impl Project {
         root.map_or_else(Self::built_in, Self::at)
     }
 
+    /// `None` for the catalogue, whether built in or in a checkout of hermes-sim.
+    pub fn users_root(&self) -> Option<&Path> {
+        self.root.as_deref().filter(|root| !root.join("harness/releases.toml").is_file())
+    }
+
     pub fn scenario_names(&self) -> Result<Vec<String>> {
         Ok(scenario_files(&self.scenarios)?.iter().filter_map(|file| scenario_name(file)).collect())
     }

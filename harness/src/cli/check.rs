@@ -32,6 +32,8 @@ pub struct Args {
     out: PathBuf,
     #[arg(long, value_enum, default_value = "human")]
     format: Format,
+    #[command(flatten)]
+    coverage: super::coverage::Args,
     #[arg(long, hide = true)]
     log_inputs: Option<PathBuf>,
 }
@@ -49,6 +51,7 @@ pub fn main(args: &Args) -> Result<u8> {
     let named: Vec<_> = args.properties.iter().map(find).collect::<Result<_>>()?;
     let chosen = if named.is_empty() { PROPERTIES.iter().collect() } else { named };
     let versions = open(&args.versions.choices(&*Project::here()?)?)?;
+    let versions = args.coverage.measure(versions, None)?;
     let options = Options {
         cases: args.cases.map(usize::from),
         seed: args.seed,
@@ -73,5 +76,6 @@ pub fn main(args: &Args) -> Result<u8> {
         Format::Human => properties::human(&summaries),
         Format::Json => properties::json(&summaries),
     })?;
+    args.coverage.report(&versions)?;
     Ok(u8::from(summaries.iter().any(|summary| !summary.ok)))
 }

@@ -2,6 +2,7 @@
 
 mod capture;
 mod check;
+mod coverage;
 mod diff;
 mod doctor;
 mod exec;

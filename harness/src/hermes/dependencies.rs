@@ -122,7 +122,7 @@ impl Listing<'_> {
 }
 
 /// Hermes's modules, metadata, scripts and data folders, by the record of its install.
-fn paths_of_hermes(site: &Path) -> BTreeSet<PathBuf> {
+pub fn paths_of_hermes(site: &Path) -> BTreeSet<PathBuf> {
     let mut paths = BTreeSet::from([site.join("hermes_cli")]);
     let is_metadata = |path: &PathBuf| name_of(path).starts_with("hermes_agent-");
     for metadata in children(site).into_iter().filter(is_metadata) {

@@ -102,6 +102,7 @@ pub fn in_venv(venv: &Path, release: Release) -> Result<Hermes> {
         commands: Vec::new(),
         shared,
         hidden: Vec::new(),
+        coverage: None,
     })
 }
 

@@ -1,6 +1,7 @@
 //! Finds or installs a real Hermes, and tells a world how to run it.
 
 pub mod bridge;
+pub mod coverage;
 mod dependencies;
 mod extras;
 mod git;
@@ -86,6 +87,8 @@ pub struct Hermes {
     commands: Vec<String>,
     pub shared: Vec<PathBuf>,
     pub hidden: Vec<PathBuf>,
+    /// Where its machines leave the lines that they reached, if it is measured.
+    pub coverage: Option<Arc<coverage::Coverage>>,
 }
 
 impl Hermes {

@@ -4,6 +4,7 @@
 mod checkpoint;
 mod command;
 mod config_patch;
+mod coverage;
 mod dialogue;
 mod files;
 mod handle;
@@ -23,7 +24,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::hermes::Hermes;
 use crate::host::Host;
 use crate::mock;
@@ -75,7 +76,10 @@ impl Machine {
 
     /// For a spec that needs to know nothing of its machine. One that does begins with a [`Site`].
     pub fn start(hermes: &Hermes, host: &Host, spec: &Spec) -> Result<Self> {
-        Site::open(spec.home_kind, spec.stubs.keys())?.build(hermes, host, spec)
+        let start = |isolation| {
+            Site::open_with(isolation, spec.home_kind, spec.stubs.keys())?.build(hermes, host, spec)
+        };
+        World::with_isolation(start).map_err(Error::machine)?
     }
 
     /// A command in the home folder, with the machine's environment.

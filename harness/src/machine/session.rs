@@ -11,6 +11,7 @@ use crate::world::{Process, Streams};
 
 pub struct Session<'s> {
     process: Process<'s>,
+    is_measured: bool,
 }
 
 impl Machine {
@@ -19,7 +20,7 @@ impl Machine {
             self.launch(self.bridge_argv(&self.installs[0])),
             Streams::Channel(Vec::new()),
         )?;
-        Ok(Session { process })
+        Ok(Session { process, is_measured: self.hermes().coverage.is_some() })
     }
 }
 
@@ -53,6 +54,10 @@ impl Session<'_> {
 
 impl Drop for Session<'_> {
     fn drop(&mut self) {
+        // coverage.py writes its data as the process exits.
+        if self.is_measured && self.process.send_and_end(Vec::new()).is_ok() {
+            let _ = self.process.wait(Instant::now() + DEFAULT_TIMEOUT);
+        }
         let _ = self.process.signal(nix::sys::signal::Signal::SIGKILL);
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::{HomeKind, Install, Machine, Spec, command};
+use super::{HomeKind, Install, Machine, Spec, command, coverage};
 use crate::error::{Error, Result};
 use crate::hermes::{Hermes, bridge, tools};
 use crate::host::Host;
@@ -11,7 +11,7 @@ use crate::mock::command::{ALWAYS, StubCommand, log};
 use crate::mock::model::Model;
 use crate::mock::stub::Stub;
 use crate::tree::Builder;
-use crate::world::{self, Layout, Plan};
+use crate::world::{self, Isolation, Layout, Plan, World};
 
 /// Every command's environment begins as this, with HOME, PATH and TMPDIR.
 const BASE_ENV: [(&str, &str); 12] = [
@@ -42,7 +42,16 @@ impl Site {
         home_kind: HomeKind,
         stubs: impl IntoIterator<Item = &'n String>,
     ) -> Result<Self> {
-        let world = world::Site::open(home_kind.user_folder()).map_err(Error::machine)?;
+        Self::open_with(World::isolation().map_err(Error::machine)?, home_kind, stubs)
+    }
+
+    pub(super) fn open_with<'n>(
+        isolation: Isolation,
+        home_kind: HomeKind,
+        stubs: impl IntoIterator<Item = &'n String>,
+    ) -> Result<Self> {
+        let world =
+            world::Site::open(isolation, home_kind.user_folder()).map_err(Error::machine)?;
         let unserved = |error| Error::machine(format!("cannot start a stub: {error}"));
         let model = world.listen().and_then(Model::start).map_err(unserved)?;
         let start = |name: &String| {
@@ -80,7 +89,11 @@ impl Site {
         for release in &spec.releases {
             if installs.iter().all(|install| install.hermes.choice != *release) {
                 let bin = layout.tools.join(format!("release-{}/bin", installs.len()));
-                installs.push(Install { hermes: release.open()?, bin });
+                let other = match &hermes.coverage {
+                    Some(coverage) => release.open()?.measured(coverage)?,
+                    None => release.open()?,
+                };
+                installs.push(Install { hermes: other, bin });
             }
         }
         for Install { hermes, bin } in &mut installs {
@@ -93,6 +106,7 @@ impl Site {
                 }
             }
         }
+        coverage::set_up(&installs, &layout, &mut plan, &mut tools)?;
         for (name, source) in bridge::files() {
             tools.file(layout.tools.join(name), source);
         }

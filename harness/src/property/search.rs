@@ -62,6 +62,9 @@ fn search_lanes<P: Property>(
         let fixture = Fixture::new(&machines, options.strict, lane.log);
         let found =
             fixture.and_then(|fixture| search::<P>(&fixture, options.seed, lane, &mut tally));
+        for machine in &machines {
+            machine.save_coverage(&format!("hermes-sim check {}", P::NAME))?;
+        }
         Ok((tally, found))
     };
     // A log must have each tree beside its requests.

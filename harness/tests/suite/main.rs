@@ -7,6 +7,7 @@ mod checkpoints;
 mod checks;
 mod clock_and_mounts;
 mod command_line;
+mod coverage;
 mod docs;
 mod evidence;
 mod git_releases;

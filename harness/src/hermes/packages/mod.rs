@@ -4,7 +4,7 @@
 
 mod build;
 mod installer;
-mod overlay;
+pub(super) mod overlay;
 mod sources;
 
 use std::fs;
@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use super::Hermes;
 use super::install::{self, build_once, cache_error, cache_folder, hex_digest};
 use crate::error::{Error, Result};
-use installer::Installer;
+pub(super) use installer::Installer;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Package {
