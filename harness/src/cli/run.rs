@@ -47,6 +47,8 @@ pub struct Args {
     /// Also write the results as one page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    #[command(flatten)]
+    coverage: super::coverage::Args,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -84,7 +86,7 @@ pub fn main(args: &Args) -> Result<u8> {
         )));
     }
     World::isolation().map_err(Error::machine)?;
-    let versions = open(&choices)?;
+    let versions = args.coverage.measure(open(&choices)?, runs[0].entry.project.users_root())?;
     let all = runs.iter().flat_map(|run| versions.iter().map(move |hermes| (run, hermes)));
     let work: Vec<_> = all.skip(index - 1).step_by(count).collect();
 
@@ -94,6 +96,7 @@ pub fn main(args: &Args) -> Result<u8> {
         no_snapshots: args.no_snapshots,
         no_skip: args.no_skip,
         raw: args.raw,
+        ..Options::default()
     };
     let mut progress = Progress::new();
     let mut results = run::execute_all(&work, args.selection.jobs(), options, move |event| {
@@ -128,6 +131,7 @@ pub fn main(args: &Args) -> Result<u8> {
             )?,
         )?;
     }
+    args.coverage.report(&versions)?;
     blessed.and(check_machine(&results))?;
     Ok(exit_code(&results, options.strict))
 }

@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::{by_variant, failure, ranges};
 use crate::outcome::{Release, Verdict, step_title};
-use crate::run::RunResult;
+use crate::run::{Problem, RunResult};
 use crate::scenario::{BrokenKind, Cause};
 use crate::text::{indent, plural, printable, shorten};
 
@@ -30,7 +30,8 @@ pub fn render(results: &[RunResult], raw: bool) -> String {
             scenario.iter().map(|group| group[0].variant().chars().count()).max().unwrap_or(0);
         for group in scenario {
             text += &variant_lines(group, width, results.len() <= 3);
-            for result in group.iter().filter(|_| raw) {
+            // A failure has its steps below.
+            for result in group.iter().filter(|result| raw && result.problems.is_empty()) {
                 text += &indent(&printable(&result.output), 8);
             }
         }
@@ -109,7 +110,10 @@ fn variant_lines(group: &[&RunResult], width: usize, in_detail: bool) -> String 
 /// Defects apart from the rest, and by their causes, since many cases may share one.
 fn kinds(results: &[RunResult]) -> String {
     let mut by_kind = BTreeMap::<_, Vec<_>>::new();
-    for result in results.iter().filter(|result| result.verdict == Verdict::Broken) {
+    let is_as_known = |result: &&RunResult| {
+        result.verdict == Verdict::Broken && result.problems.iter().all(Problem::is_of_snapshot)
+    };
+    for result in results.iter().filter(is_as_known) {
         if let Some(kind) = result.cause.kind {
             by_kind.entry(kind).or_default().push(result);
         }

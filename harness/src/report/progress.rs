@@ -1,4 +1,4 @@
-//! Progress on stderr: a bar on a terminal, and elsewhere a line every ten seconds.
+//! Progress on stderr: a bar on a terminal, and a line for each run or else every ten seconds.
 
 use std::time::{Duration, Instant};
 
@@ -42,13 +42,22 @@ impl Progress {
         }
     }
 
-    /// Also names each run that is not ok, so that nobody need wait for the rest to learn of it.
+    /// Also names each run as it ends, so that nobody need wait for the rest to learn of it.
     pub fn note_run(&mut self, event: &Event<Vec<RunResult>>) {
         if let Event::Finished(rows) = event
-            && self.bar.length() > Some(1)
-            && let Some(row) = rows.iter().find(|row| !row.problems.is_empty())
+            && let Some(total @ 2..) = self.bar.length()
+            && let Some(row) = rows.iter().find(|row| row.ok == Some(false)).or(rows.first())
         {
-            self.bar.suspend(|| notice(format!("not ok: {}", row.full_name())));
+            let line = match row.ok {
+                Some(false) => format!("not ok: {}", row.full_name()),
+                Some(true) if rows.len() > 1 => {
+                    format!("ok: {}, {} rows, Hermes {}", row.scenario, rows.len(), row.label)
+                }
+                Some(true) => format!("ok: {}", row.full_name()),
+                None => format!("skipped: {}", row.full_name()),
+            };
+            self.bar.suspend(|| notice(format!("[{}/{total}] {line}", self.bar.position() + 1)));
+            self.last_line = Instant::now();
         }
         self.note(event);
     }

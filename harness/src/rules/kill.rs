@@ -108,7 +108,7 @@ pub(super) fn damage(study: &Study, state: &State) -> Vec<Finding> {
 }
 
 /// A step may save a file twice, each time whole and by a rename. What the first leaves is sound, if
-/// it has all that the clean run keeps.
+/// it has all that the clean run keeps, but for what the command names and so may be moving.
 fn is_between_renames(study: &Study, path: &str, left: Option<&File>) -> bool {
     let count = |operation| {
         study
@@ -118,7 +118,12 @@ fn is_between_renames(study: &Study, path: &str, left: Option<&File>) -> bool {
             .filter(|call| call.operation == operation && call.path == path)
             .count()
     };
-    let kept = study.kept_words(path);
+    let mut kept = study.kept_words(path);
+    let named =
+        study.arguments().iter().flat_map(|text| text.split(|c: char| !c.is_alphanumeric()));
+    for word in named {
+        kept.remove(word);
+    }
     count(Operation::Rename) > 1
         && count(Operation::Write) == 0
         && !kept.is_empty()

@@ -1,6 +1,7 @@
 //! Expectations that nobody has to write. A rule runs a step again from one checkpoint, under
 //! conditions of its own, and holds what comes of it against the step's clean run.
 
+mod crew;
 mod damaged_input;
 mod full_disk;
 mod homes;
@@ -21,6 +22,7 @@ pub mod undoes;
 
 use std::collections::BTreeMap;
 
+pub use crew::Crew;
 pub use lab::Lab;
 pub use report::{BranchId, Finding, Report};
 pub use study::Study;
@@ -116,6 +118,11 @@ pub struct Rules {
 impl Rules {
     pub fn exceptions(&self, name: &str) -> Exceptions {
         self.exceptions.get(name).cloned().unwrap_or_default()
+    }
+
+    /// Whether a rule would run the step again.
+    pub fn has_branches(&self) -> bool {
+        self.chosen.iter().any(|rule| matches!(rule.subject, Subject::Comparison(_)))
     }
 
     /// The names that its misses could have.

@@ -85,8 +85,8 @@ impl Report {
         mut findings: Vec<Finding>,
         exceptions: &Exceptions,
     ) -> Vec<Finding> {
-        let mut old = self.causes.iter().flat_map(|cause| &cause.findings);
-        let old: Vec<_> = old.by_ref().map(|finding| &finding.subject).collect();
+        let old = self.causes.iter().flat_map(|cause| &cause.findings);
+        let old: Vec<_> = old.map(|finding| &finding.subject).collect();
         findings.retain(|finding| {
             !exceptions.cover(&finding.subject) && !old.contains(&&finding.subject)
         });
@@ -124,7 +124,7 @@ impl Report {
 }
 
 /// Such as `2:kill:1`, for the first branch of `kill` on step 2.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct BranchId {
     pub step: usize,
     pub rule: &'static str,

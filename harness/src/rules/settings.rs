@@ -98,7 +98,11 @@ pub(super) fn plan(study: &Study) -> Result<Plan, Halt> {
         let (old, new) = (study.lab.before.files.get(&path), study.clean.state.files.get(&path));
         let Some(written) = parse(old) else { continue };
         let wanted = Rc::new(wanted(study, &path)?);
-        let spellings = respell::spellings(&written, &parse(new).unwrap_or_default());
+        let mut added = parse(new).unwrap_or_default();
+        if !study.arguments().is_empty() {
+            drop_long_lists(&mut added);
+        }
+        let spellings = respell::spellings(&written, &added);
         let others = spellings
             .into_iter()
             .filter(|(_, text)| old.is_none_or(|old| old.bytes() != text.as_bytes()));
@@ -109,6 +113,12 @@ pub(super) fn plan(study: &Study) -> Result<Plan, Halt> {
         }));
     }
     Ok(Plan::of(experiments, "it changes no config.yaml"))
+}
+
+/// Hermes may spell out a default list to change one item. An empty list would be another setting.
+fn drop_long_lists(table: &mut Map<String, Value>) {
+    table.retain(|_, value| value.as_array().is_none_or(|items| items.len() < 2));
+    table.values_mut().filter_map(Value::as_object_mut).for_each(drop_long_lists);
 }
 
 /// What Hermes reads after the clean run, and what it read before unless the step meant to remove it.
@@ -122,10 +132,7 @@ fn wanted(study: &Study, path: &str) -> Result<Settings, Halt> {
         .flatten()
         .filter(|one| was_written.iter().all(|old| !old.contains(one)))
         .collect();
-    let words = match &study.command.program {
-        Program::Hermes(words) => &words[..],
-        _ => &[],
-    };
+    let words = study.arguments();
     let is_meant = |lost: &Setting| {
         let is_named = |word: &String| {
             *word == lost.value

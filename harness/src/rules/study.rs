@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 
 use super::lab::{Lab, Trial};
 use super::state::words;
-use super::{Exceptions, Experiment, Finding, Report, Rule, Subject, homes};
-use crate::machine::{Command, Observation};
+use super::{BranchId, Crew, Exceptions, Experiment, Finding, Plan, Report, Rule, Subject, homes};
+use crate::machine::{Command, Observation, Program};
 use crate::outcome::Halt;
 
 const MAX_BRANCHES: usize = 400;
@@ -18,13 +18,29 @@ pub struct Study<'s> {
     pub(super) home: String,
     pub(super) clean: Trial,
     knows_noise: Cell<bool>,
+    crew: &'s Crew,
+    /// The number of the command's step.
+    step: usize,
 }
 
 impl<'s> Study<'s> {
     /// Makes the clean run.
-    pub fn new(lab: &'s Lab<'s>, command: &'s Command) -> Result<Self, Halt> {
+    pub fn new(
+        lab: &'s Lab<'s>,
+        command: &'s Command,
+        crew: &'s Crew,
+        step: usize,
+    ) -> Result<Self, Halt> {
         let home = homes::own(lab, command)?;
-        Ok(Self { lab, command, home, clean: lab.run(command)?, knows_noise: false.into() })
+        Ok(Self {
+            lab,
+            command,
+            home,
+            clean: lab.run(command)?,
+            knows_noise: false.into(),
+            crew,
+            step,
+        })
     }
 
     pub fn clean_run(&self) -> &Observation {
@@ -44,6 +60,11 @@ impl<'s> Study<'s> {
         &old & &new
     }
 
+    /// The arguments of a `hermes` command, which say what it means to change.
+    pub(super) fn arguments(&self) -> &[String] {
+        if let Program::Hermes(arguments) = &self.command.program { arguments } else { &[] }
+    }
+
     fn learn_noise(&self) -> Result<(), Halt> {
         self.lab.let_time_pass();
         self.lab.learn(&self.clean, &self.run_again()?);
@@ -59,7 +80,37 @@ impl<'s> Study<'s> {
     ) -> Report {
         let mut report = Report::new(rule.name);
         let result = self.try_branches(rule, exceptions, only, &mut report);
+        self.crew.finish(self.step, rule.name);
         report.ended_by(result)
+    }
+
+    /// Clears branches for the machine that judges this rule.
+    pub fn help(&self, rule: &'static Rule, exceptions: &Exceptions) -> Result<(), Halt> {
+        let is_needed = || self.crew.needs_help(self.step, rule.name);
+        if !is_needed() {
+            return Ok(());
+        }
+        let experiments = self.plan(rule)?.experiments;
+        for (index, experiment) in experiments.iter().enumerate().take(MAX_BRANCHES).rev() {
+            let branch = BranchId { step: self.step, rule: rule.name, number: index + 1 };
+            if is_needed() && self.crew.claim(branch, experiments.len()) {
+                let findings = experiment.judge(self, &experiment.run(self)?)?;
+                if findings.iter().all(|finding| exceptions.cover(&finding.subject)) {
+                    self.crew.clear(branch, experiments.len());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn plan(&self, rule: &Rule) -> Result<Plan, Halt> {
+        if matches!(rule.subject, Subject::Comparison(_)) && !self.knows_noise.replace(true) {
+            self.learn_noise()?;
+        }
+        match rule.subject {
+            Subject::Run(plan) | Subject::Comparison(plan) => plan(self),
+            Subject::Race => Ok(Plan::default()),
+        }
     }
 
     fn try_branches(
@@ -69,12 +120,7 @@ impl<'s> Study<'s> {
         only: Option<usize>,
         report: &mut Report,
     ) -> Result<(), Halt> {
-        let (Subject::Run(plan) | Subject::Comparison(plan)) = rule.subject else { return Ok(()) };
-        let compares = matches!(rule.subject, Subject::Comparison(_));
-        if compares && !self.knows_noise.replace(true) {
-            self.learn_noise()?;
-        }
-        let plan = plan(self)?;
+        let (plan, compares) = (self.plan(rule)?, matches!(rule.subject, Subject::Comparison(_)));
         if only.is_some_and(|only| !(1..=plan.experiments.len()).contains(&only)) {
             return Err(Halt::Error("there is no such branch; run it without --branch".into()));
         }
@@ -90,6 +136,11 @@ impl<'s> Study<'s> {
                 return Err(Halt::Error(format!(
                     "it has {count} branches, and a rule takes {MAX_BRANCHES}; split the step"
                 )));
+            }
+            let branch = BranchId { step: self.step, rule: rule.name, number };
+            if self.crew.has_cleared(branch, plan.experiments.len()) {
+                report.branches += 1;
+                continue;
             }
             let halted = |halt: Halt| Halt::Error(format!("in branch {number}, {}", halt.reason()));
             let trial = experiment.run(self).map_err(halted)?;

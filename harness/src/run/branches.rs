@@ -97,7 +97,7 @@ impl<'m> Runner<'m> {
         self.try_serial(step, race, watch).map_err(|halt| ending(&step.label(), step.line, halt))
     }
 
-    fn explore(
+    pub(super) fn explore(
         &mut self,
         search: &mut dyn Search,
         origin: &Origin,

@@ -6,12 +6,13 @@ mod evidence;
 mod execute;
 mod live;
 mod pool;
+#[cfg(test)]
+mod reduction_tests;
 mod result;
 mod rules;
 mod runner;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::error::{Error, Result, suggest};
@@ -31,6 +32,8 @@ pub use pool::{Event, default_jobs, in_parallel};
 pub use result::{Problem, RunResult, SearchReport, SnapshotState};
 use runner::Runner;
 
+/// Each must first repeat the set-up and the clean runs, so more would gain little.
+const MAX_HELPERS: usize = 3;
 const MAX_RUNS_PER_SCENARIO: usize = 2000;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -41,6 +44,8 @@ pub struct Options {
     pub raw: bool,
     /// Of all the rules' branches, only this one is run.
     pub branch: Option<BranchId>,
+    /// How many more machines may share the branches of a rule.
+    pub helpers: usize,
 }
 
 /// One case of a scenario on one host.
@@ -93,6 +98,8 @@ pub fn execute_all(
     options: Options,
     listener: impl FnMut(Event<Vec<RunResult>>),
 ) -> Vec<Vec<RunResult>> {
+    let spare_jobs = (jobs / work.len().max(1)).saturating_sub(1);
+    let options = Options { helpers: spare_jobs.min(MAX_HELPERS), ..options };
     in_parallel(
         work,
         jobs,
@@ -145,9 +152,8 @@ impl Run {
 
     /// The catalogue's record ends at the release that it was last measured on. A user's never does.
     pub fn is_beyond_record(&self, hermes: &Hermes) -> bool {
-        let is_our_own = |root: &PathBuf| root.join("harness/releases.toml").is_file();
         !self.entry.is_lone
-            && self.entry.project.root.as_ref().is_none_or(is_our_own)
+            && self.entry.project.users_root().is_none()
             && hermes.is_past(&Release::last_measured())
     }
 

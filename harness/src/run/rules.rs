@@ -1,6 +1,8 @@
 //! Holds a step against its rules and `undoes`, around the run that its own checks judge.
 
-use super::runner::Runner;
+use std::sync::Arc;
+
+use super::runner::{Runner, options};
 use crate::explore::Race;
 use crate::judge::policy::{Interference, Policy};
 use crate::machine::{Command, Watch};
@@ -36,8 +38,8 @@ impl<'m> Runner<'m> {
         if self.chosen(step).next().is_none() {
             return Ok(());
         }
-        let lab = Lab::new(self.machine, step.timeout)?;
-        let study = Study::new(&lab, command)?;
+        let (lab, crew) = (Lab::new(self.machine, step.timeout)?, Arc::clone(&self.crew));
+        let study = Study::new(&lab, command, &crew, step.number)?;
         // A step that goes wrong by itself is judged for that, and shows nothing under a rule.
         let policy = Policy::new(&[&step.checks], Interference::None);
         let is_usable =
@@ -53,6 +55,30 @@ impl<'m> Runner<'m> {
             .map(|(rule, report)| self.keep(step, &rule.check(), rule.promise, report))
             .collect();
         kept.into_iter().collect()
+    }
+
+    /// Plays these steps only to clear their rules' branches for another machine of the crew.
+    /// Whatever goes wrong is left for that one to find.
+    pub(super) fn help_with_rules(&mut self, steps: &[Step]) -> Option<()> {
+        for (index, step) in steps.iter().enumerate() {
+            let (chosen, later) = (&step.rules.chosen, &steps[index + 1..]);
+            self.advance_clock(step).ok()?;
+            if let (Action::Run(command), false) = (&step.action, chosen.is_empty()) {
+                let lab = Lab::new(self.machine, step.timeout).ok()?;
+                let study = Study::new(&lab, command, &self.crew, step.number).ok()?;
+                for rule in chosen.iter().rev() {
+                    study.help(rule, &step.rules.exceptions(rule.name)).ok()?;
+                }
+                lab.close().ok()?;
+            }
+            let is_needed = |step: &Step| {
+                step.rules.chosen.iter().any(|rule| self.crew.needs_help(step.number, rule.name))
+            };
+            later.iter().any(is_needed).then_some(())?;
+            let plain = Step { rules: Default::default(), advance: None, ..step.clone() };
+            self.step(&plain, options(step, later)).ok()?;
+        }
+        Some(())
     }
 
     /// Gives the files that the race is about, and leaves the machine as it found it.

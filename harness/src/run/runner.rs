@@ -1,6 +1,7 @@
 //! The step loop: runs each step on one machine, and judges it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::background::Background;
 use super::rules::Mark;
@@ -13,7 +14,7 @@ use crate::machine::{
 };
 use crate::mock::script::LostCall;
 use crate::outcome::{Ending, Halt, Miss, Outcome, Verdict, step_title};
-use crate::rules::{BranchId, Report};
+use crate::rules::{BranchId, Crew, Report};
 use crate::scenario::{Action, Row, Step};
 use crate::transcript::{Course, StepRecord, TreeChanges};
 use crate::tree::Listing;
@@ -41,6 +42,7 @@ pub struct Runner<'m> {
     /// What each rule tried.
     pub rules: Vec<Report>,
     pub only_branch: Option<BranchId>,
+    pub crew: Arc<Crew>,
     pub(super) marks: Vec<Mark<'m>>,
 }
 
@@ -78,6 +80,7 @@ impl<'m> Runner<'m> {
             deferred: None,
             rules: Vec::new(),
             only_branch: None,
+            crew: Arc::default(),
             marks: Vec::new(),
         }
     }

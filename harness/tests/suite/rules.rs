@@ -172,6 +172,14 @@ fn a_file_that_is_saved_twice_by_rename_is_sound_if_the_first_loses_nothing() {
     assert_caught(&judged("kill", &twice("echo x")), "rules.kill", "~/data is neither");
 }
 
+#[rstest]
+#[case::moves_an_item_in_two_saves("kill", "['plugins', 'disable', 'old']")]
+#[case::spells_out_a_default_list("settings", "['tools', 'disable', 'web']")]
+fn a_sound_command_of_hermes_raises_no_alarm(#[case] rule: &str, #[case] command: &str) {
+    let plugin = "profiles.default.files.'plugins/old/plugin.yaml' = 'name: old'";
+    assert_passed(&result(&format!("{plugin}\n[[step]]\nrules = ['{rule}']\nhermes = {command}")));
+}
+
 #[test]
 fn a_database_is_judged_by_its_rows() {
     let run = |sql: &str| {
@@ -283,4 +291,15 @@ fn a_mistake_is_refused(#[case] keys: &str, #[case] message: &str) {
 fn a_backup_is_open_to_others() {
     let result = result("[[step]]\nhermes = ['backup']\nrules = ['secrets']");
     assert_caught(&result, "rules.secrets", ".zip has mode 644");
+}
+
+#[test]
+fn branches_shared_between_machines_give_the_report_of_one() {
+    let steps = "[[step]]\nsh = 'echo first >made'\nexpect.exit = 0\n[[step]]\nrules = 'all'\n\
+                 sh = 'set -e; for n in 1 2 3 4 5 6; do echo $n >new-$n; done; echo three >made'";
+    let scratch = Scratch::new();
+    scratch.write("s.toml", format!("{SET_UP}\n{steps}"));
+    let [alone, shared] = ["1", "4"].map(|jobs| scratch.results(&["run", "s.toml", "-j", jobs]));
+    assert_eq!(alone[0]["verdict"], "broken");
+    assert_eq!(alone, shared);
 }
