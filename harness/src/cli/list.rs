@@ -25,6 +25,8 @@ enum What {
     Properties,
     /// Where `known` is not `holds`, as Markdown
     Findings,
+    /// Every key, action, field, operator and rule, as Markdown
+    Reference,
 }
 
 pub fn main(args: &Args) -> Result<u8> {
@@ -49,6 +51,7 @@ pub fn main(args: &Args) -> Result<u8> {
         What::Properties => {
             PROPERTIES.iter().map(|property| (property.name.into(), property.rule.into())).collect()
         }
+        What::Reference => return print(&report::reference::render()).map(|()| 0),
         What::Findings => {
             return print(&report::findings::render(&run::expand(&project.load_all()?, &[], &[])?))
                 .map(|()| 0);

@@ -14,10 +14,13 @@ pub const ALWAYS: [&str; 4] = ["launchctl", "loginctl", "sudo", "systemctl"];
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StubCommand {
+    /// What it prints.
     #[serde(default)]
     pub stdout: String,
+    /// What it prints as errors.
     #[serde(default)]
     pub stderr: String,
+    /// Its exit code. The default is 0.
     #[serde(default)]
     pub exit: u8,
 }

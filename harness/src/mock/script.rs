@@ -11,7 +11,9 @@ use serde_json::{Map, Value, json};
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Reply {
+    /// What the model says.
     pub say: Option<String>,
+    /// The tool that the model calls.
     pub tool: Option<String>,
     /// The tool's arguments.
     #[serde(default)]
@@ -28,6 +30,7 @@ pub struct SideReply {
     /// Text that the request must contain.
     #[serde(default)]
     pub when: String,
+    /// What the model answers.
     pub say: String,
 }
 

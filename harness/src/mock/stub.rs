@@ -29,8 +29,11 @@ pub struct StubReply {
     /// Waits up to a second for a reply above it to fit.
     #[serde(default)]
     pub long_poll: bool,
+    /// The HTTP status. The default is 200.
     pub status: Option<u16>,
+    /// A body that is sent as JSON.
     pub json: Option<Value>,
+    /// A body that is sent as it is.
     #[serde(default)]
     pub text: String,
 }

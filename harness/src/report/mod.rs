@@ -9,6 +9,7 @@ pub mod junit;
 pub mod progress;
 pub mod properties;
 pub mod ranges;
+pub mod reference;
 
 use serde_json::json;
 

@@ -23,14 +23,17 @@ pub type FilesTable = Table<At<PlainOr<FileTable>>>;
 #[serde(deny_unknown_fields)]
 #[schemars(title = "hermes-sim scenario")]
 pub struct ScenarioFile {
+    /// The version of the file format. The default, and the only one, is 1.
     #[schemars(with = "Option<u32>")]
     pub format: Option<toml::Spanned<u32>>,
     /// The right behaviour, in one line.
     pub title: String,
+    /// Notes for a reader.
     #[serde(default, rename = "about")]
     _about: String,
     /// The reports that this reproduces.
     pub source: Option<Strings>,
+    /// Words that select this scenario on the command line.
     #[serde(default)]
     pub tags: Vec<String>,
     /// Names of fake hosts, or "all". The default is linux.
@@ -54,6 +57,7 @@ pub struct ScenarioFile {
     /// Variables for every step. `false` unsets one.
     #[serde(default)]
     pub env: Table<At<Node>>,
+    /// The profiles that the home starts with, by name.
     #[serde(default)]
     pub profiles: Table<ProfileTable>,
     /// Files, by their path under ~.
@@ -73,12 +77,15 @@ pub struct ScenarioFile {
     /// Stub commands on the PATH, each also at {{commands.NAME.path}}.
     #[serde(default)]
     pub commands: Table<StubCommand>,
+    /// Where the verdict is known not to be `holds`.
     pub known: Option<KnownTable>,
     /// `false` turns this scenario's snapshots off.
     pub snapshot: Option<At<PlainOr<SnapshotTable>>>,
+    /// The steps, in the order in which they run.
     #[serde(default, rename = "step")]
     #[schemars(with = "Vec<StepTable>")]
     _step: Vec<IgnoredAny>,
+    /// Variants of the scenario, each run on a machine of its own.
     #[serde(default, rename = "case")]
     _case: Vec<CaseTable>,
 }
@@ -149,6 +156,7 @@ impl Need {
 #[serde(deny_unknown_fields)]
 #[expect(dead_code, reason = "the overlay is made before decoding; this checks the keys")]
 pub struct CaseTable {
+    /// What reports and `--case` call it.
     pub name: At<String>,
     source: Option<Node>,
     hosts: Option<Node>,
@@ -198,9 +206,11 @@ pub struct ProfileTable {
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FileTable {
+    /// The contents of the file.
     pub text: Option<String>,
     /// Makes a symbolic link to this target.
     pub link: Option<String>,
+    /// Makes an empty folder.
     pub dir: Option<bool>,
     /// A file or folder of the project, from the scenario's folder.
     pub copy: Option<At<String>>,
@@ -211,6 +221,7 @@ pub struct FileTable {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StubTable {
+    /// The first reply that fits a request is sent. If none does, the answer is 404.
     #[serde(default)]
     pub replies: Vec<StubReply>,
 }
@@ -219,7 +230,9 @@ pub struct StubTable {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct KnownTable {
+    /// Where an expectation misses: "*", a version specifier, or a list of entries.
     pub broken: Option<At<PlainOr<Vec<At<KnownEntry>>>>>,
+    /// Where Hermes lacks the feature, written in the same way.
     pub absent: Option<At<PlainOr<Vec<At<KnownEntry>>>>>,
     /// What it is, where it is broken.
     pub kind: Option<BrokenKind>,
@@ -230,7 +243,9 @@ pub struct KnownTable {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct KnownEntry {
+    /// The releases, as a version specifier such as ">=0.17".
     pub hermes: Option<At<String>>,
+    /// The names of the fake hosts.
     pub hosts: Option<At<Vec<At<String>>>>,
     /// The kinds of home, of those in `homes`.
     pub homes: Option<At<Vec<At<String>>>>,
@@ -246,5 +261,6 @@ pub struct KnownEntry {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Latin1 {
+    /// Bytes that are not UTF-8, one for each character.
     pub latin1: String,
 }

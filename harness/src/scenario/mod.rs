@@ -42,8 +42,9 @@ pub use facts::Facts;
 pub use known::{BrokenKind, Cause, Known};
 pub use live::read_keys;
 use overlay::Overlay;
-pub use schema::json_schema;
+pub use schema::{json_schema, schema};
 pub use step::{Action, Row, Step};
+pub use step_table::is_action;
 
 const MAX_CASES: usize = 500;
 /// Of a case's title, sources and tags, which stay in memory for every case.

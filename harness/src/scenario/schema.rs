@@ -5,11 +5,15 @@ use serde_json::{Value, json};
 use super::format::ScenarioFile;
 
 pub fn json_schema() -> String {
+    format!("{:#}\n", schema())
+}
+
+pub fn schema() -> Value {
     let generator = schemars::generate::SchemaSettings::draft07().into_generator();
     let mut schema = generator.into_root_schema_for::<ScenarioFile>().to_value();
     allow_placeholders(&mut schema);
     schema["definitions"]["Placeholder"] = json!({ "type": "string", "pattern": r"\{\{" });
-    format!("{schema:#}\n")
+    schema
 }
 
 /// A placeholder can stand for any value, and for any key.

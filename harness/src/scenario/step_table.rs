@@ -24,6 +24,7 @@ const MODES: [&str; 5] = ["background", "terminal", "row", "fault", "sweep"];
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StepTable {
+    /// What reports and later steps call it.
     pub name: Option<At<String>>,
     /// Runs only in these cases.
     #[serde(rename = "cases")]
@@ -60,9 +61,13 @@ pub struct StepTable {
     pub review: Option<At<Vec<At<Reply>>>>,
     /// The model's answers to side calls.
     pub side: Option<At<Vec<SideReply>>>,
+    /// Variables for this step. `false` unsets one.
     pub env: Option<At<Table<At<Node>>>>,
+    /// The folder that it starts in. The default is ~.
     pub cwd: Option<At<String>>,
+    /// The text on its standard input.
     pub stdin: Option<At<String>>,
+    /// The profile that it runs under.
     pub profile: Option<At<String>>,
     /// Runs this step on another Hermes, named as `--hermes` names one.
     pub release: Option<At<String>>,
@@ -86,6 +91,7 @@ pub struct StepTable {
     pub preemptions: Option<At<u8>>,
     /// Runs only this order, such as "a:3 b:5".
     pub order: Option<At<String>>,
+    /// Fails one call on the watched files, or kills the process there.
     pub fault: Option<At<FaultTable>>,
     /// Tries this fault at each change to the watched files.
     pub sweep: Option<At<FaultKind>>,
@@ -124,18 +130,26 @@ pub enum TurnTable {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RowTable {
+    /// What reports and `--case` call the row.
     pub name: At<String>,
+    /// The reports that this row reproduces.
     pub source: Option<Strings>,
+    /// The probe's arguments for this row.
     pub args: Option<At<Node>>,
+    /// As a step's `absent_if`, for this row.
     pub absent_if: Option<Checks>,
+    /// As a step's `require`, for this row.
     pub require: Option<Checks>,
+    /// As a step's `expect`, for this row.
     pub expect: Option<Checks>,
+    /// As a scenario's `known`, for this row.
     pub known: Option<KnownTable>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FaultTable {
+    /// What happens at the call: kill, ENOSPC, EACCES or EIO.
     pub with: FaultKind,
     /// The kind of call, such as "rename". The default is any change.
     pub call: Option<At<String>>,
@@ -172,7 +186,7 @@ fn has_place_in_command(key: &str, action: &str) -> bool {
     }
 }
 
-fn is_action(key: &str) -> bool {
+pub fn is_action(key: &str) -> bool {
     COMMANDS.contains(&key) || OTHER_ACTIONS.contains(&key)
 }
 

@@ -6,10 +6,13 @@ fn read(name: &str) -> String {
     fs::read_to_string(format!("{REPOSITORY}/{name}")).unwrap().replace("\r\n", "\n")
 }
 
-#[test]
-fn the_findings_page_is_in_step_with_the_scenarios() {
-    let made = stdout(&Scratch::new().sim(&["list", "findings"]).assert().success());
-    assert!(made == read("docs/findings.md"), "run `cargo run -- list findings >docs/findings.md`");
+#[rstest::rstest]
+fn a_generated_page_is_up_to_date(#[values("findings", "reference")] page: &str) {
+    let made = stdout(&Scratch::new().sim(&["list", page]).assert().success());
+    assert!(
+        made == read(&format!("docs/{page}.md")),
+        "run `cargo run -- list {page} >docs/{page}.md`"
+    );
 }
 
 #[test]
