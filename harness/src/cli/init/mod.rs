@@ -122,7 +122,8 @@ fn complete(subject: &Subject, file: &str) -> Result<()> {
 
 fn workflow(repository: &str) -> String {
     let source = match repository {
-        "" => "hermes-sim".into(),
+        // By its bare name, a job would install whatever an index has under it.
+        "" => ".github/hermes_sim-*.whl".into(),
         url => shell_word(&format!("git+{url}")),
     };
     template!("workflow.yml").replace("@SOURCE@", &source)
