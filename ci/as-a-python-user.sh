@@ -28,6 +28,8 @@ if pytest >"$scratch/output"; then
 fi
 grep 'the greeter is broken' "$scratch/output"
 
+"$repository/ci/tutorial.sh"
+
 mkdir "$scratch/tests"
 cd "$scratch/tests"
 cp "$repository"/harness/tests/python/*.py .

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs the tests where user namespaces are refused, as they are in default Docker.
+# Runs a command, or else all the tests, where user namespaces are refused, as in default Docker.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-bwrap --dev-bind / / --unshare-user --disable-userns cargo test "$@"
+(($#)) || set -- cargo test
+bwrap --dev-bind / / --unshare-user --disable-userns "$@"
