@@ -1,0 +1,60 @@
+//! This build against the first release, each with its own install of Hermes, as a user has it.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::measure::{BINARY, Fixture, REPOSITORY, compare, output, time};
+
+const COMMIT: &str = "2ffc23f";
+/// The two builds take turns at this many shares of the scenarios.
+const SHARDS: usize = 8;
+
+/// The commit's tree, built once and then kept.
+fn baseline() -> PathBuf {
+    let tree = Path::new(env!("CARGO_TARGET_TMPDIR")).join(COMMIT);
+    if !tree.join("Cargo.toml").exists() {
+        let archive = Command::new("git").args(["-C", REPOSITORY, "archive", COMMIT]).output();
+        tar::Archive::new(&archive.unwrap().stdout[..]).unpack(&tree).unwrap();
+    }
+    let build = ["build", "--release", "--locked", "--target-dir", "target"];
+    output(Command::new(env!("CARGO")).args(build).current_dir(&tree));
+    output(Command::new(binary_in(&tree)).args(["exec", "true"]));
+    tree
+}
+
+fn binary_in(tree: &Path) -> PathBuf {
+    tree.join("target/release/hermes-sim")
+}
+
+pub fn one_turn(fixture: &Fixture) {
+    let turn = "title = 't'\n[[step]]\nchat = 'hi'\nmodel = [{ say = 'hello' }]\n\
+                expect.stdout.contains = 'hello'";
+    fixture.write("s.toml", turn);
+    let old = binary_in(&baseline());
+    compare(
+        &format!("a chat turn / {COMMIT}"),
+        "0.85x",
+        11,
+        || time(&mut fixture.sim("run s.toml")),
+        || time(Command::new(&old).args(["run", "s.toml"]).current_dir(&fixture.folder)),
+    );
+}
+
+pub fn its_scenarios(_: &Fixture) {
+    let (tree, mut totals) = (baseline(), [0.0; 2]);
+    for shard in 1..=SHARDS {
+        for (total, binary) in totals.iter_mut().zip([BINARY.into(), binary_in(&tree)]) {
+            let mut run = Command::new(binary);
+            *total +=
+                time(run.args(["run", "--shard", &format!("{shard}/{SHARDS}")]).current_dir(&tree));
+        }
+        eprintln!("{shard} of {SHARDS} shares: {:.0} s / {:.0} s", totals[0], totals[1]);
+    }
+    compare(
+        &format!("the scenarios of {COMMIT} / {COMMIT}"),
+        "0.75x",
+        1,
+        || totals[0],
+        || totals[1],
+    );
+}

@@ -1,0 +1,96 @@
+//! Prints the figures of docs/performance.md, each as a ratio of two things timed in this one run.
+//! `cargo bench -- NAME...` runs only some. Needs bubblewrap, git and the linters' pytest.
+
+mod baseline;
+mod growth;
+mod measure;
+
+use std::fs;
+
+use measure::{Fixture, compare, output, time, time_and_memory};
+
+type Benchmark = fn(&Fixture);
+
+fn main() {
+    let wanted: Vec<_> =
+        std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let benchmarks: [(&str, Benchmark); 8] = [
+        ("world", empty_world),
+        ("step", one_step),
+        ("turn", baseline::one_turn),
+        ("scenarios", baseline::its_scenarios),
+        ("branches", branches),
+        ("growth", growth::all),
+        ("paths", paths),
+        ("memory", memory),
+    ];
+    for (_, benchmark) in benchmarks
+        .iter()
+        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))
+    {
+        benchmark(&Fixture::new());
+    }
+}
+
+fn empty_world(fixture: &Fixture) {
+    compare(
+        "an empty world / bwrap",
+        "1.5x",
+        201,
+        || time(&mut fixture.sim("exec -- true")),
+        || time(fixture.bwrap(None).arg("true")),
+    );
+}
+
+fn one_step(fixture: &Fixture) {
+    let hermes = fixture.venv.join("bin/hermes");
+    compare(
+        "hermes profile list / bwrap",
+        "1.10x",
+        41,
+        || time(&mut fixture.sim("exec -- hermes profile list")),
+        || time(fixture.bwrap(None).arg(&hermes).args(["profile", "list"])),
+    );
+}
+
+fn branches(fixture: &Fixture) {
+    let step = r#"
+title = "t"
+[[step]]
+python = """
+import hermes_cli.config
+for number in range(12):
+    with open(f"file-{number}", "w") as file:
+        file.write("text")
+"""
+rules = ["full-disk"]"#;
+    fixture.write("s.toml", step);
+    let run = |jobs| time(&mut fixture.sim(&format!("run s.toml --jobs {jobs}")));
+    compare("a rule's branches on two cores / on one", "none", 3, || run(2), || run(1));
+}
+
+fn paths(fixture: &Fixture) {
+    const CHECK: &str = "check paths --cases 100000";
+    output(&mut fixture.sim(&format!("{CHECK} --log-inputs inputs")));
+    let bare_loop = || {
+        let mut command = fixture.bwrap(None);
+        command.arg(fixture.venv.join("bin/python")).args(["-c", include_str!("bare_loop.py")]);
+        output(command.stdin(fs::File::open(fixture.folder.path().join("inputs")).unwrap()))
+            .trim()
+            .parse()
+            .unwrap()
+    };
+    // A rate is the inverse of a time.
+    compare("rate of `check paths` / a bare loop", "at least 0.7x", 3, bare_loop, || {
+        time(&mut fixture.sim(CHECK))
+    });
+}
+
+fn memory(fixture: &Fixture) {
+    for (name, arguments) in
+        [("check paths --cases 100000", "check paths --cases 100000"), ("the catalogue", "run")]
+    {
+        let (_, peak) = time_and_memory(&mut fixture.sim(arguments));
+        println!("{:42} {peak:5.0} MB (target 100 MB)", format!("peak memory on {name}"));
+    }
+}
