@@ -35,13 +35,17 @@ fn every_broken_case_has_a_kind_and_a_cause() {
 
 #[test]
 fn the_audit_runs_or_excludes_every_command_of_hermes() {
-    let read = |name: &str| fs::read_to_string(format!("{REPOSITORY}/ci/audit/{name}")).unwrap();
-    let excluded: BTreeMap<String, Vec<String>> = toml::from_str(&read("excluded.toml")).unwrap();
-    let audit: toml::Table = read("scenarios/commands.toml").parse().unwrap();
-    let words = |case: &toml::Value| {
-        case["vars"]["command"].clone().try_into::<Vec<String>>().unwrap().join(" ") + " "
-    };
-    let audited: Vec<_> = audit["case"].as_array().unwrap().iter().map(words).collect();
+    let excluded = fs::read_to_string(format!("{REPOSITORY}/ci/audit/excluded.toml")).unwrap();
+    let excluded: BTreeMap<String, Vec<String>> = toml::from_str(&excluded).unwrap();
+    let mut audited = Vec::new();
+    for entry in fs::read_dir(format!("{REPOSITORY}/ci/audit/scenarios")).unwrap() {
+        let audit: toml::Table =
+            fs::read_to_string(entry.unwrap().path()).unwrap().parse().unwrap();
+        let cases = audit["case"].as_array().unwrap();
+        for command in cases.iter().filter_map(|case| case["vars"].get("command")) {
+            audited.push(command.clone().try_into::<Vec<String>>().unwrap().join(" ") + " ");
+        }
+    }
     let listed = Scratch::new()
         .sim(&["exec", "--", "python", "-c", include_str!("list_commands.py")])
         .assert()
