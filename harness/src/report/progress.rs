@@ -56,7 +56,9 @@ impl Progress {
                 Some(true) => format!("ok: {}", row.full_name()),
                 None => format!("skipped: {}", row.full_name()),
             };
-            self.bar.suspend(|| notice(format!("[{}/{total}] {line}", self.bar.position() + 1)));
+            // The bar is locked while it is suspended, so ask it first.
+            let done = self.bar.position() + 1;
+            self.bar.suspend(|| notice(format!("[{done}/{total}] {line}")));
             self.last_line = Instant::now();
         }
         self.note(event);
