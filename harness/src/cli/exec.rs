@@ -8,7 +8,7 @@ use crate::host;
 use crate::machine::{Machine, Spec};
 use crate::project::Project;
 use crate::run::{self, Run};
-use crate::world::{Exit, Streams, terminal};
+use crate::world::{Exit, Streams, World, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,6 +29,7 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Result<u8> {
+    World::expect_one();
     let project = Project::here()?;
     let run = args.scenario.as_ref().map(|name| first_run(&project, name, args)).transpose()?;
     let host = match (&args.host, &run) {
@@ -42,6 +43,7 @@ pub fn main(args: &Args) -> Result<u8> {
     };
     let exit = execute(&machine, &args.command)
         .map_err(|error| Error::machine(format!("the command was stopped: {error}")))?;
+    machine.abandon();
     Ok(exit.code() as u8)
 }
 

@@ -82,6 +82,16 @@ impl Machine {
         World::with_isolation(start).map_err(Error::machine)?
     }
 
+    /// For a program that is about to exit, and need not wait while the kernel takes the
+    /// namespaces apart. No process outlives this call.
+    pub fn abandon(self) {
+        if self.world.layout.isolation == Isolation::Namespaces
+            && self.world.end_processes().is_ok()
+        {
+            std::mem::forget(self);
+        }
+    }
+
     /// A command in the home folder, with the machine's environment.
     pub fn launch(&self, argv: impl IntoIterator<Item = impl Into<std::ffi::OsString>>) -> Launch {
         Launch::new(argv, self.env.clone(), &self.world.layout.home)

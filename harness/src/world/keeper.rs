@@ -18,8 +18,20 @@ pub struct Keeper {
     process: Child,
 }
 
+/// One that was started before it was needed.
+static EARLY: Mutex<Option<Keeper>> = Mutex::new(None);
+
 impl Keeper {
+    pub fn start_early() {
+        *EARLY.lock().unwrap_or_else(PoisonError::into_inner) = Self::spawn().ok();
+    }
+
     pub fn start() -> io::Result<Self> {
+        let early = EARLY.lock().unwrap_or_else(PoisonError::into_inner).take();
+        early.map_or_else(Self::spawn, Ok)
+    }
+
+    fn spawn() -> io::Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
         // `unshare` needs a process with one thread, so the world starts from a new one.
         let process = Command::new("/proc/self/exe")

@@ -49,6 +49,11 @@ pub struct World {
 }
 
 impl World {
+    /// Lets the next world's keeper load while the caller gets its plan ready.
+    pub fn expect_one() {
+        Keeper::start_early();
+    }
+
     /// Starts a world with the best isolation that this machine allows.
     pub fn start(plan: &Plan) -> Result<Self, Refusal> {
         if let Some(isolation) = Isolation::forced()?.or(CHOSEN.get().map(|chosen| chosen.0)) {
