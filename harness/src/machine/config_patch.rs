@@ -12,7 +12,7 @@ use crate::mock::model::MODEL_NAME;
 use crate::world::{FileOp, World};
 use crate::yaml;
 
-pub fn keys(model_url: &str, via: Via) -> Value {
+fn keys(model_url: &str, via: Via, folder: &Path) -> Value {
     let mut keys = json!({
         "model": { "provider": "custom", "default": MODEL_NAME, "base_url": model_url, "context_length": 200_000 },
         // The rest stop downloads, and calls that the script would have to answer.
@@ -26,6 +26,10 @@ pub fn keys(model_url: &str, via: Via) -> Value {
     });
     if let Some((name, section)) = via.lent_section() {
         keys[name] = section;
+    }
+    // Later versions refuse a named profile its own gateway, and warn of this key in the default.
+    if via.starts_gateway() && folder.parent().is_some_and(|parent| parent.ends_with("profiles")) {
+        keys["gateway"] = json!({ "standalone": true });
     }
     keys
 }
@@ -50,7 +54,7 @@ enum Content {
 }
 
 /// Lends to every profile of these homes. Which one Hermes picks is Hermes's business.
-pub fn lend(world: &World, hermes: &Hermes, homes: &[PathBuf], keys: &Value) -> Lent {
+pub fn lend(world: &World, hermes: &Hermes, homes: &[PathBuf], model_url: &str, via: Via) -> Lent {
     let children = |folder: &Path| world.inspect(folder).ok()??.children;
     let mut folders = Vec::new();
     for home in homes {
@@ -61,8 +65,9 @@ pub fn lend(world: &World, hermes: &Hermes, homes: &[PathBuf], keys: &Value) -> 
     let version = hermes.own_version();
     let mut lent = Lent { patches: Vec::new(), bypasses: Vec::new() };
     for folder in folders {
-        let path = folder.join("config.yaml");
-        if let Some(cause) = lend_keys(world, &path, keys, &mut lent.patches).unwrap_or_else(Some) {
+        let (path, keys) = (folder.join("config.yaml"), keys(model_url, via, &folder));
+        if let Some(cause) = lend_keys(world, &path, &keys, &mut lent.patches).unwrap_or_else(Some)
+        {
             let shown = path.strip_prefix(&world.layout.home).map(|rest| Path::new("~").join(rest));
             let bypass = format!("{} {cause}", shown.as_ref().unwrap_or(&path).display());
             if !lent.bypasses.contains(&bypass) {
@@ -180,8 +185,21 @@ mod tests {
     #[case("", None)]
     fn a_model_of_its_own_is_reported(#[case] config: &str, #[case] clause: Option<&str>) {
         assert_eq!(
-            own_model(&yaml::parse(config).unwrap(), &keys("here", Via::Cli)).as_deref(),
+            own_model(&yaml::parse(config).unwrap(), &keys("here", Via::Cli, Path::new("")))
+                .as_deref(),
             clause
         );
+    }
+
+    #[rstest::rstest]
+    #[case(Via::Cron, ".hermes/profiles/work", true)]
+    #[case(Via::Cron, ".hermes", false)]
+    #[case(Via::Cli, ".hermes/profiles/work", false)]
+    fn only_a_named_profiles_gateway_stands_alone(
+        #[case] via: Via,
+        #[case] folder: &str,
+        #[case] is_lent: bool,
+    ) {
+        assert_eq!(keys("here", via, Path::new(folder))["gateway"]["standalone"] == true, is_lent);
     }
 }

@@ -85,7 +85,8 @@ impl Machine {
                 &self.world,
                 &self.install_for(command)?.hermes,
                 &homes,
-                &config_patch::keys(&self.model.url(), command.via()),
+                &self.model.url(),
+                command.via(),
             );
             (patches, bypasses) = (lent.patches, lent.bypasses);
         }

@@ -38,6 +38,10 @@ impl Via {
         }
     }
 
+    pub(super) fn starts_gateway(self) -> bool {
+        matches!(self, Self::Telegram | Self::Cron | Self::Api)
+    }
+
     fn port(self) -> u16 {
         FIRST_PORT + self as u16
     }
