@@ -95,12 +95,16 @@ impl Noise {
         self.lines.get(&self.mask(path)).is_some_and(|patterns| patterns.is_noisy(line))
     }
 
+    /// The text with a `*` for each part that differs.
+    pub fn mask_text(&self, path: &str, text: &str) -> String {
+        let Some(patterns) = self.lines.get(&self.mask(path)) else { return text.into() };
+        lines(text).iter().map(|line| patterns.mask(line)).collect()
+    }
+
     /// Whether the file holds times and ids, and no word besides.
     pub fn is_all_noise(&self, path: &str, file: &File) -> bool {
-        let (Some(patterns), Some(text)) = (self.lines.get(&self.mask(path)), file.text()) else {
-            return false;
-        };
-        lines(&text).iter().all(|line| !patterns.mask(line).contains(char::is_alphanumeric))
+        let text = file.text().filter(|_| self.lines.contains_key(&self.mask(path)));
+        text.is_some_and(|text| !self.mask_text(path, &text).contains(char::is_alphanumeric))
     }
 
     /// Whether they could be the same file after two clean runs. Modes are not compared.

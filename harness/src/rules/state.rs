@@ -82,7 +82,10 @@ pub fn is_within(path: &str, folder: &str) -> bool {
 
 /// Words and not lines, since a file may be written back in another layout.
 pub fn words(file: Option<&File>) -> BTreeSet<String> {
-    let text = file.map(|file| String::from_utf8_lossy(file.bytes())).unwrap_or_default();
+    words_of(&file.map(|file| String::from_utf8_lossy(file.bytes())).unwrap_or_default())
+}
+
+pub fn words_of(text: &str) -> BTreeSet<String> {
     text.split(|c: char| !c.is_alphanumeric())
         .filter(|word| !word.is_empty())
         .map(String::from)

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use super::lab::{Lab, Trial};
-use super::state::words;
+use super::state::{File, words_of};
 use super::{BranchId, Crew, Exceptions, Experiment, Finding, Plan, Report, Rule, Subject, homes};
 use crate::machine::{Command, Observation, Program};
 use crate::outcome::Halt;
@@ -53,11 +53,12 @@ impl<'s> Study<'s> {
         self.lab.run(self.command)
     }
 
-    /// What the clean run carries over from the old text to the new.
+    /// What the clean run carries over from the old text to the new. A part of a time or an id is
+    /// in both only by chance.
     pub(super) fn kept_words(&self, path: &str) -> BTreeSet<String> {
         let [old, new] = [&self.lab.before, &self.clean.state]
-            .map(|state| words(state.files.get(path).filter(|file| file.text().is_some())));
-        &old & &new
+            .map(|state| state.files.get(path).and_then(File::text).unwrap_or_default());
+        &words_of(&old) & &words_of(&self.lab.noise().mask_text(path, &new))
     }
 
     /// The arguments of a `hermes` command, which say what it means to change.

@@ -172,6 +172,12 @@ fn a_file_that_is_saved_twice_by_rename_is_sound_if_the_first_loses_nothing() {
     assert_caught(&judged("kill", &twice("echo x")), "rules.kill", "~/data is neither");
 }
 
+#[test]
+fn a_word_that_comes_back_as_part_of_an_id_was_not_kept() {
+    let script = r"printf 'one\nbusy\n' >t; mv t data; printf 'one\nid 7-two-%s\n' $(date +%N) >t; mv t data";
+    assert_passed(&judged("kill", script));
+}
+
 #[rstest]
 #[case::moves_an_item_in_two_saves("kill", "['plugins', 'disable', 'old']")]
 #[case::spells_out_a_default_list("settings", "['tools', 'disable', 'web']")]
