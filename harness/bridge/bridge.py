@@ -95,6 +95,15 @@ def keep_unhandled_warnings(path: str) -> None:
         logging.lastResort.addFilter(copy)
 
 
+def hush_daemon_threads() -> None:
+    """What they log while Python shuts down under them depends on timing alone."""
+    import logging
+    import threading
+
+    if logging.lastResort is not None:
+        logging.lastResort.filters.insert(0, lambda _: not threading.current_thread().daemon)
+
+
 def answer(request: Message) -> Message:
     if "log" in request:
         keep_unhandled_warnings(request["log"])
@@ -116,6 +125,8 @@ def main() -> None:
             sys.stdout.flush()
             out.write(reply)
             out.flush()
+    if "logging" in sys.modules:
+        hush_daemon_threads()
 
 
 if __name__ == "__main__":

@@ -33,6 +33,7 @@ impl Args {
             Some(root) => Subject::Project(root.into()),
             None => Subject::all_of_hermes(),
         })?;
+        versions.iter().try_for_each(|hermes| coverage.check_names(hermes))?;
         versions.iter().map(|hermes| hermes.measured(&coverage)).collect()
     }
 

@@ -94,3 +94,13 @@ fn a_wrong_module_is_refused_and_an_empty_measurement_leaves_no_old_report() {
     run().assert().success().stderr(contains("no measured line was reached"));
     assert!(!scratch.path("out/coverage.xml").exists());
 }
+
+#[test]
+fn a_steps_release_may_be_older_than_a_measured_module() {
+    let scenario = "title = 't'\n[[step]]\nrelease = '0.13.0'\nsh = 'true'\nexpect.exit = 0\n\
+                    [[step]]\npython = 'import tools.threat_patterns'\nexpect.exit = 0";
+    let scratch = Scratch::new();
+    let run = ["run", "s.toml", "--coverage", "out", "--cover", "tools.threat_patterns"];
+    scratch.write("s.toml", scenario).sim(&run).assert().success();
+    assert!(reached(&scratch, "tools/threat_patterns.py").iter().any(|line| line.1));
+}

@@ -109,3 +109,23 @@ fn text_for_a_terminal_that_does_not_read_ends_in_a_timeout() {
     let step = "sh = 'stty raw -echo; echo deaf; exec sleep 300'\ntimeout = 2\nexpect.exit = 0";
     assert_verdict(&format!("[[step]]\n{step}\nterminal = {turns}"), "error", "timed out");
 }
+
+#[test]
+fn what_a_daemon_thread_logs_during_shutdown_is_no_crash() {
+    let step = r#"
+[[step]]
+expect.stderr = "from the main thread\n"
+python = '''
+import atexit, logging, threading
+ending = threading.Event()
+
+def work():
+    ending.wait()
+    logging.getLogger("worker").warning("too late", exc_info=RuntimeError())
+
+thread = threading.Thread(target=work, daemon=True)
+thread.start()
+atexit.register(lambda: (ending.set(), thread.join(), logging.getLogger("main").warning("from the main thread")))
+'''"#;
+    assert_holds(step);
+}

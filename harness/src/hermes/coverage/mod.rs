@@ -50,6 +50,21 @@ impl Coverage {
         Ok(Arc::new(Self { subject, records: tempfile::tempdir().map_err(Error::machine)? }))
     }
 
+    /// Asked only of a run's own Hermes, since a step's `release` may be older than a module.
+    pub fn check_names(&self, hermes: &Hermes) -> Result<()> {
+        let Subject::Modules(names) = &self.subject else { return Ok(()) };
+        for name in names {
+            if hermes.module_paths(name)?.is_empty() {
+                return Err(Error::input(format!(
+                    "Hermes {} has no module `{name}`\n  fix: give --cover a name as `import` \
+                     takes it, such as tools.approval, or `{ALL_OF_HERMES}` for all",
+                    hermes.label()
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// The files and folders on this machine that the report is about.
     fn sources<'h>(&self, versions: impl IntoIterator<Item = &'h Hermes>) -> Result<Vec<PathBuf>> {
         match &self.subject {
@@ -94,8 +109,6 @@ impl Coverage {
 impl Hermes {
     /// The same Hermes, with coverage.py started in every process of its Python.
     pub fn measured(&self, coverage: &Arc<Coverage>) -> Result<Self> {
-        // A wrong name is told before anything runs.
-        coverage.sources([self])?;
         let installer = Installer::new(self)?;
         let identity = format!("{:?} {:?} {REQUIREMENT} {START}", self.venv, installer.present);
         let venv = cache_folder()?.join("coverage").join(hex_digest(identity.as_bytes(), 16));
@@ -127,15 +140,7 @@ impl Hermes {
             (ALL_OF_HERMES, None) => dependencies::paths_of_hermes(&folder).into_iter().collect(),
             _ => ["", ".py"].map(|end| folder.join(name.replace('.', "/") + end)).into(),
         };
-        let found: Vec<_> = candidates.into_iter().filter(is_code).collect();
-        if found.is_empty() {
-            return Err(Error::input(format!(
-                "Hermes {} has no module `{name}`\n  fix: give --cover a name as `import` takes \
-                 it, such as tools.approval, or `{ALL_OF_HERMES}` for all",
-                self.label()
-            )));
-        }
-        Ok(found)
+        Ok(candidates.into_iter().filter(is_code).collect())
     }
 }
 
