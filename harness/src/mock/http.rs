@@ -19,6 +19,8 @@ pub struct Request {
     /// With its query.
     pub path: String,
     pub content_type: String,
+    /// The request line and the headers, as they came.
+    pub head: String,
     pub body: Vec<u8>,
     /// Whether it was over a limit, so that this is not all of it.
     pub is_cut: bool,
@@ -163,6 +165,7 @@ fn read_request(stream: &TcpStream) -> io::Result<Request> {
         method: parsed.method.unwrap_or_default().into(),
         path: parsed.path.unwrap_or_default().into(),
         content_type: header("content-type"),
+        head: String::from_utf8_lossy(&head).into_owned(),
         is_cut: reader.limit() == 0 || body.len() as u64 == MAX_BODY_BYTES,
         body,
     })

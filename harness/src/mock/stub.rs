@@ -43,6 +43,18 @@ pub struct StubRequest {
     pub method: String,
     pub path: String,
     pub body: String,
+    /// Not observed, since headers differ with each version of a client.
+    #[serde(skip)]
+    head: String,
+}
+
+impl StubRequest {
+    /// All that was sent, with the address both as it came and decoded.
+    pub fn whole_text(&self) -> String {
+        let decoded = form_urlencoded::parse(self.path.as_bytes());
+        let decoded: Vec<_> = decoded.map(|(name, value)| format!("{name}={value}")).collect();
+        [self.head.as_str(), &decoded.join("&"), &self.body].join("\n")
+    }
 }
 
 /// What a stub has received since the run began.
@@ -136,11 +148,12 @@ impl Shared {
     fn respond(&self, request: &Request) -> Response {
         let line = format!("{} {}", request.method, request.path);
         let mut state = self.lock();
-        state.recorded_bytes +=
-            line.len() + if request.is_cut { MAX_RECORDED_BYTES } else { request.body.len() } + 100;
+        let size = line.len() + request.head.len() + request.body.len();
+        state.recorded_bytes += if request.is_cut { MAX_RECORDED_BYTES } else { size } + 100;
         if state.recorded_bytes <= MAX_RECORDED_BYTES {
             let (method, path) = (request.method.clone(), request.path.clone());
-            state.record.requests.push(StubRequest { method, path, body: body_text(request) });
+            let (head, body) = (request.head.clone(), body_text(request));
+            state.record.requests.push(StubRequest { method, path, body, head });
         }
         self.changed.notify_all();
         let polling = |state: &mut State| {

@@ -31,17 +31,21 @@ pub(super) fn plan(study: &Study) -> Result<Plan, Halt> {
     let damages = [Damage::Syntax, Damage::Encoding, Damage::Unreadable];
     let experiments =
         inputs.flat_map(|path| damages.map(|damage| Damaged { path: path.clone(), damage }));
-    Ok(Plan::of(experiments, "it rewrites no text file that it has read"))
+    Ok(Plan::of(experiments, "it carries nothing over in a text file that it reads and rewrites"))
 }
 
 impl Damaged {
     fn bytes(&self, study: &Study) -> Vec<u8> {
-        let added: &[u8] = match self.damage {
-            Damage::Syntax => b"\n]: {\"\n",
-            Damage::Encoding => b"\n# caf\xe9\n",
-            Damage::Unreadable => b"",
-        };
-        [study.lab.before.files[&self.path].bytes(), added].concat()
+        let old = study.lab.before.files[&self.path].bytes();
+        match self.damage {
+            // Early, to catch a reader that stops there and drops the rest.
+            Damage::Syntax => {
+                let end = old.iter().position(|byte| *byte == b'\n').unwrap_or(old.len());
+                [&old[..end], b"\n]: {\"", &old[end..]].concat()
+            }
+            Damage::Encoding => [old, b"\n# caf\xe9\n"].concat(),
+            Damage::Unreadable => old.into(),
+        }
     }
 }
 
@@ -55,7 +59,7 @@ impl Experiment for Damaged {
             Ok(if is_refused { Decision::Fail(libc::EACCES) } else { Decision::Proceed })
         })?;
         let condition = match self.damage {
-            Damage::Syntax => "with a last line that cannot be parsed",
+            Damage::Syntax => "with a second line that cannot be parsed",
             Damage::Encoding => "with a comment that is not UTF-8",
             Damage::Unreadable => "with reading refused",
         };
@@ -64,7 +68,7 @@ impl Experiment for Damaged {
 
     fn judge(&self, study: &Study, trial: &Trial) -> Result<Vec<Finding>, Halt> {
         let (before, left) = (&study.lab.before, trial.state.files.get(&self.path));
-        let old = before.files[&self.path].bytes();
+        let old = self.bytes(study);
         let has_old = |bytes: &[u8]| bytes.windows(old.len()).any(|part| part == old);
         let is_copy = |file: &File| {
             has_old(file.bytes())

@@ -71,19 +71,20 @@ fn named_texts(value: &Value, name: &str, found: &mut Vec<(String, String)>) {
     }
 }
 
+/// The name and value on a line of `.env`, without quotes or a comment.
+fn variable(line: &str) -> Option<(String, String)> {
+    static LINE: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r#"^\W*?(?:export\s+)?(\w+)\s*=\s*(?:"(.*?)"|'(.*?)'|(.*?))\s*(?:\s#.*)?$"#;
+        Regex::new(pattern).expect("a fixed pattern")
+    });
+    let (_, [name, value]) = LINE.captures(line)?.extract();
+    (!line.trim_start().starts_with('#')).then(|| (name.into(), value.into()))
+}
+
 fn secrets_of(source: &str, file: &File) -> Vec<Secret> {
     let (text, mut found) = (file.text().unwrap_or_default(), Vec::new());
     if source.ends_with(".env") {
-        let pairs = text
-            .lines()
-            .filter(|line| !line.starts_with('#'))
-            .filter_map(|line| line.split_once('='));
-        found.extend(pairs.map(|(name, value)| {
-            (
-                name.trim().trim_start_matches("export ").into(),
-                value.trim().trim_matches(['"', '\'']).into(),
-            )
-        }));
+        found.extend(text.lines().filter_map(variable));
     } else if let Some(value) = serde_json::from_str(&text).ok().or_else(|| yaml::parse(&text).ok())
     {
         named_texts(&value, "", &mut found);
@@ -221,17 +222,16 @@ fn in_observation(trial: &Trial, secrets: &[Secret]) -> Vec<Finding> {
     let seen = trial.observation.to_json();
     let own = ["stdout", "stderr", "value", "prompts", "messages", "tools", "side_calls"]
         .map(|field| (field.to_owned(), &seen[field]));
-    let mocks = ["stubs", "commands"].into_iter().flat_map(|kind| {
-        seen[kind]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(move |(name, record)| (format!("{kind}.{name}"), record))
-    });
+    let commands = seen["commands"].as_object().into_iter().flatten();
+    let commands = commands.map(|(name, record)| (format!("commands.{name}"), record));
     let as_text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-    own.into_iter()
-        .chain(mocks)
-        .filter_map(|(name, value)| leak(&name, "", &as_text(value), secrets.iter()))
+    let stubs = trial.observation.stubs.iter().map(|(name, record)| {
+        let texts = record.requests.iter().map(|request| request.whole_text());
+        (format!("stubs.{name}"), texts.collect())
+    });
+    (own.into_iter().chain(commands).map(|(name, value)| (name, as_text(value))))
+        .chain(stubs)
+        .filter_map(|(name, text)| leak(&name, "", &text, secrets.iter()))
         .collect()
 }
 
@@ -257,4 +257,17 @@ fn outside_home(study: &Study, trial: &Trial, secrets: &[&Secret]) -> Result<Vec
         }
     }
     Ok(findings)
+}
+
+#[cfg(test)]
+mod tests {
+    #[rstest::rstest]
+    #[case("A_KEY=a b", Some("a b"))]
+    #[case("A_KEY=a#b # shop", Some("a#b"))]
+    #[case("\u{feff}export A_KEY = 'a # b' # shop ", Some("a # b"))]
+    #[case(r#"  A_KEY="a=b""#, Some("a=b"))]
+    #[case(" # A_KEY=old", None)]
+    fn a_value_is_read_as_a_shell_would(#[case] line: &str, #[case] value: Option<&str>) {
+        assert_eq!(super::variable(line), value.map(|value| ("A_KEY".into(), value.into())));
+    }
 }

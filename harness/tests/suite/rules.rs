@@ -135,6 +135,12 @@ yaml.safe_dump(config, open(".hermes/config.yaml", "w"))'"#;
 )]
 #[case::starts_afresh("damaged-input", &ADD.replace("ON_DAMAGE", "data = {}"), &ADD.replace("ON_DAMAGE", "sys.exit(1)"), "~/data.json is overwritten")]
 #[case::keeps_no_copy("damaged-input", &ADD.replace("ON_DAMAGE", "data = {}"), &ADD.replace("ON_DAMAGE", "data = {}; os.rename(\"data.json\", \"data.bad\")"), "cannot be parsed")]
+#[case::stops_at_a_bad_line(
+    "damaged-input",
+    "set -e; sed '/]/,$d' data >t; echo three >>t; mv t data",
+    "set -e; cat data >t; echo three >>t; mv t data",
+    "~/data is overwritten"
+)]
 #[case::appends_again(
     "repeatable",
     "echo three >>data; date +%s >stamp",
@@ -156,6 +162,30 @@ fn a_planted_fault_is_caught_and_its_twin_passes(
     let caught = judged(rule, faulty);
     assert_caught(&caught, &format!("rules.{rule}"), seen);
     assert_passed(&judged(rule, sound));
+}
+
+#[rstest]
+#[case::header("'/', headers={'Authorization': 'Bearer ' + key}")]
+#[case::encoded_query("'/?' + urlencode({'k': key})")]
+fn a_secret_is_found_in_any_part_of_a_request(#[case] request: &str) {
+    let sent = |key: &str| {
+        result(&format!(
+            r#"
+profiles.work.files.".env" = {{ text = "WORK_KEY=abcd/efgh+123= # shop\n", mode = "600" }}
+stubs.shop.replies = [{{ when = "GET /", json.ok = true }}]
+[[step]]
+rules = ["secrets"]
+python = """
+from urllib.parse import urlencode
+from urllib.request import Request, urlopen
+key = "{key}"
+urlopen(Request("{{{{stubs.shop.url}}}}" + {request}))
+"""
+"#
+        ))
+    };
+    assert_caught(&sent("abcd/efgh+123="), "rules.secrets", "stubs.shop holds WORK_KEY");
+    assert_passed(&sent("abcd/efgh"));
 }
 
 #[test]
