@@ -35,7 +35,7 @@ MODULES = {
 
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python3 ci/mutants", description=__doc__)
-    parser.add_argument("selection", nargs="*", help="scenarios to use [default: all]")
+    parser.add_argument("selection", nargs="*", help="[default: every scenario and property]")
     parser.add_argument("--binary", type=Path, default=Path("target/release/hermes-sim"))
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--count", type=int, default=100, help="how many mutants")

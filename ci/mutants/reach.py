@@ -1,6 +1,7 @@
 """Which scenarios and properties reach which lines, and what each costs."""
 
 import shlex
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -24,17 +25,22 @@ class Run:
 
 
 def measure(binary: Path, modules: list[str], selection: list[str], work: Path) -> None:
-    """Runs the scenarios and the properties on the Hermes that has no fault planted."""
+    """Runs the selection, or all scenarios and properties, on a Hermes with no fault planted."""
+    shutil.rmtree(work / "check", ignore_errors=True)
     cover = [word for module in modules for word in ("--cover", module)]
     with (work / "scenarios.xml").open("w") as results:
         run = ["run", *selection, "--format", "junit", "--coverage", str(work / "run")]
         subprocess.run([binary, *run, *cover], stdout=results, check=False)
-    check = ["check", *PROPERTY_CASES, "--coverage", str(work / "check")]
-    subprocess.run([binary, *check, *cover], stdout=sys.stderr, check=True)
+    if not selection:
+        check = ["check", *PROPERTY_CASES, "--coverage", str(work / "check")]
+        subprocess.run([binary, *check, *cover], stdout=sys.stderr, check=True)
 
 
 def lines_by_command(data_file: Path) -> dict[str, dict[Path, set[int]]]:
     found: dict[str, dict[Path, set[int]]] = defaultdict(dict)
+    # A run that reaches none of the modules leaves no report.
+    if not data_file.exists():
+        return found
     for path, context, bits in sqlite3.connect(data_file).execute(LINES):
         # coverage.py stores a set of lines as one bit for each.
         number = int.from_bytes(bits, "little")
@@ -76,7 +82,7 @@ def reaching(every_run: list[Run], path: Path, lines: set[int]) -> list[Run]:
 def statements(work: Path, folder: Path) -> dict[Path, dict[int, bool]]:
     """Each statement's line, and whether a scenario or a property reached it."""
     found: dict[Path, dict[int, bool]] = defaultdict(dict)
-    for report in (work / "run/coverage.xml", work / "check/coverage.xml"):
+    for report in work.glob("*/coverage.xml"):
         for file in ElementTree.parse(report).iter("class"):
             own = found[folder / file.attrib["filename"]]
             for line in file.iter("line"):
