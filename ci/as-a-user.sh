@@ -3,7 +3,8 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 repository=$PWD
-export CARGO_TARGET_DIR=$repository/target/as-a-user
+# With the checkout's folder and debug setting, the dependencies that it has built are not built again.
+export CARGO_TARGET_DIR=$repository/target CARGO_PROFILE_DEV_DEBUG=line-tables-only
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
