@@ -58,3 +58,80 @@ fn a_build_runs_in_a_world_and_its_failure_is_shown() {
         assert!(!scratch.path("outside").exists());
     }
 }
+
+/// A package that has no wheel, and whose build would leave a mark if it ran outside a world.
+fn write_source_package(scratch: &Scratch, name: &str, requires: &str) {
+    let setup = format!(
+        "import os, setuptools\nos.system('touch {}')\n\
+         setuptools.setup(name='{name}', version='1.0', py_modules=['{name}'], \
+         install_requires=[{requires}])",
+        scratch.text("outside")
+    );
+    scratch.write(&format!("{name}-1.0/setup.py"), setup);
+    scratch.write(&format!("{name}-1.0/{name}.py"), "");
+}
+
+#[test]
+fn source_archives_and_git_urls_are_built_in_a_world_at_any_depth() {
+    if !has_tool("git") {
+        return;
+    }
+    let scratch = Scratch::new();
+    let url = |name: &str| format!("git+file://{}@v1", scratch.text(&format!("{name}-1.0")));
+    write_source_package(&scratch, "simtest_asked", "'simtest_archived'");
+    write_source_package(
+        &scratch,
+        "simtest_archived",
+        &format!("'simtest_deep @ {}'", url("simtest_deep")),
+    );
+    write_source_package(&scratch, "simtest_deep", "");
+    let commit =
+        "git init -q; git add .; git -c user.name=n -c user.email=n@app.test commit -qm one";
+    let pack = "mkdir links; tar czf links/simtest_archived-1.0.tar.gz simtest_archived-1.0";
+    scratch
+        .sh(&format!(
+            "{pack}; for p in asked deep; do (cd simtest_$p-1.0; {commit}; git tag v1); done"
+        ))
+        .success();
+    let step = "sh = 'python -c \"import simtest_asked, simtest_archived, simtest_deep\"'";
+    let packages = format!("packages = ['{}']", url("simtest_asked"));
+    scratch.write("s.toml", format!("title = 't'\n{packages}\n[[step]]\n{step}\nexpect.exit = 0"));
+    let mut run = scratch.sim(&["run", "s.toml"]);
+    run.env("UV_FIND_LINKS", scratch.path("links"));
+    let result = &crate::support::results(run)[0];
+    assert_eq!(result["verdict"], "holds", "{result}");
+    assert!(!scratch.path("outside").exists());
+}
+
+#[rstest::rstest]
+#[case::archive_by_path("'./packed.tar.gz'", Ok(["simtest_top"].as_slice()))]
+#[case::false_marker("'URL ; os_name == \"nt\"'", Ok([].as_slice()))]
+#[case::url_in_an_extra("'URL#egg=simtest_top[more]'", Ok(["simtest_more", "simtest_top"].as_slice()))]
+#[case::other_name("'simtest_typo @ URL'", Err("holds `simtest-top`"))]
+#[case::other_digest("'URL#sha256=00'", Err("correct `#sha256=`"))]
+#[case::no_subdirectory("'URL#subdirectory=gone'", Err("no such subdirectory"))]
+fn a_source_archive_is_taken_as_pip_takes_it(
+    #[case] requirement: &str,
+    #[case] installed: Result<&[&str], &str>,
+) {
+    let scratch = Scratch::new();
+    let more = format!("'simtest_more @ file://{}'", scratch.text("simtest_more-1.0"));
+    let setup = format!(
+        "import setuptools\nsetuptools.setup(name='simtest_top', version='1.0', \
+         py_modules=['simtest_top'], extras_require={{'more': [{more}]}})"
+    );
+    write_source_package(&scratch, "simtest_more", "");
+    scratch.write("top/setup.py", setup).write("top/simtest_top.py", "");
+    scratch.sh("tar czf packed.tar.gz top").success();
+    let url = format!("file://{}", scratch.text("packed.tar.gz"));
+    let list = "import pkgutil\nresult = sorted(m.name for m in pkgutil.iter_modules() if 'simtest' in m.name)";
+    let scenario = format!(
+        "packages = [{}]\n[[step]]\npython = {list:?}\nexpect.value = {:?}",
+        requirement.replace("URL", &url),
+        installed.unwrap_or_default()
+    );
+    match installed {
+        Ok(_) => scratch.run(&scenario).success(),
+        Err(words) => scratch.run(&scenario).failure().stdout(predicates::str::contains(words)),
+    };
+}

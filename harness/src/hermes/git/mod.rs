@@ -16,6 +16,7 @@ use super::reference::Revision;
 use super::{Hermes, locate};
 use crate::error::{Error, Result};
 use crate::release::Release;
+pub(super) use command::git;
 use manifest::Manifest;
 use remote::Remote;
 use resolve::Resolved;

@@ -3,8 +3,10 @@
 //! Wheels, dependencies and the virtualenv are cached apart, so an edit redoes only the small part.
 
 mod build;
+mod fetch;
 mod installer;
 pub(super) mod overlay;
+mod resolve;
 mod sources;
 
 use std::fs;
@@ -17,7 +19,7 @@ pub(super) use installer::Installer;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Package {
-    /// A source folder or a wheel.
+    /// A source folder, a source archive or a wheel.
     Local(PathBuf),
     Requirement(String),
 }
@@ -38,7 +40,12 @@ impl Hermes {
                 Package::Local(path) if path.is_dir() => {
                     wheels.push(build::wheel(self, &installer, path)?);
                 }
-                Package::Local(wheel) => wheels.push(wheel.clone()),
+                Package::Local(wheel) if wheel.extension().is_some_and(|end| end == "whl") => {
+                    wheels.push(wheel.clone());
+                }
+                Package::Local(archive) => {
+                    wheels.push(build::wheel(self, &installer, &fetch::unpacked(archive, None)?)?);
+                }
                 Package::Requirement(requirement) => requirements.push(requirement.clone()),
             }
         }
@@ -52,7 +59,8 @@ impl Hermes {
         let venv = cache_folder()?.join("packages").join(hex_digest(identity.as_bytes(), 16));
         let is_ready = |venv: &Path| install::is_whole(venv) && venv.join(DEPENDENCIES).exists();
         build_once(&venv, "the project's packages", is_ready, |job| {
-            let needed = installer.resolve(job, &wheels, &requirements)?;
+            let resolve::Resolution { wheels, dependencies: needed } =
+                resolve::resolve(self, &installer, job, &wheels, &requirements)?;
             let dependencies =
                 installer.shared_venv("the packages' dependencies", &needed, &["--no-deps"])?;
             installer.make_venv(job, &venv, &wheels, &["--no-deps"])?;
