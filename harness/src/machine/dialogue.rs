@@ -87,11 +87,19 @@ impl Dialogue<'_> {
     /// Enter comes only after the echo, or a line editor would take the whole for a paste.
     pub fn type_line(&mut self, text: &str) -> Result<(), Halt> {
         let before = self.screen().matches(text).count();
+        let mut has_editor = self.handle.process.terminal_is_raw()?;
         self.send(text)?;
         self.wait_until(&format!("the echo of {text:?}"), |screen| {
             text.is_empty() || screen.matches(text).count() > before
         })?;
+        has_editor |= self.handle.process.terminal_is_raw()?;
         std::thread::sleep(TYPING_PAUSE);
+        // An editor leaves raw mode to print, and the terminal would then turn Enter into Ctrl-J.
+        while has_editor && !text.is_empty() && !self.handle.process.terminal_is_raw()? {
+            let had_ended = self.handle.exit().is_some();
+            self.screen();
+            self.handle.pause(had_ended, "its line editor to take keys again")?;
+        }
         self.send("\r")
     }
 

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::Signal;
+use nix::sys::termios::{LocalFlags, tcgetattr};
 
 use super::World;
 use super::wire::{self, Crash, Event, Exit, Launch, Request};
@@ -163,6 +164,11 @@ impl<'w> Process<'w> {
 
     pub fn terminal(&self) -> io::Result<&File> {
         Ok(self.terminal.as_ref().ok_or(io::ErrorKind::NotConnected)?)
+    }
+
+    /// Whether the terminal hands over each key as it comes, as it does for a line editor.
+    pub fn terminal_is_raw(&self) -> io::Result<bool> {
+        Ok(!tcgetattr(self.terminal()?)?.local_flags.contains(LocalFlags::ICANON))
     }
 
     /// Types on the terminal. False if the deadline passed, or the process ended, while the

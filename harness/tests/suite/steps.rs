@@ -80,6 +80,26 @@ signal.pause()'''
     expect = { signal = "INT", exit = "any", screen.lacks = "hello", screens.0.lacks = "Ada", screens.1.contains = "Hi Ada" }
 "#
 )]
+#[case::enter_waits_while_a_line_editor_prints(
+    r#"
+    files."~/editor.py" = """
+import os, termios, time, tty
+cooked = termios.tcgetattr(0)
+tty.setraw(0)
+os.write(1, b"> ")
+typed = os.read(0, 2)
+termios.tcsetattr(0, termios.TCSANOW, cooked)
+os.write(1, typed)
+time.sleep(1)
+tty.setraw(0, termios.TCSANOW)
+print(" then", os.read(0, 1)[0])
+"""
+    [[step]]
+    sh = "python editor.py"
+    terminal = [{ wait = ">" }, { line = "go" }]
+    expect.screen.contains = "go then 13"
+"#
+)]
 #[case::the_config_is_lent_and_taken_back(
     r##"
     profiles.default.files."config.yaml" = "# mine\nmodel:\n  default: own\n"
