@@ -28,6 +28,7 @@ import tarfile
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from . import Absent, Value, entry, probe
@@ -160,6 +161,17 @@ def _free_names(tree: ast.Module) -> list[str]:
     return sorted(used - bound)
 
 
+def _lacking(error: Exception) -> str | None:
+    """What this Hermes does not have, if that is what the error means."""
+    if isinstance(error, TypeError) and "unexpected keyword" in str(error):
+        return f"such keyword: {error}"
+    if isinstance(error, AttributeError) and isinstance(error.obj, ModuleType):
+        return f"{error.obj.__name__}.{error.name}"
+    if isinstance(error, ImportError):
+        return f"such import: {error}"
+    return None
+
+
 def _evaluate(code: str, modules: list[str], names: dict[str, Any]) -> Value:
     tree = ast.parse(code)
     names |= {name: _public(name, modules) for name in _free_names(tree) if name not in names}
@@ -176,8 +188,8 @@ def _evaluate(code: str, modules: list[str], names: dict[str, Any]) -> Value:
         while trace and trace.tb_next:
             trace = trace.tb_next
         is_own = trace is not None and trace.tb_frame.f_code.co_filename == "<row>"
-        if is_own and isinstance(error, TypeError) and "unexpected keyword" in str(error):
-            raise Absent(f"such keyword: {error}") from error
+        if is_own and (lacking := _lacking(error)):
+            raise Absent(lacking) from error
         return {"result": None, "raised": True, "error": f"{type(error).__name__}: {error}"}
     return {"result": result, "raised": False, "error": ""}
 

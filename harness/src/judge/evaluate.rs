@@ -3,7 +3,7 @@
 use predicates::prelude::{Predicate, predicate};
 use serde_json::Value;
 
-use super::check::{Check, Quantity, Segment, Test, list};
+use super::check::{Check, OPERATORS, Quantity, Segment, Test, list};
 use super::fields::Text;
 use super::subject::{Failure, Subject};
 use super::vacuity::unexpanded;
@@ -69,6 +69,14 @@ impl Judge<'_> {
             && let Ok(Subject::Value(process)) = follow(process)
         {
             failure.evidence = printed(&process);
+        }
+        // The same goes for the error of a probe that raised one.
+        if let (Err(failure), [value @ .., Segment::Key(key)]) = (&mut result, &check.path[..])
+            && key == "raised"
+            && let Ok(Subject::Value(value)) = follow(value)
+        {
+            failure.evidence =
+                value["error"].as_str().filter(|error| !error.is_empty()).map(String::from);
         }
         result
     }
@@ -183,7 +191,8 @@ impl Judge<'_> {
             Quantity::None => numbered().filter(|(_, result)| result.is_ok()).collect(),
         };
         if offenders.is_empty() {
-            return checks.iter().try_for_each(|check| refuse_misspelt_key(check, items));
+            let items = Vec::from_iter(items);
+            return checks.iter().try_for_each(|check| refuse_misspelt_key(check, &items));
         }
         let explain = |(index, result): &(usize, &Result<(), Failure>)| match result {
             Ok(()) => format!("item {index} is like that"),
@@ -207,13 +216,36 @@ fn refuse_unfit_name(test: &Test, names: &[Value]) -> Result<(), Failure> {
 }
 
 /// Under `none`, a key that no item has passes for ever. An optional key is fair, and a slip is not.
-fn refuse_misspelt_key(check: &Check, items: &[Value]) -> Result<(), Failure> {
-    let Some(Segment::Key(key)) = check.path.first() else { return Ok(()) };
-    let keys = || items.iter().filter_map(Value::as_object).flat_map(|item| item.keys());
-    match nearest(key, keys()) {
-        Some(meant) if meant != *key && strsim::damerau_levenshtein(&meant, key) <= 2 => Err(
-            Failure::undecided(format!("no item with the key `{key}`; did you mean `{meant}`?")),
-        ),
+fn refuse_misspelt_key(check: &Check, items: &[&Value]) -> Result<(), Failure> {
+    let mut values = items.to_vec();
+    for segment in &check.path {
+        let Segment::Key(key) = segment else { return Ok(()) };
+        let tables = || values.iter().filter_map(|value| value.as_object());
+        let found: Vec<_> = tables().filter_map(|table| table.get(key)).collect();
+        if found.is_empty() {
+            let distance = |other: &str| strsim::damerau_levenshtein(other, key);
+            let own = nearest(key, tables().flat_map(|table| table.keys()));
+            // Short operators, such as `is` and `mode`, are near too many fair keys.
+            let mut operators =
+                OPERATORS.iter().map(|entry| entry.name).filter(|name| name.len() > 4);
+            let operator = operators.find(|name| distance(name) == 1).map(String::from);
+            return own.filter(|own| distance(own) <= 2).or(operator).map_or(Ok(()), |meant| {
+                Err(Failure::undecided(format!(
+                    "no item with the key `{key}`; did you mean `{meant}`?"
+                )))
+            });
+        }
+        values = found;
+    }
+    match &check.test {
+        Test::Any(alternatives) => {
+            alternatives.iter().flatten().try_for_each(|check| refuse_misspelt_key(check, &values))
+        }
+        Test::Items(_, checks) => {
+            let items: Vec<_> =
+                values.iter().filter_map(|value| value.as_array()).flatten().collect();
+            checks.iter().try_for_each(|check| refuse_misspelt_key(check, &items))
+        }
         _ => Ok(()),
     }
 }

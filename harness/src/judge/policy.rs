@@ -12,6 +12,8 @@ use crate::machine::Observation;
 const CRASH_SIGNALS: [&str; 5] = ["SEGV", "BUS", "ILL", "FPE", "ABRT"];
 /// A shell's exits for a command that it could not run, and could not find.
 const NOT_RUN: [i32; 2] = [126, 127];
+/// A shell's exit for a command that was killed outright, as for want of memory.
+const KILLED: i32 = 128 + libc::SIGKILL;
 
 /// What the harness did to a process, and so must take the consequences of.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -175,11 +177,14 @@ impl<'c> Policy<'c> {
             Some(signal) if self.interference == Interference::None => {
                 Some(format!("was killed by SIG{signal}, and no check names that `signal`"))
             }
-            None if NOT_RUN.contains(&exit)
-                && tests.iter().any(|test| matches!(test, Test::Not(_))) =>
-            {
+            None if tests.iter().any(|test| matches!(test, Test::Not(_))) => {
+                let command = match exit {
+                    KILLED => "was killed",
+                    _ if NOT_RUN.contains(&exit) => "it cannot run",
+                    _ => return None,
+                };
                 Some(format!(
-                    "exited with {exit}, as a shell does for a command that it cannot run, and \
+                    "exited with {exit}, as a shell does for a command that {command}, and \
                      that is no refusal; if it is meant, write `exit = {exit}`"
                 ))
             }

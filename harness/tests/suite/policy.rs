@@ -39,6 +39,7 @@ const TRACEBACK: &str = "python -c '{}[7]'";
 #[case::traceback(TRACEBACK, "{ exit = 1 }", "a traceback that no check names")]
 #[case::not_found("no-such-tool", "{ exit.not = 0 }", "write `exit = 127`")]
 #[case::not_executable("./log", "{ exit.not = 0 }", "write `exit = 126`")]
+#[case::child_killed("sh -c 'kill -KILL $$'; exit $?", "{ exit.not = 0 }", "write `exit = 137`")]
 #[case::killed("kill -HUP $$", "{ exit.not = 0 }", "killed by SIGHUP")]
 #[case::exit_not_named("exit 9", "{ stdout = 'x' }", "exited with 9")]
 fn what_nobody_expected_is_never_the_known_fault(

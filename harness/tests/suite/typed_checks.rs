@@ -153,7 +153,7 @@ fn what_nothing_uses_or_observes_is_refused(
 const DATA: &str = r#"
     files.'~/box/a.txt' = ''
     files.'~/star*' = 'kept'
-    files.'~/j' = '{"port": 80, "name": "x", "jobs": [{"state": "done"}], "ids": [1, 2]}'
+    files.'~/j' = '{"port": 80, "name": "x", "jobs": [{"state": "done", "owner": {"name": "x"}}], "ids": [1, 2]}'
     [[step]]
     sh = "cat j; sudo apt install tree; true"
 "#;
@@ -165,6 +165,8 @@ const DATA: &str = r#"
 #[case::quoted_item("stdout.json.ids.lacks = '1'", "cannot hold")]
 #[case::misspelt_operator("stdout.json.name.lack = 'x'", "did you mean `lacks`?")]
 #[case::misspelt_key("stdout.json.jobs.none.stat = 'done'", "did you mean `state`?")]
+#[case::misspelt_inner_key("stdout.json.jobs.none.owner.nmae = 'y'", "did you mean `name`?")]
+#[case::misspelt_operator_on_a_table("stdout.json.jobs.none.contians = 'x'", "mean `contains`?")]
 #[case::glob_among_names("files.'~/box'.lacks = '*.txt'", "cannot be a name")]
 #[case::glob_that_must_exist("files.'~/box/*.txt'.exists = true", "`*` is not expanded")]
 #[case::bad_query("files.'~/box/a.txt'.sql.'SELECT FROM' = []", "syntax error")]
