@@ -119,6 +119,7 @@ fn is_between_renames(study: &Study, path: &str, left: Option<&File>) -> bool {
             .count()
     };
     let mut kept = study.kept_words(path);
+    let keeps_something = !kept.is_empty();
     let named =
         study.arguments().iter().flat_map(|text| text.split(|c: char| !c.is_alphanumeric()));
     for word in named {
@@ -126,7 +127,7 @@ fn is_between_renames(study: &Study, path: &str, left: Option<&File>) -> bool {
     }
     count(Operation::Rename) > 1
         && count(Operation::Write) == 0
-        && !kept.is_empty()
+        && keeps_something
         && kept.is_subset(&words(left))
 }
 

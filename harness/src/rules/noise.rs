@@ -56,7 +56,8 @@ impl Noise {
             let patterns = self.lines.entry(name.clone()).or_default();
             patterns.learn(&lines(&text), &lines(&other_text));
             let old = before.files.get(path).and_then(File::text).unwrap_or_default();
-            let added = lines(text.strip_prefix(&*old).unwrap_or_default());
+            let mut added = lines(text.strip_prefix(&*old).unwrap_or_default());
+            added.retain(|line| !line.trim().is_empty());
             let noisy = added.iter().filter(|line| patterns.is_noisy(line)).count();
             let is_rewritten = a.calls.iter().any(|call| {
                 call.path == *path

@@ -89,9 +89,10 @@ fn secrets_of(source: &str, file: &File) -> Vec<Secret> {
     {
         named_texts(&value, "", &mut found);
     }
-    // `${NAME}` only points at a secret.
+    // A variable's name, or an address in 1Password, only points at a secret.
+    let is_reference = |value: &str| value.starts_with("${") || value.starts_with("op://");
     found.retain(|(name, value)| {
-        is_secret_name(name) && value.len() >= MIN_LENGTH && !value.starts_with("${")
+        is_secret_name(name) && value.len() >= MIN_LENGTH && !is_reference(value)
     });
     found.into_iter().map(|(name, value)| Secret { source: source.into(), name, value }).collect()
 }

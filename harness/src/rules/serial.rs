@@ -115,7 +115,17 @@ impl References<'_> {
                         state.files.get(*path).is_some_and(|file| !file.bytes().is_empty())
                     })
             };
-            let mut findings: Vec<_> = (paths.into_iter().filter(matters))
+            // A file with a random name is one action's own, and may tell how long it was held up.
+            let is_private = |path: &String| {
+                let count = |state: &State| {
+                    state.files.keys().filter(|other| noise.mask(other) == noise.mask(path)).count()
+                };
+                !self.lab.before.files.contains_key(path)
+                    && noise.has_random_name(path)
+                    && count(ending) == count(state)
+            };
+            let paths = paths.into_iter().filter(matters).filter(|path| !is_private(path));
+            let mut findings: Vec<_> = paths
                 .map(|path| {
                     Finding::new(noise.mask(path), "ends as in no order without overlap").with(
                         format!(

@@ -217,6 +217,30 @@ fn a_sound_command_of_hermes_raises_no_alarm(#[case] rule: &str, #[case] command
 }
 
 #[test]
+fn a_record_that_a_command_names_may_be_gone_between_two_saves() {
+    let files = r#"
+        env.HERMES_BUNDLED_SKILLS = "{{home}}/bundled"
+        files."~/bundled/shipped/SKILL.md" = "---\nname: shipped\n---\n"
+        profiles.default.files."skills/.bundled_manifest" = "shipped:0123\n""#;
+    let step = "rules = ['kill']\nhermes = ['skills', 'reset', 'shipped']";
+    assert_passed(&result(&format!("{files}\n[[step]]\n{step}")));
+}
+
+#[test]
+fn blank_lines_do_not_decide_whether_a_file_is_a_log() {
+    assert_passed(&judged("repeatable", r#"printf '\n== %s ==\n' "$(date +%T)" >>trace"#));
+    let installer = r#"printf '\n# %s\nexport A=1\n' "$(date +%T)" >>data"#;
+    assert_caught(&judged("repeatable", installer), "rules.repeatable", "~/data changes");
+}
+
+#[test]
+fn the_address_of_a_secret_is_not_one() {
+    let script = "echo MAIL_KEY=op://Private/Mail/key | tee -a .hermes/.env";
+    assert_passed(&judged("secrets", script));
+    assert_caught(&judged("secrets", &script.replace("op://", "")), "rules.secrets", "stdout");
+}
+
+#[test]
 fn a_database_is_judged_by_its_rows() {
     let run = |sql: &str| {
         format!(
@@ -246,6 +270,13 @@ fn serial_finds_a_lost_update_with_no_watch() {
     let add = "n=$(cat count); echo $((n + 1)) >t$$; mv t$$ count";
     assert_caught(&race(add), "rules.serial", "~/count ends as in no order without overlap");
     assert_passed(&race(&format!("exec 9>lock; flock 9; {add}")));
+}
+
+#[test]
+fn serial_lets_an_action_report_in_its_own_file_that_it_had_to_wait() {
+    let report =
+        "exec 9>lock; r=$(mktemp -p . report-XXXXXXXX); flock -n 9 || echo late >$r; flock 9";
+    assert_passed(&race(&format!("{report}; echo x >>count")));
 }
 
 #[test]
