@@ -8,7 +8,7 @@ use crate::host;
 use crate::machine::{Machine, Spec};
 use crate::project::Project;
 use crate::run::{self, Run};
-use crate::world::{Exit, Streams, World, terminal};
+use crate::world::{Exit, Streams, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,7 +29,6 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Result<u8> {
-    World::expect_one();
     let project = Project::here()?;
     let run = args.scenario.as_ref().map(|name| first_run(&project, name, args)).transpose()?;
     let host = match (&args.host, &run) {

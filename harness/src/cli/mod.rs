@@ -19,6 +19,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::Result;
 use crate::text::notice;
+use crate::world::World;
 
 const EXIT_CODES: &str = "Exit codes: 0 all ok; 1 something not ok; 2 bad usage or input; 3 this machine \
     cannot run it; 125 under --strict, nothing is broken but a run could not tell.";
@@ -60,6 +61,9 @@ enum Command {
 
 /// The `hermes-sim` command.
 pub fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|subcommand| subcommand == "exec") {
+        World::expect_one();
+    }
     ExitCode::from(dispatch(Cli::parse().command).unwrap_or_else(|error| {
         notice(format!("error: {error}"));
         error.exit_code()

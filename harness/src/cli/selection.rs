@@ -23,7 +23,7 @@ pub struct Selection {
     /// The built-in catalogue, even inside a project
     #[arg(long)]
     catalogue: bool,
-    /// How many worlds at once [default: one for each core]
+    /// How many worlds at once [default: one more than there are cores]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
 }

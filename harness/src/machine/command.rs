@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::sync::PoisonError;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
@@ -129,10 +131,17 @@ impl Machine {
         self.session().clone().ok_or_else(none)
     }
 
-    pub(super) fn bridge_argv(&self, install: &Install) -> Vec<String> {
-        [install.bin.join("python"), self.world.layout.tools.join(bridge::MAIN)]
-            .map(|path| path.display().to_string())
-            .into()
+    /// Writes the bridge's files on first use, since many worlds never need them.
+    pub(super) fn bridge_argv(&self, install: &Install) -> io::Result<Vec<String>> {
+        let tools = &self.world.layout.tools;
+        let mut has_bridge = self.has_bridge.lock().unwrap_or_else(PoisonError::into_inner);
+        if !*has_bridge {
+            let file = |(name, source)| FileOp::File(tools.join(name), source);
+            self.world.change(bridge::files().map(file).collect())?;
+            *has_bridge = true;
+        }
+        let argv = [install.bin.join("python"), tools.join(bridge::MAIN)];
+        Ok(argv.map(|path| path.display().to_string()).into())
     }
 
     pub(super) fn install_for(&self, command: &Command) -> Result<&Install, Halt> {
@@ -184,7 +193,7 @@ impl Machine {
             }
             Program::Sh(script) => [BASH, "-c", script, "bash"].map(String::from).into(),
             Program::Python(_) | Program::Probe(..) | Program::Chat { .. } => {
-                self.bridge_argv(install)
+                self.bridge_argv(install)?
             }
         })
     }

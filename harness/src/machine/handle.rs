@@ -70,8 +70,8 @@ impl Machine {
     pub fn spawn(&self, command: &Command, options: SpawnOptions) -> Result<Handle<'_>, Halt> {
         let SpawnOptions { timeout, recording, hold, looks, terminal, rows } = options;
         let mut launch = self.launch_of(command, terminal.is_some())?;
-        launch.trace =
-            Trace { calls: recording.access || hold, hold, looks, programs: recording.hooks };
+        let (calls, programs) = (recording.access || hold, recording.hooks);
+        launch.trace = Trace { calls, hold, looks, programs, ..Trace::default() };
         let (homes, request) = (self.homes(&launch), self.bridge_request(command)?);
         let logs = recording.warnings.then(|| Logs::begin(self, &homes)).transpose()?;
         let (mut conversation, mut patches, mut bypasses) = (None, Vec::new(), Vec::new());

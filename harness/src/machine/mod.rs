@@ -61,6 +61,7 @@ pub struct Machine {
     commands: Vec<String>,
     /// The session of the last chat.
     session: Mutex<Option<String>>,
+    has_bridge: Mutex<bool>,
 }
 
 struct Install {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{DEFAULT_TIMEOUT, Machine};
 use crate::hermes::bridge::Answer;
 use crate::outcome::Halt;
-use crate::world::{Process, Streams};
+use crate::world::{Process, Streams, Trace};
 
 pub struct Session<'s> {
     process: Process<'s>,
@@ -16,10 +16,13 @@ pub struct Session<'s> {
 
 impl Machine {
     pub fn start_session(&self) -> Result<Session<'_>, Halt> {
-        let process = self.world.spawn(
-            self.launch(self.bridge_argv(&self.installs[0])),
-            Streams::Channel(Vec::new()),
-        )?;
+        self.start_session_with(Trace::default())
+    }
+
+    pub fn start_session_with(&self, trace: Trace) -> Result<Session<'_>, Halt> {
+        let mut launch = self.launch(self.bridge_argv(&self.installs[0])?);
+        launch.trace = trace;
+        let process = self.world.spawn(launch, Streams::Channel(Vec::new()))?;
         Ok(Session { process, is_measured: self.hermes().coverage.is_some() })
     }
 }

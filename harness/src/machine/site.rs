@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::{HomeKind, Install, Machine, Spec, command, coverage};
 use crate::error::{Error, Result};
-use crate::hermes::{Hermes, bridge, tools};
+use crate::hermes::{Hermes, tools};
 use crate::host::Host;
 use crate::mock::command::{ALWAYS, StubCommand, log};
 use crate::mock::model::Model;
@@ -107,9 +107,6 @@ impl Site {
             }
         }
         coverage::set_up(&installs, &layout, &mut plan, &mut tools)?;
-        for (name, source) in bridge::files() {
-            tools.file(layout.tools.join(name), source);
-        }
         let mut commands = BTreeMap::from(ALWAYS.map(|name| (name.into(), StubCommand::failing())));
         commands.extend(spec.commands.clone());
         for (name, command) in &commands {
@@ -137,6 +134,7 @@ impl Site {
             env: environment(&layout, host, spec),
             commands: commands.into_keys().collect(),
             session: Default::default(),
+            has_bridge: Default::default(),
         })
     }
 }

@@ -68,6 +68,10 @@ fn respond(conversations: &mut Conversations, request: &Request) -> Response {
         let models = json!({ "object": "list", "data": [{ "id": MODEL_NAME, "object": "model" }] });
         return Response::json(200, &models);
     }
+    // As vLLM answers. Hermes asks a server that does not name itself four times in a turn.
+    if request.path == "/version" {
+        return Response::json(200, &json!({ "version": "0" }));
+    }
     let conversation = conversations.iter_mut().flatten().next_back();
     let (Some(conversation), "/v1/chat/completions") = (conversation, request.path.as_str()) else {
         return Response::not_found();

@@ -10,7 +10,7 @@ use super::Finding;
 use crate::hermes::bridge::{self, Answer};
 use crate::machine::{Machine, Session};
 use crate::outcome::{Halt, Release};
-use crate::world::FileOp;
+use crate::world::{FileOp, Trace};
 
 pub struct Worker<'s> {
     pub machine: &'s Machine,
@@ -29,9 +29,15 @@ pub struct Fixture<'s> {
 pub type Outcome = Result<Value, String>;
 
 impl<'s> Fixture<'s> {
-    pub fn new(machines: &'s [Machine], strict: bool, log: Option<&'s File>) -> Result<Self, Halt> {
-        let worker =
-            |machine: &'s Machine| Ok(Worker { machine, session: machine.start_session()?, log });
+    pub fn new(
+        machines: &'s [Machine],
+        trace: Trace,
+        strict: bool,
+        log: Option<&'s File>,
+    ) -> Result<Self, Halt> {
+        let worker = |machine: &'s Machine| {
+            Ok(Worker { machine, session: machine.start_session_with(trace)?, log })
+        };
         let workers = machines.iter().map(worker).collect::<Result<_, Halt>>()?;
         Ok(Self { workers, release: machines[0].hermes().release.clone(), strict })
     }

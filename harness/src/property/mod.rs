@@ -37,6 +37,8 @@ trait Property {
     /// How many worlds share the cases out.
     const LANES: usize = 1;
     const HOSTS: &[&str] = &[crate::host::DEFAULT];
+    /// Whether no case names a file of the fake host, so that the tap need not see links resolved.
+    const STAYS_IN_HOME: bool = false;
     /// The first release that has what this is about, as the 15 of 0.15.
     const SINCE: u64 = 0;
 

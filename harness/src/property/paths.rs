@@ -1,6 +1,6 @@
 //! Which profile and area a write belongs to.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use proptest::strategy::{BoxedStrategy, Strategy};
 use serde_json::{Value, json};
@@ -41,6 +41,7 @@ impl Property for Paths {
     const FULL_SIZE: usize = 20_000;
     const QUERIES_PER_SETTING: usize = 100;
     const LANES: usize = 2;
+    const STAYS_IN_HOME: bool = true;
     const SINCE: u64 = 15;
 
     fn classes(_: &Fixture) -> Vec<&'static str> {
@@ -166,16 +167,19 @@ fn departure(built: &Built, area: &Area) -> Option<&'static Finding> {
     }
 }
 
+/// The path that a shell takes `text` for, with its links and dots still in it.
+fn absolute(home: &Path, cwd: &Path, text: &str) -> PathBuf {
+    match text.strip_prefix('~') {
+        Some(rest) if rest.is_empty() || rest.starts_with('/') => {
+            format!("{}{rest}", home.display()).into()
+        }
+        _ => cwd.join(text),
+    }
+}
+
 /// Whether a shell can write there. If not, the tool's error is the file system's.
 fn is_writable(machine: &Machine, cwd: &Path, text: &str) -> Result<bool, Halt> {
-    let path = shell_word(
-        &cwd.join(text.replacen(
-            "~/",
-            &format!("{}/", machine.world.layout.home.display()),
-            usize::from(text.starts_with("~/")),
-        ))
-        .to_string_lossy(),
-    );
+    let path = shell_word(&absolute(&machine.world.layout.home, cwd, text).to_string_lossy());
     let script = format!(r#"mkdir -p -- "$(dirname -- {path})" && : >>{path}"#);
     let ran = machine.run(&Command::new(Program::Sh(script)), SpawnOptions::default())?;
     Ok(ran.observation.exit == Some(0))
@@ -263,4 +267,21 @@ fn try_write_tool(
         trial.failure = failure(built, message, vec![step], false);
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case("~", "/home/sim")]
+    #[case("~//a", "/home/sim/a")]
+    #[case("~a", "/app/~a")]
+    #[case("a/~/b", "/app/a/~/b")]
+    #[case("/a", "/a")]
+    fn only_a_leading_tilde_is_the_home(#[case] text: &str, #[case] expected: &str) {
+        assert_eq!(absolute(Path::new("/home/sim"), Path::new("/app"), text), Path::new(expected));
+    }
 }

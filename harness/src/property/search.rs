@@ -18,6 +18,7 @@ use crate::host::Hosts;
 use crate::machine::{Machine, Spec};
 use crate::outcome::{Halt, Release, Verdict};
 use crate::text::shell_words;
+use crate::world::Trace;
 
 /// The settings, by number, that get the slow comparison.
 const IN_DEPTH: [usize; 3] = [0, 32, 4096];
@@ -59,7 +60,8 @@ fn search_lanes<P: Property>(
         let start = |name: &&str| Machine::start(hermes, &hosts.load(name)?, &Spec::default());
         let machines: Vec<_> = P::HOSTS.iter().map(start).collect::<Result<_>>()?;
         let mut tally = Tally::default();
-        let fixture = Fixture::new(&machines, options.strict, lane.log);
+        let trace = Trace { spares_links: P::STAYS_IN_HOME, ..Trace::default() };
+        let fixture = Fixture::new(&machines, trace, options.strict, lane.log);
         let found =
             fixture.and_then(|fixture| search::<P>(&fixture, options.seed, lane, &mut tally));
         for machine in &machines {

@@ -9,8 +9,9 @@ pub enum Event<'r, T> {
     Finished(&'r T),
 }
 
+/// One more than there are cores, since a run spends part of its time waiting.
 pub fn default_jobs() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+    std::thread::available_parallelism().map_or(1, usize::from) + 1
 }
 
 /// The results come in the order of `items`, and the events in the order in which they happen.

@@ -217,7 +217,11 @@ impl Step {
 
     pub fn cost(&self) -> f64 {
         let runs = if self.searches() { 20 } else { 1 + 3 * self.rules.chosen.len() };
-        self.command().map_or(0.5, Command::cost) * runs as f64
+        let once = match &self.action {
+            Action::Race(race, _) => race.actors.iter().map(|(_, command)| command.cost()).sum(),
+            _ => self.command().map_or(0.5, Command::cost),
+        };
+        once * runs as f64
     }
 }
 

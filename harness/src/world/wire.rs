@@ -117,6 +117,9 @@ pub struct Trace {
     pub looks: bool,
     /// Programs that are started, with their input and exit status.
     pub programs: bool,
+    /// Spares `lstat` and `readlink` their stops, which makes `realpath` several times faster. The
+    /// host's files in /proc may then look like links, so it is for code that resolves none of them.
+    pub spares_links: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

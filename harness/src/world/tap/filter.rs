@@ -67,6 +67,7 @@ fn is_trapped(meaning: Meaning, view: &View, trace: Trace) -> bool {
     let light = view.layout.isolation == Isolation::Light;
     match meaning {
         Stat(Target::Fd(_), _) | Visit(Target::Fd(_), _) => false,
+        Stat(..) if trace.spares_links && view.kernel_can_stat && !trace.looks => false,
         Stat(_, Follow::Yes) => !view.kernel_can_stat || trace.looks,
         Open(_) | OpenHow | Stat(..) | Uname | Unavailable | Dumpable | Affinity => true,
         Visit(..) | Socket | Listen | SendMessage | ReceiveMessage | OwnName | PeerName => light,

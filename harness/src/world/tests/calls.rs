@@ -27,3 +27,19 @@ fn a_rename_is_reported_if_either_end_is_in_the_world() {
         assert_eq!(Vec::from_iter(renames), ["~/f /dev/shm/f", "/dev/shm/f ~/g"]);
     }
 }
+
+#[test]
+fn a_file_of_the_host_is_no_link_and_is_still_read_when_links_are_spared() {
+    let host_files = [("proc/version".into(), b"fake\n".to_vec())].into();
+    let plan = Plan { host_files, ..Plan::default() };
+    for world in sites().map(|site| site.build(&plan).unwrap()) {
+        let is_plain = "test ! -L /proc/version && realpath /proc/version";
+        assert_eq!(stdout(&world, is_plain), "/proc/version\n");
+
+        let script = "cat /proc/version; test -e /proc/cmdline || echo absent";
+        let mut launch = launch(&world, &["sh", "-c", script]);
+        launch.trace.spares_links = true;
+        let output = finish(&world.spawn(launch, Streams::Pipes(Vec::new())).unwrap());
+        assert_eq!(output.stdout, b"fake\nabsent\n");
+    }
+}
