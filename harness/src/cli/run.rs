@@ -98,9 +98,10 @@ pub fn main(args: &Args) -> Result<u8> {
         raw: args.raw,
         ..Options::default()
     };
-    let mut progress = Progress::new();
+    let (mut progress, is_blessing) = (Progress::new(), args.bless);
     let mut results = run::execute_all(&work, args.selection.jobs(), options, move |event| {
-        progress.note_run(&event)
+        // A changed snapshot is not ok until it has been blessed, which comes last.
+        if is_blessing { progress.note(&event) } else { progress.note_run(&event) }
     });
     // What cannot be blessed is told after the results, which it must not take with it.
     let mut blessed = Ok(());
