@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Instant;
 
 use crate::measure::{BINARY, Fixture, REPOSITORY, compare, output, time};
 
@@ -44,9 +45,14 @@ pub fn its_scenarios(_: &Fixture) {
     let (tree, mut totals) = (baseline(), [0.0; 2]);
     for shard in 1..=SHARDS {
         for (total, binary) in totals.iter_mut().zip([BINARY.into(), binary_in(&tree)]) {
-            let mut run = Command::new(binary);
-            *total +=
-                time(run.args(["run", "--shard", &format!("{shard}/{SHARDS}")]).current_dir(&tree));
+            let (mut run, started) = (Command::new(binary), Instant::now());
+            run.args(["run", "--shard", &format!("{shard}/{SHARDS}")]).current_dir(&tree);
+            let done = run.output().unwrap();
+            *total += started.elapsed().as_secs_f64();
+            // A few passed by accident then and are red today. A share that did not run is no figure.
+            let report = String::from_utf8_lossy(&done.stdout);
+            assert!(matches!(done.status.code(), Some(0 | 1)), "{run:?}: {done:?}");
+            eprintln!("{}", report.lines().last().unwrap_or_default());
         }
         eprintln!("{shard} of {SHARDS} shares: {:.0} s / {:.0} s", totals[0], totals[1]);
     }
