@@ -14,6 +14,7 @@ class Copy:
     def __init__(self, binary: Path, site_packages: Path, cache: Path) -> None:
         self.binary = binary
         self.cache = cache
+        self.green_without_fault: set[tuple[str, ...]] = set()
         self.original = site_packages.parents[2]
         self.venv = cache / "releases" / self.original.name
         shutil.copytree(self.original, self.venv, symlinks=True)
@@ -27,11 +28,21 @@ class Copy:
         try:
             for path, source in faults.items():
                 copies[path].write_bytes(source)
-            return next((run for run in runs if self.is_red(run)), None)
+            red = next((run for run in runs if self.is_red(run)), None)
         finally:
             for path, copy in copies.items():
                 # With its old time, its byte code counts again.
                 shutil.copy2(path, copy)
+        if red:
+            self.check_control(red)
+        return red
+
+    def check_control(self, run: Run) -> None:
+        """A run that is red on the copy anyway would seem to catch every mutant."""
+        key = tuple(run.arguments)
+        if key not in self.green_without_fault and self.is_red(run):
+            raise RuntimeError(f"{run.arguments} is red with no fault planted")
+        self.green_without_fault.add(key)
 
     def is_red(self, run: Run) -> bool:
         env = {**os.environ, "HERMES_SIM_CACHE": str(self.cache)}

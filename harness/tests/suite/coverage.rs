@@ -51,6 +51,22 @@ fn a_projects_lines_are_found_in_every_process_and_traced_back_from_their_copy()
 }
 
 #[test]
+fn a_python_script_with_no_suffix_is_measured() {
+    let scratch = Scratch::new();
+    scratch
+        .script("hook", "#!/usr/bin/env python\nif __file__:\n    print(1)\nelse:\n    print(2)\n")
+        .script("other", "#!/bin/sh\ntrue\n")
+        .write(
+            "scenarios/s.toml",
+            "title = 't'\nsnapshot = false\nfiles.'~/hook'.copy = '../hook'\n[[step]]\n\
+             sh = './hook'\nexpect.stdout = \"1\\n\"",
+        );
+    scratch.sim(&["run", "--coverage", "out"]).assert().success();
+    assert_eq!(reached(&scratch, "hook"), [(2, true), (3, true), (5, false)]);
+    assert!(!scratch.read("out/coverage.xml").contains("other"));
+}
+
+#[test]
 fn an_installed_package_is_reported_at_its_source() {
     let scratch = Scratch::new();
     scratch

@@ -14,6 +14,15 @@ NOT_SOURCES = {"tests", "test", "build", "dist", "target", "node_modules", "__py
 NOT_MODULES = ("test_*.py", "*_test.py", "conftest.py", "setup.py")
 
 
+def is_python(path: Path) -> bool:
+    """A hook often has no suffix, and names Python on its first line."""
+    if path.suffix or not os.access(path, os.R_OK):
+        return path.suffix == ".py"
+    with path.open("rb") as file:
+        first_line = file.readline(256)
+    return first_line.startswith(b"#!") and b"python" in first_line
+
+
 def python_files(root: Path) -> Iterator[Path]:
     if root.is_file():
         yield root
@@ -25,8 +34,8 @@ def python_files(root: Path) -> Iterator[Path]:
             and not child.startswith(".")
             and not Path(folder, child, "pyvenv.cfg").exists()
         ]
-        for path in (Path(folder, name) for name in names if name.endswith(".py")):
-            if path.is_file() and not any(map(path.match, NOT_MODULES)):
+        for path in (Path(folder, name) for name in names):
+            if path.is_file() and is_python(path) and not any(map(path.match, NOT_MODULES)):
                 yield path
 
 
