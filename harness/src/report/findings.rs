@@ -27,6 +27,13 @@ struct Finding<'r> {
     sources: BTreeSet<&'r str>,
 }
 
+impl Finding<'_> {
+    /// Other sources are the documentation that it contradicts.
+    fn is_reported(&self) -> bool {
+        self.sources.iter().any(|source| source.contains("/issues/") || source.contains("/pull/"))
+    }
+}
+
 fn collect(runs: &[Run]) -> BTreeMap<Cause, Finding<'_>> {
     let mut findings = BTreeMap::new();
     for run in runs {
@@ -157,8 +164,10 @@ pub fn render(runs: &[Run]) -> String {
             if cause.kind == Some(BrokenKind::Defect) { finding.harm } else { 0 },
         )
     };
-    // What is still there goes before what has been fixed.
-    sorted.sort_by_key(|entry| (section(entry), std::cmp::Reverse(entry.1.releases.last())));
+    // What is still there goes before what has been fixed, and what users met before the rest.
+    sorted.sort_by_key(|entry| {
+        (section(entry), std::cmp::Reverse((entry.1.releases.last(), entry.1.is_reported())))
+    });
     let mut page = String::from(INTRODUCTION);
     for group in sorted.chunk_by(|a, b| section(a) == section(b)) {
         page += &format!("\n## {}\n\n", heading(group[0].0.kind, group[0].1.harm));
