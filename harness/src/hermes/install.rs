@@ -43,7 +43,9 @@ fn lock_of(release: &Release) -> Vec<u8> {
 
 /// A changed lock gives a new folder, so versions of hermes-sim can share one cache.
 fn folder_of(release: &Release) -> Result<PathBuf> {
-    let name = format!("{release}-{}", hex_digest(&lock_of(release), 8));
+    let start = format!("{release}-");
+    let name = env!("RELEASE_FOLDERS").split(' ').find(|name| name.starts_with(&start));
+    let name = name.ok_or_else(|| Error::input(format!("Hermes {release} has no wheel")))?;
     Ok(cache_folder()?.join("releases").join(name))
 }
 
@@ -216,4 +218,17 @@ pub fn build_once(
         let _ = fs::remove_dir_all(folder);
     }
     built
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_folder_of_a_release_is_named_after_its_lock() {
+        for release in Release::official() {
+            let name = format!("{release}-{}", hex_digest(&lock_of(&release), 8));
+            assert!(folder_of(&release).unwrap().ends_with(name), "{release}");
+        }
+    }
 }

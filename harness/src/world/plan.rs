@@ -6,6 +6,7 @@ use std::net::Ipv4Addr;
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::mount::Mount;
@@ -87,7 +88,7 @@ impl Plan {
     pub(super) fn shares(&self) -> Shares {
         let mut shares = Shares::default();
         let system = SYSTEM.iter().map(Path::new);
-        for path in system.chain(self.shared.iter().map(PathBuf::as_path)) {
+        for path in system.chain(self.shared.iter().map(PathBuf::as_path)).unique() {
             let Some(real) = follow(path, &mut shares.links, 0) else {
                 continue;
             };
