@@ -3,23 +3,23 @@
 //! The kernel wakes a sleeper on an idle core if there is one. A stop would then wake two cores in
 //! turn, which costs ten times as much as the stop itself. No thread of the world stays pinned.
 
-use std::fs::File;
-use std::os::unix::fs::FileExt;
-
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::unistd::Pid;
+
+use super::stop::Stop;
 
 const TAP: Pid = Pid::from_raw(0);
 /// To follow threads that take turns would cost more than it saves.
 const STOPS_IN_A_ROW: u32 = 4;
-/// Where /proc/PID/stat has the core, counted from the field after the name.
-const CORE_FIELD: usize = 36;
+// The libc crate lacks this on aarch64.
+const PTRACE_GET_RSEQ_CONFIGURATION: libc::c_uint = 0x420f;
+/// Of `cpu_id` in a `struct rseq`.
+const CORE_OFFSET: u64 = 4;
 
 #[derive(Default)]
 pub struct Follower {
     thread: Option<Pid>,
     stops: u32,
-    stat: Option<File>,
     pinned: Option<Pin>,
 }
 
@@ -34,8 +34,9 @@ impl Follower {
     ///
     /// For that moment it may use no other. It cannot find out, since each call about its cores is
     /// a stop, and the tap has given them back by the time that it answers one.
-    pub fn resume(&mut self, thread: Pid, resume: impl FnOnce()) {
-        let own = self.follow(thread).and_then(|core| {
+    pub fn resume(&mut self, stop: &Stop, resume: impl FnOnce()) {
+        let thread = stop.thread;
+        let own = self.follow(stop).and_then(|core| {
             let own = sched_getaffinity(thread).ok()?;
             sched_setaffinity(thread, &core).ok().map(|()| own)
         });
@@ -53,16 +54,16 @@ impl Follower {
     }
 
     /// The thread's core, once the tap is there too.
-    fn follow(&mut self, thread: Pid) -> Option<CpuSet> {
-        if self.thread != Some(thread) {
+    fn follow(&mut self, stop: &Stop) -> Option<CpuSet> {
+        if self.thread != Some(stop.thread) {
             self.leave();
-            self.thread = Some(thread);
+            self.thread = Some(stop.thread);
         }
         self.stops = self.stops.saturating_add(1);
-        if self.stops == STOPS_IN_A_ROW {
-            self.stat = File::open(format!("/proc/{thread}/task/{thread}/stat")).ok();
+        if self.stops < STOPS_IN_A_ROW {
+            return None;
         }
-        let (core, mut cores) = (core_in(self.stat.as_ref()?)?, CpuSet::new());
+        let (core, mut cores) = (core_of(stop)?, CpuSet::new());
         cores.set(core).ok()?;
         let own = match &self.pinned {
             Some(pin) if pin.core == core => return Some(cores),
@@ -80,9 +81,17 @@ pub fn inherit(child: Pid, parent: Pid) {
     let _ = sched_getaffinity(parent).and_then(|cores| sched_setaffinity(child, &cores));
 }
 
-fn core_in(stat: &File) -> Option<usize> {
-    let mut line = [0; 1024];
-    let length = stat.read_at(&mut line, 0).ok()?;
-    let after_name = line[..length].rsplit(|&byte| byte == b')').next()?;
-    str::from_utf8(after_name).ok()?.split_whitespace().nth(CORE_FIELD)?.parse().ok()
+/// The kernel keeps this in the thread's own memory, where it costs far less to read than in /proc.
+/// A C library older than glibc 2.35 does not ask it to, and the tap then stays where it is.
+fn core_of(stop: &Stop) -> Option<usize> {
+    let mut rseq = 0u64;
+    // SAFETY: the kernel writes at most the size that we give, and the address is its first field.
+    let result = unsafe {
+        let (thread, size) = (stop.thread.as_raw(), size_of_val(&rseq));
+        libc::ptrace(PTRACE_GET_RSEQ_CONFIGURATION, thread, size, &raw mut rseq)
+    };
+    if result < 0 || rseq == 0 {
+        return None;
+    }
+    stop.int(rseq + CORE_OFFSET).map(|core| core as usize)
 }

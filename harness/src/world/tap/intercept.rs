@@ -52,7 +52,7 @@ impl Tap {
         if call.is_none() && arguments.is_empty() && on_success.is_none() && amendment.is_none() {
             let go_on = || resume(libc::PTRACE_CONT, pid, 0);
             return match meaning {
-                Meaning::Open(_) | Meaning::Stat(..) => self.follower.resume(pid, go_on),
+                Meaning::Open(_) | Meaning::Stat(..) => self.follower.resume(&stop, go_on),
                 _ => go_on(),
             };
         }
