@@ -18,6 +18,8 @@ pub struct Dialogue<'s> {
     pub handle: Handle<'s>,
     parser: vt100::Parser,
     parsed: usize,
+    /// The screen at the last look.
+    drawn: String,
     /// The screen that met each `wait` and `until`.
     screens: Vec<String>,
 }
@@ -33,6 +35,7 @@ impl Machine {
             handle: self.spawn(command, SpawnOptions { terminal, ..options })?,
             parser: vt100::Parser::new(ROWS, COLUMNS, 0),
             parsed: 0,
+            drawn: String::new(),
             screens: Vec::new(),
         })
     }
@@ -51,6 +54,13 @@ impl Dialogue<'_> {
 
     /// Draws what has been printed since the last look, and gives the screen.
     pub fn screen(&mut self) -> String {
+        if self.handle.process.output().stdout.len() > self.parsed {
+            self.draw();
+        }
+        self.drawn.clone()
+    }
+
+    fn draw(&mut self) {
         let printed = self.handle.process.output().stdout.clone();
         for end in self.parsed + 1..=printed.len() {
             if printed[..end].ends_with(WHERE_IS_THE_CURSOR) {
@@ -60,12 +70,12 @@ impl Dialogue<'_> {
             }
         }
         self.parser.process(&printed[std::mem::replace(&mut self.parsed, printed.len())..]);
-        self.parser.screen().contents()
+        self.drawn = self.parser.screen().contents();
     }
 
     /// Keeps the screen as it was at the last look. A new look could catch it half redrawn.
     pub fn keep_screen(&mut self) {
-        self.screens.push(self.parser.screen().contents());
+        self.screens.push(self.drawn.clone());
     }
 
     fn wait_until(&mut self, awaited: &str, ready: impl Fn(&str) -> bool) -> Result<(), Halt> {
