@@ -27,7 +27,8 @@ use crate::run::{self, Options, Run, RunResult, SnapshotState};
 /// Scenarios are in `root/scenarios`, and insta's snapshots in `root/snapshots`. `HERMES_SIM_HERMES`
 /// takes what `--hermes` does, and `HERMES_SIM_NO_SKIP=1` makes a skip a failure.
 pub fn test_scenarios(root: impl AsRef<Path>) -> ExitCode {
-    let arguments = Arguments::from_args();
+    let mut arguments = Arguments::from_args();
+    arguments.test_threads.get_or_insert_with(run::default_jobs);
     let trials =
         trials(root.as_ref(), &arguments).unwrap_or_else(|error| vec![failing("scenarios", error)]);
     libtest_mimic::run(&arguments, trials).exit_code()
