@@ -35,7 +35,7 @@ pub fn one_turn(fixture: &Fixture) {
     compare(
         &format!("a chat turn / {COMMIT}"),
         "0.85x",
-        11,
+        21,
         || time(&mut fixture.sim("run s.toml")),
         || time(Command::new(&old).args(["run", "s.toml"]).current_dir(&fixture.folder)),
     );

@@ -47,7 +47,7 @@ fn one_step(fixture: &Fixture) {
     compare(
         "hermes profile list / bwrap",
         "1.10x",
-        41,
+        101,
         || time(&mut fixture.sim("exec -- hermes profile list")),
         || time(fixture.bwrap(None).arg(&hermes).args(["profile", "list"])),
     );

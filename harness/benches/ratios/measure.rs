@@ -76,7 +76,8 @@ pub fn time(command: &mut Command) -> f64 {
     started.elapsed().as_secs_f64()
 }
 
-/// Takes turns, so that a busy moment hits both, and compares the medians.
+/// Takes turns, and gives the median of the rounds' ratios. A machine's speed drifts by more than
+/// the differences that are measured here, but little within one round.
 pub fn compare(
     name: &str,
     target: &str,
@@ -84,17 +85,17 @@ pub fn compare(
     mut ours: impl FnMut() -> f64,
     mut base: impl FnMut() -> f64,
 ) {
-    let (mut our_times, mut base_times): (Vec<_>, Vec<_>) =
-        (0..rounds).map(|_| (ours(), base())).unzip();
-    let [ours, base] = [&mut our_times, &mut base_times].map(|times| {
-        times.sort_by(f64::total_cmp);
-        times[rounds / 2]
-    });
+    let times: Vec<_> = (0..rounds).map(|_| (ours(), base())).collect();
+    let median = |value: fn(&(f64, f64)) -> f64| {
+        let mut values: Vec<_> = times.iter().map(value).collect();
+        values.sort_by(f64::total_cmp);
+        values[rounds / 2]
+    };
     println!(
         "{name:42} {:5.2}x  ({:.1} ms / {:.1} ms; target {target})",
-        ours / base,
-        ours * 1e3,
-        base * 1e3
+        median(|(ours, base)| ours / base),
+        median(|(ours, _)| ours * 1e3),
+        median(|(_, base)| base * 1e3)
     );
 }
 
