@@ -133,8 +133,12 @@ impl<'c> Policy<'c> {
     }
 
     fn traceback(&self, process: &Observation) -> Option<String> {
-        let text = process.stderr.as_deref().or(process.screen.as_deref())?;
-        let traceback = &text[uncaught_exception(text)?..];
+        let shown = process.stderr.as_deref().or(process.screen.as_deref())?;
+        let (text, start) = [Some(shown), process.scrollback.as_deref()]
+            .into_iter()
+            .flatten()
+            .find_map(|text| Some((text, uncaught_exception(text)?)))?;
+        let traceback = &text[start..];
         let is_named = |leaf: &Leaf| match leaf.test {
             Test::Matches(pattern) => pattern.is_match(text) && !pattern.is_match(""),
             Test::Is(whole) => whole == text,
@@ -150,6 +154,15 @@ impl<'c> Policy<'c> {
         let mut leaves =
             ["stderr", "screen", "screens"].into_iter().flat_map(|field| on(&self.all, field));
         (!is_expected && !leaves.any(is_named)).then(|| {
+            if text != shown {
+                let mut lines = traceback.lines().skip(1);
+                let exception = lines.find(|line| !line.starts_with(' ')).unwrap_or_default();
+                return format!(
+                    "printed a traceback that no check names, and that has left the screen \
+                     ({exception}); if that is meant, `wait` for the exception and name it in \
+                     `screens.contains`"
+                );
+            }
             let field = if process.stderr.is_some() { "stderr" } else { "screen" };
             format!(
                 "printed a traceback that no check names; if that is meant, name the exception \

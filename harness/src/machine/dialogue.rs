@@ -1,7 +1,10 @@
 //! A command on a real terminal, seen as a person would see it.
 
 use std::num::NonZeroU16;
+use std::sync::LazyLock;
 use std::time::Duration;
+
+use regex::Regex;
 
 use super::{Command, Conclusion, Handle, Machine, SpawnOptions};
 use crate::outcome::Halt;
@@ -99,7 +102,8 @@ impl Dialogue<'_> {
         let before = self.screen().matches(text).count();
         let mut has_editor = self.handle.process.terminal_is_raw()?;
         self.send(text)?;
-        self.wait_until(&format!("the echo of {text:?}"), |screen| {
+        let awaited = format!("the echo of {text:?} (where input is hidden, use `send` and `key`)");
+        self.wait_until(&awaited, |screen| {
             text.is_empty() || screen.matches(text).count() > before
         })?;
         has_editor |= self.handle.process.terminal_is_raw()?;
@@ -124,9 +128,17 @@ impl Dialogue<'_> {
     /// Puts the screens in place of the raw output.
     pub fn with_screens(&mut self, mut conclusion: Conclusion) -> Conclusion {
         let observation = &mut conclusion.observation;
-        (observation.stdout, observation.stderr) = (None, None);
+        observation.scrollback = observation.stdout.take().as_deref().map(plain_lines);
+        observation.stderr = None;
         (observation.screen, observation.screens) =
             (Some(self.screen()), Some(self.screens.clone()));
         conclusion
     }
+}
+
+/// Without escape sequences. What follows a return, a jump or an erasure begins a line.
+fn plain_lines(printed: &str) -> String {
+    static NEW_LINE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\r+\n?|\x1b\[[0-9;]*[HJ]").expect("a fixed pattern"));
+    anstream::adapter::strip_str(&NEW_LINE.replace_all(printed, "\n")).to_string()
 }

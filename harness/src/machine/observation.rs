@@ -31,6 +31,9 @@ pub struct Observation {
     pub stubs: BTreeMap<String, StubRecord>,
     pub commands: BTreeMap<String, CommandRecord>,
     pub steps: BTreeMap<String, BackgroundState>,
+    /// All the text that a terminal was sent, with what has since left its screen.
+    #[serde(skip)]
+    pub scrollback: Option<String>,
     /// What no check can look at, and a reader may need, each under a heading.
     #[serde(skip)]
     pub notes: Vec<(&'static str, String)>,

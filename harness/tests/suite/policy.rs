@@ -104,6 +104,23 @@ fn a_process_that_cannot_be_started_is_no_refusal() {
     );
 }
 
+#[rstest]
+#[case::cleared("clear")]
+#[case::scrolled("seq 400")]
+#[case::covered(r"printf '\e[?1049h'")]
+#[case::overwritten(r"printf '\e[H'; for _ in {1..9}; do printf '\e[K\n'; done")]
+fn a_traceback_counts_after_it_has_left_the_screen(#[case] hide: &str) {
+    let step = |script: &str, checks: &str| {
+        format!(
+            "[[step]]\nsh = '''printf busy; clear; {script}; read; {hide}; true'''\n\
+             terminal = [{{ wait = 'KeyError: 7' }}, {{ key = 'enter' }}]\nexpect = {checks}"
+        )
+    };
+    assert_verdict(&step(TRACEBACK, "{ exit = 0 }"), "error", "left the screen (KeyError: 7)");
+    assert_holds(&step(TRACEBACK, "{ screens.contains = 'KeyError' }"));
+    assert_holds(&step(&format!("echo 'ERROR a: handled'; {TRACEBACK}"), "{ exit = 0 }"));
+}
+
 #[test]
 fn text_for_a_terminal_that_does_not_read_ends_in_a_timeout() {
     let turns = format!("[{{ wait = 'deaf' }}, {{ send = '{}' }}]", "z".repeat(500_000));
