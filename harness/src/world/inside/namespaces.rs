@@ -175,12 +175,11 @@ fn cover_identity(plan: &Plan, layout: &Layout) {
     let formats = Path::new(identity::BINARY_FORMATS);
     let is_coverable =
         |path: &PathBuf| !path.starts_with("/proc/self") && !path.starts_with(formats);
-    for path in identity::paths(plan).filter(is_coverable).collect::<BTreeSet<_>>() {
+    let paths: BTreeSet<_> = identity::paths(plan).filter(is_coverable).collect();
+    for (number, path) in paths.iter().enumerate() {
         // A link, unlike a file, can also stand for one that the host lacks.
-        let link = layout.tools.join("covers").join(path.strip_prefix("/").unwrap_or(&path));
-        let _ = files::make_parents(&link)
-            .and_then(|()| symlink(layout.host_file(&path), &link))
-            .and_then(|()| Ok(bind_link(&link, &path)?));
+        let link = layout.tools.join(format!("cover-{number}"));
+        let _ = symlink(layout.host_file(path), &link).and_then(|()| Ok(bind_link(&link, path)?));
     }
     if formats.exists() {
         let _ = bind_read_only(&layout.host_file(formats), formats);
