@@ -125,11 +125,18 @@ impl Dialogue<'_> {
         self.handle.wait()
     }
 
+    /// The whole observation, once the process has ended.
+    pub fn conclude(&mut self) -> Conclusion {
+        let mut conclusion = self.handle.conclude(false);
+        let observation = &mut conclusion.observation;
+        observation.scrollback = observation.stdout.as_deref().map(plain_lines);
+        self.with_screens(conclusion)
+    }
+
     /// Puts the screens in place of the raw output.
     pub fn with_screens(&mut self, mut conclusion: Conclusion) -> Conclusion {
         let observation = &mut conclusion.observation;
-        observation.scrollback = observation.stdout.take().as_deref().map(plain_lines);
-        observation.stderr = None;
+        (observation.stdout, observation.stderr) = (None, None);
         (observation.screen, observation.screens) =
             (Some(self.screen()), Some(self.screens.clone()));
         conclusion

@@ -159,8 +159,7 @@ impl<'m> Runner<'m> {
         let mut dialogue = self.machine.start_dialogue(command, options)?;
         let talked = turns.iter().try_for_each(|turn| self.take_turn(step, turn, &mut dialogue));
         let talked = talked.and_then(|()| dialogue.wait_for_exit());
-        let conclusion = dialogue.handle.conclude(false);
-        let mut conclusion = dialogue.with_screens(conclusion);
+        let mut conclusion = dialogue.conclude();
         // A dialogue with a feature that is absent never gets to its end.
         let is_absent = talked.is_err() && self.is_absent(step, conclusion.observation.clone())?;
         conclusion = if is_absent {
