@@ -20,6 +20,6 @@ mkdir "$scratch/empty"
 cd "$scratch/empty"
 for install in packaged git; do
   # The hosts' marker files are dotfiles, which are easily left behind.
-  "../$install/bin/hermes-sim" run hosts/detection memory/loader
+  "../$install/bin/hermes-sim" run hosts memory/loader
   "../$install/bin/hermes-sim" list findings | diff - "$repository/docs/findings.md"
 done
