@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
+use crate::credentials::without_credentials;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 const NOT_TOML: &str = "this file must be valid TOML (https://toml.io)";
@@ -18,11 +20,11 @@ pub struct Error {
 
 impl Error {
     pub(crate) fn input(message: impl fmt::Display) -> Self {
-        Self { message: message.to_string(), exit_code: 2 }
+        Self { message: without_credentials(&message.to_string()), exit_code: 2 }
     }
 
     pub(crate) fn machine(message: impl fmt::Display) -> Self {
-        Self { message: message.to_string(), exit_code: 3 }
+        Self { exit_code: 3, ..Self::input(message) }
     }
 
     pub(crate) fn is_of_machine(&self) -> bool {
@@ -72,6 +74,14 @@ impl Mistake {
     }
 
     pub fn in_file(&self, path: &str, text: &str) -> Error {
+        // A long line is cut to fit, which could part a token from what shows it to be one.
+        let shown = without_credentials(text);
+        if shown != text {
+            let shift =
+                |at: usize| text.get(..at).map_or(at, |head| without_credentials(head).len());
+            let span = shift(self.span.start)..shift(self.span.end);
+            return Self { span, ..self.clone() }.in_file(path, &shown);
+        }
         let boundary = |offset: usize| (0..=offset).rfind(|&at| text.is_char_boundary(at));
         let start = boundary(self.span.start.min(text.len())).unwrap_or(0);
         let line_end = text[start..].find('\n').map_or(text.len(), |length| start + length);

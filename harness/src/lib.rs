@@ -9,6 +9,7 @@
 mod api;
 mod capture;
 mod cli;
+mod credentials;
 mod error;
 mod explore;
 mod folder;

@@ -59,12 +59,24 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     return ScenarioFile.from_parent(parent.session if is_in_package else parent, path=file_path)
 
 
-def _releases(config: pytest.Config, test: Path) -> list[str]:
+class Release(str):
+    """What names a Hermes. pytest prints only its label, which has no URL's token."""
+
+    label = ""
+
+    def __repr__(self) -> str:
+        return repr(self.label)
+
+
+def _releases(config: pytest.Config, test: Path) -> list[Release]:
     request = {"folder": test.parent, "hermes": config.getoption("hermes")}
     try:
-        releases: list[str] = ask(config, {"releases": request})
+        answers = ask(config, {"releases": request})
     except HermesSimError as error:
         raise pytest.UsageError(str(error)) from None
+    releases = [Release(answer["spelling"]) for answer in answers]
+    for release, answer in zip(releases, answers, strict=True):
+        release.label = answer["label"]
     return releases
 
 
@@ -72,7 +84,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "hermes_release" in metafunc.fixturenames:
         releases = _releases(metafunc.config, metafunc.definition.path)
         if len(releases) > 1:
-            metafunc.parametrize("hermes_release", releases)
+            metafunc.parametrize("hermes_release", releases, ids=[one.label for one in releases])
 
 
 @pytest.fixture

@@ -104,7 +104,7 @@ fn answer(request: Request) -> Result<Value> {
         Request::Releases { folder, hermes } => {
             Ok(references(&*Project::around(&folder)?, &hermes)?
                 .iter()
-                .map(Reference::spelling)
+                .map(|one| json!({ "spelling": one.spelling(), "label": one.to_string() }))
                 .collect())
         }
         Request::Collect { file, hermes } => collect(&file, &hermes),

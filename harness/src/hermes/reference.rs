@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use crate::credentials::without_credentials;
 use crate::error::{Error, Result, suggest};
 use crate::release::Release;
 
@@ -91,10 +92,7 @@ impl Reference {
 
 fn unknown(text: &str) -> Error {
     if text.contains("://") {
-        return Error::input(format!(
-            "{} is a URL; name a repository as git+URL@REF",
-            without_credentials(text)
-        ));
+        return Error::input(format!("{text} is a URL; name a repository as git+URL@REF"));
     } else if text.contains('/') {
         return Error::input(format!(
             "{text} is not a folder; give a virtualenv or a checkout of Hermes"
@@ -128,15 +126,6 @@ impl fmt::Display for Revision {
     }
 }
 
-/// Reports get published, and the user of an HTTP URL is often a token.
-pub fn without_credentials(url: &str) -> String {
-    let hidden = url.split_once("://").and_then(|(scheme, rest)| {
-        let at = rest.split('/').next()?.rfind('@')?;
-        scheme.starts_with("http").then(|| format!("{scheme}://{}", &rest[at + 1..]))
-    });
-    hidden.unwrap_or_else(|| url.into())
-}
-
 impl Revision {
     /// `None` if this is not meant as a git reference.
     fn parse(text: &str) -> Result<Option<Self>> {
@@ -145,9 +134,8 @@ impl Revision {
             (_, Some(rest)) if !Path::new(text).is_dir() => {
                 let (url, name) = split_url(rest).ok_or_else(|| {
                     Error::input(format!(
-                        "`git+{}` needs a URL and then a branch, tag or commit, as in \
-                         git+https://example.com/hermes-agent@main",
-                        without_credentials(rest)
+                        "`{text}` needs a URL and then a branch, tag or commit, as in \
+                         git+https://example.com/hermes-agent@main"
                     ))
                 })?;
                 (Some(url.to_owned()), name)
@@ -156,8 +144,8 @@ impl Revision {
         };
         if !is_ref_name(name) {
             return Err(Error::input(format!(
-                "`{}` is not the name of a branch, tag or commit; write one such as git:main",
-                name.escape_debug()
+                "in `{}`, that is not the name of a branch, tag or commit; write one such as git:main",
+                text.escape_debug()
             )));
         }
         Ok(Some(Self { url, name: name.into() }))

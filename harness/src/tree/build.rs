@@ -5,12 +5,11 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use super::checkout;
 use crate::world::FileOp;
 
 const PROFILE_FOLDERS: [&str; 8] =
     ["memories", "sessions", "skills", "skins", "logs", "plans", "workspace", "cron"];
-/// Nor are folders marked as caches, such as Cargo's `target`. A clean checkout has none of these.
-const NEVER_COPIED: [&str; 3] = [".git", ".venv", "__pycache__"];
 const MAX_COPY_BYTES: u64 = 256 << 20;
 
 /// Where a profile lives under a Hermes root.
@@ -55,8 +54,17 @@ impl Builder {
         }
     }
 
-    /// Copies a file or folder of this machine byte for byte, with its modes. Links below it stay links.
+    /// Copies a file or folder of this machine byte for byte, with its modes. Below a folder it
+    /// takes what a checkout would have, and links stay links.
     pub fn copy(&mut self, source: &Path, path: PathBuf) -> io::Result<()> {
+        self.copy_entry(source, path.clone())?;
+        for below in checkout::below(source)? {
+            self.copy_entry(&source.join(&below), path.join(below))?;
+        }
+        Ok(())
+    }
+
+    fn copy_entry(&mut self, source: &Path, path: PathBuf) -> io::Result<()> {
         let about = |error: io::Error| {
             io::Error::other(format!("cannot copy {}: {error}", source.display()))
         };
@@ -73,14 +81,6 @@ impl Builder {
             return Ok(());
         } else if metadata.is_dir() {
             self.dir(path.clone());
-            for entry in fs::read_dir(source).map_err(about)? {
-                let entry = entry.map_err(about)?;
-                if !NEVER_COPIED.iter().any(|name| entry.file_name() == *name)
-                    && !entry.path().join("CACHEDIR.TAG").exists()
-                {
-                    self.copy(&entry.path(), path.join(entry.file_name()))?;
-                }
-            }
         } else if metadata.is_file() {
             self.file(path.clone(), fs::read(source).map_err(about)?);
         } else {

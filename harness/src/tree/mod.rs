@@ -2,6 +2,7 @@
 
 pub mod archive;
 mod build;
+pub mod checkout;
 mod diff;
 
 pub use build::{Builder, profile_folder};

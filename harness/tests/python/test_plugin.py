@@ -127,3 +127,11 @@ def test_slow(hermes_world):
     assert run.returncode == pytest.ExitCode.INTERRUPTED
     commands = subprocess.run(["ps", "-eo", "args"], capture_output=True, text=True).stdout
     assert mark not in commands and not list(Path(temporary).iterdir())
+
+
+def test_no_id_holds_a_token(pytester):
+    pytester.makepyfile("def test_it(hermes_world): pass")
+    url = "git+https://me:CANARY@app.test/r@main"
+    result = pytester.runpytest_subprocess("--collect-only", "--hermes=0.19", f"--hermes={url}")
+    assert "git+https://app.test/r@main" in result.stdout.str()
+    assert "CANARY" not in result.stdout.str()

@@ -18,6 +18,7 @@ mod install;
 mod installs_by_path;
 mod interference;
 mod isolation;
+mod leaks;
 mod limits;
 mod packages;
 mod planted_faults;

@@ -4,9 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::command::git;
+use crate::credentials::without_credentials;
 use crate::error::{Error, Result};
 use crate::hermes::install::{self, Job, build_once, cache_error, cache_folder, hex_digest};
-use crate::hermes::reference::without_credentials;
 use crate::text::indent;
 
 const UPSTREAM: &str = "https://github.com/NousResearch/hermes-agent.git";
@@ -136,7 +136,7 @@ impl Remote {
             "cannot reach {}:\n{}  fix: check the network and the URL; HERMES_SIM_UPSTREAM names \
              a mirror of upstream, and a tag or commit that has run before needs no network",
             self.shown(),
-            indent(cause.replace(&self.url, &self.shown()).trim_end(), 4)
+            indent(cause.trim_end(), 4)
         ))
     }
 }

@@ -8,14 +8,14 @@ use std::process::Command;
 use flate2::read::GzDecoder;
 use percent_encoding::percent_decode_str;
 
+use crate::credentials::without_credentials;
 use crate::error::{Error, Result};
 use crate::hermes::git::git;
 use crate::hermes::install::{self, Job, build_once, cache_error, cache_folder, hex_digest};
 use crate::hermes::locate::children;
-use crate::hermes::reference::without_credentials;
 use crate::text::indent;
 
-const DOWNLOAD: &str = "import sys, urllib.request; urllib.request.urlretrieve(*sys.argv[1:])";
+const DOWNLOAD: &str = include_str!("download.py");
 
 /// The source folder for a URL as pip spells it, which may end in `#sha256=` or `#subdirectory=`.
 pub fn sources(python: &Path, url: &str) -> Result<PathBuf> {
@@ -91,14 +91,16 @@ fn clone(job: &Job, repository: &str, folder: &Path) -> Result<()> {
     };
     let check = "check the network and the URL";
     fs::create_dir(folder).map_err(|error| cache_error(folder, &error))?;
-    run("cloning", &["clone", "-q", "--template=", "--", url, "."], check)?;
+    run("cloning", &["clone", "-q", "--template=", "--origin=origin", "--", url, "."], check)?;
     let checkout = ["checkout", "-q", revision.unwrap_or("HEAD"), "--"];
     run("checking out", &checkout, "name a branch, tag or commit that it has")?;
-    run("cloning submodules", &["submodule", "update", "-q", "--init", "--recursive"], check)
+    run("cloning submodules", &["submodule", "update", "-q", "--init", "--recursive"], check)?;
+    // The cache gets saved and shared, and would hold the URL's token.
+    run("forgetting the URL", &["config", "--remove-section", "remote.origin"], check)
 }
 
 fn unusable(source: &str, cause: &str, fix: &str) -> Error {
-    let source = without_credentials(source.trim_start_matches("git+"));
+    let source = source.trim_start_matches("git+");
     Error::machine(format!("cannot install {source}:\n{}  fix: {fix}", indent(cause, 4)))
 }
 

@@ -6,11 +6,11 @@ use std::fs;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use crate::hermes::install::hex_digest;
 use crate::hermes::locate::{children, name_of};
 use crate::tree::Builder;
+use crate::tree::checkout::{git, tracked};
 
 /// Made by builds and tools, and no part of what a package is.
 const NOT_SOURCES: [&str; 2] = ["__pycache__", "node_modules"];
@@ -91,16 +91,6 @@ impl Sources {
     }
 }
 
-fn git(folder: &Path, arguments: &[&str]) -> Option<Vec<u8>> {
-    let mut command = Command::new("git");
-    // A git hook that runs the tests has these set for its own repository.
-    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
-        command.env_remove(name);
-    }
-    command.args(["-c", "core.fsmonitor=false"]).args(arguments).current_dir(folder);
-    command.output().ok().filter(|output| output.status.success()).map(|output| output.stdout)
-}
-
 fn git_path(folder: &Path, option: &str) -> Option<PathBuf> {
     let line = git(folder, &["rev-parse", option])?;
     folder.join(OsStr::from_bytes(line.strip_suffix(b"\n")?)).canonicalize().ok()
@@ -112,13 +102,6 @@ fn history(top: &Path) -> Option<History> {
         common_folder: git_path(top, "--git-common-dir")?,
         references: git(top, &["show-ref", "--head", "--tags"]).unwrap_or_default(),
     })
-}
-
-fn tracked(folder: &Path) -> Vec<PathBuf> {
-    let names = git(folder, &["ls-files", "-z"]).unwrap_or_default();
-    let names = names.split(|&byte| byte == 0).filter(|name| !name.is_empty());
-    let paths = names.map(|name| folder.join(OsStr::from_bytes(name)));
-    paths.filter(|path| path.is_file() || path.is_symlink()).collect()
 }
 
 fn files_below(path: &Path, left_out: &[&str]) -> Vec<PathBuf> {
