@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the README's first command, and follows each page of the manual that has commands.
-# as-a-python-user.sh has the tutorial, and `cargo test` has the scenarios that stand alone.
+# as-a-python-user.sh has the tutorial, and the suite has the scenarios that stand alone.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 cargo build --locked --release

@@ -6,7 +6,7 @@ cargo build --locked --release
 sim=target/release/hermes-sim
 
 $sim run --hermes 0.13.0 --hermes 0.16.0 --no-skip --shard 9/25
-ci/light.sh cargo test --test suite -- isolation:: tap:: checkpoints:: command_line::
+ci/light.sh cargo test --test suite -- --include-ignored isolation:: tap:: checkpoints:: command_line::
 ci/light.sh $sim run --shard 5/12
 ci/audit.sh --case pairing-revoke
 python3 ci/mutants --module tools.threat_patterns --count 4 --most-runs 5 --at-least 1 scanners

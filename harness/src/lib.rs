@@ -34,6 +34,8 @@ mod tree;
 mod world;
 mod yaml;
 
+#[doc(hidden)]
+pub use api::test_sample;
 pub use api::{Output, World, WorldBuilder, test_scenarios};
 #[doc(hidden)]
 pub use cli::main as cli_main;

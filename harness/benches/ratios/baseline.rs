@@ -9,6 +9,8 @@ use crate::measure::{BINARY, Fixture, REPOSITORY, compare, output, time};
 const COMMIT: &str = "2ffc23f";
 /// The two builds take turns at this many shares of the scenarios.
 const SHARDS: usize = 8;
+pub const TURN: &str = "title = 't'\n[[step]]\nchat = 'hi'\nmodel = [{ say = 'hello' }]\n\
+                        expect.stdout.contains = 'hello'";
 
 /// The commit's tree, built once and then kept.
 fn baseline() -> PathBuf {
@@ -28,9 +30,7 @@ fn binary_in(tree: &Path) -> PathBuf {
 }
 
 pub fn one_turn(fixture: &Fixture) {
-    let turn = "title = 't'\n[[step]]\nchat = 'hi'\nmodel = [{ say = 'hello' }]\n\
-                expect.stdout.contains = 'hello'";
-    fixture.write("s.toml", turn);
+    fixture.write("s.toml", TURN);
     let old = binary_in(&baseline());
     compare(
         &format!("a chat turn / {COMMIT}"),

@@ -6,15 +6,16 @@ mod growth;
 mod measure;
 
 use std::fs;
+use std::process::Command;
 
-use measure::{Fixture, compare, output, time, time_and_memory};
+use measure::{Fixture, REPOSITORY, compare, output, time, time_and_memory};
 
 type Benchmark = fn(&Fixture);
 
 fn main() {
     let wanted: Vec<_> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let benchmarks: [(&str, Benchmark); 8] = [
+    let benchmarks: [(&str, Benchmark); 9] = [
         ("world", empty_world),
         ("step", one_step),
         ("turn", baseline::one_turn),
@@ -23,6 +24,7 @@ fn main() {
         ("growth", growth::all),
         ("paths", paths),
         ("memory", memory),
+        ("tests", quick_tests),
     ];
     for (_, benchmark) in benchmarks
         .iter()
@@ -93,4 +95,14 @@ fn memory(fixture: &Fixture) {
         let (_, peak) = time_and_memory(&mut fixture.sim(arguments));
         println!("{:42} {peak:5.0} MB (target 100 MB)", format!("peak memory on {name}"));
     }
+}
+
+fn quick_tests(fixture: &Fixture) {
+    fixture.write("s.toml", baseline::TURN);
+    let cargo_test = |arguments: &[&str]| {
+        time(Command::new(env!("CARGO")).arg("test").args(arguments).current_dir(REPOSITORY))
+    };
+    cargo_test(&["--no-run"]);
+    let turns = || (0..60).map(|_| time(&mut fixture.sim("run s.toml"))).sum();
+    compare("cargo test / 60 chat turns", "1x", 1, || cargo_test(&[]), turns);
 }

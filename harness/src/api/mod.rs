@@ -3,5 +3,5 @@
 mod scenario_tests;
 mod world;
 
-pub use scenario_tests::test_scenarios;
+pub use scenario_tests::{test_sample, test_scenarios};
 pub use world::{Output, World, WorldBuilder};

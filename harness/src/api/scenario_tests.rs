@@ -27,10 +27,37 @@ use crate::run::{self, Options, Run, RunResult, SnapshotState};
 /// Scenarios are in `root/scenarios`, and insta's snapshots in `root/snapshots`. `HERMES_SIM_HERMES`
 /// takes what `--hermes` does, and `HERMES_SIM_NO_SKIP=1` makes a skip a failure.
 pub fn test_scenarios(root: impl AsRef<Path>) -> ExitCode {
+    main(root.as_ref(), None)
+}
+
+/// For our own catalogue: a run is ignored unless its name begins with one of `sample`.
+pub fn test_sample(root: impl AsRef<Path>, sample: &'static [&'static str]) -> ExitCode {
+    main(root.as_ref(), Some(sample))
+}
+
+type Sample = Option<&'static [&'static str]>;
+
+fn is_sampled(test: &str, sample: &[&str]) -> bool {
+    sample.iter().any(|start| test.starts_with(&format!("{start}::")))
+}
+
+/// A scenario that is renamed, or a new area, would otherwise drop out of the sample unseen.
+fn sample_is_whole(tests: &[String], sample: &[&str]) -> Result<(), Failed> {
+    let is_used = |start: &&&str| tests.iter().any(|test| is_sampled(test, &[start]));
+    let has_area =
+        |test: &&String| sample.iter().any(|one| one.split('/').next() == test.split('/').next());
+    match (sample.iter().find(|start| !is_used(start)), tests.iter().find(|test| !has_area(test))) {
+        (Some(unused), _) => Err(format!("the sample has {unused}, which names no run").into()),
+        (_, Some(test)) => Err(format!("the sample has nothing of the area of {test}").into()),
+        _ => Ok(()),
+    }
+}
+
+fn main(root: &Path, sample: Sample) -> ExitCode {
     let mut arguments = Arguments::from_args();
     arguments.test_threads.get_or_insert_with(run::default_jobs);
     let trials =
-        trials(root.as_ref(), &arguments).unwrap_or_else(|error| vec![failing("scenarios", error)]);
+        trials(root, &arguments, sample).unwrap_or_else(|error| vec![failing("scenarios", error)]);
     libtest_mimic::run(&arguments, trials).exit_code()
 }
 
@@ -38,7 +65,7 @@ fn failing(name: &str, error: Error) -> Trial {
     Trial::test(name, move || Err(error.into()))
 }
 
-fn trials(root: &Path, arguments: &Arguments) -> Result<Vec<Trial>> {
+fn trials(root: &Path, arguments: &Arguments, sample: Sample) -> Result<Vec<Trial>> {
     let root = root
         .canonicalize()
         .map_err(|error| Error::input(format!("cannot open {}: {error}", root.display())))?;
@@ -60,7 +87,7 @@ fn trials(root: &Path, arguments: &Arguments) -> Result<Vec<Trial>> {
     let only = arguments
         .filter
         .as_deref()
-        .filter(|_| arguments.exact)
+        .filter(|test| arguments.exact && test.contains("::"))
         .and_then(|test| test.split("::").next());
     let (mut trials, mut runs) = (Vec::new(), Vec::new());
     for name in names.iter().filter(|name| only.is_none_or(|only| only == *name)) {
@@ -88,15 +115,22 @@ fn trials(root: &Path, arguments: &Arguments) -> Result<Vec<Trial>> {
         ];
         let name = parts.into_iter().flatten().collect::<Vec<_>>().join("::");
         let is_skipped = !no_skip && run.skip_reason(None)?.is_some();
+        let is_left_out = sample.is_some_and(|sample| !is_sampled(&name, sample));
+        // A user who runs an ignored test has asked for it. We ask for all that the sample lacks.
+        let may_skip = !no_skip && (!is_skipped || sample.is_some());
         let test = move || {
             // What a Hermes lacks is known only once it is installed.
             let hermes = choice.open()?;
-            match run.skip_reason(Some(&hermes))?.filter(|_| !no_skip && !is_skipped) {
+            match run.skip_reason(Some(&hermes))?.filter(|_| may_skip) {
                 Some(reason) => Ok(Completion::ignored_with(reason)),
                 None => test(&run, &hermes).map(|()| Completion::Completed),
             }
         };
-        trials.push(Trial::ignorable_test(name, test).with_ignored_flag(is_skipped));
+        trials.push(Trial::ignorable_test(name, test).with_ignored_flag(is_skipped || is_left_out));
+    }
+    if let Some(sample) = sample {
+        let tests: Vec<_> = trials.iter().map(|trial| trial.name().to_owned()).collect();
+        trials.push(Trial::test("the_sample_is_whole", move || sample_is_whole(&tests, sample)));
     }
     trials.push(Trial::test("every_snapshot_has_a_scenario", move || no_orphans(&project)));
     Ok(trials)

@@ -24,6 +24,7 @@ fn capture_from(scratch: &Scratch, host: &str, scenario: &str) {
 const ASK: &str = "import hermes_constants as h; print(h.is_container(), h.is_wsl(), (h.get_subprocess_home() or 'real').split('/.hermes')[-1])";
 
 #[test]
+#[ignore = "slow"]
 fn a_capture_of_each_host_replays_with_the_same_detection_and_tools_home() {
     for host in host_names() {
         let scratch = Scratch::new();

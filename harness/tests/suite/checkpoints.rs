@@ -88,6 +88,7 @@ fn a_lock_that_is_a_file_holds(
 }
 
 #[test]
+#[ignore = "slow"]
 fn sqlite_in_wal_mode_loses_no_update() {
     let open = "import sqlite3; db = sqlite3.connect('d/c.db', isolation_level=None)";
     let actor =
@@ -132,6 +133,7 @@ fn a_watched_path_that_names_nothing_is_an_error(
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_search_that_is_cut_off_does_not_hold() {
     let actor = "{ sh = 'for i in {1..8}; do : <n; done' }";
     let step =

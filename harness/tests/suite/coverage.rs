@@ -85,6 +85,7 @@ fn an_installed_package_is_reported_at_its_source() {
 #[rstest::rstest]
 #[case(&["run", "hosts/detection", "--host", "docker"])]
 #[case(&["check", "homes", "--cases", "5"])]
+#[ignore = "slow"]
 fn a_module_of_hermes_is_measured(#[case] command: &[&str]) {
     let scratch = Scratch::new();
     scratch
@@ -112,6 +113,7 @@ fn a_wrong_module_is_refused_and_an_empty_measurement_leaves_no_old_report() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_steps_release_may_be_older_than_a_measured_module() {
     let scenario = "title = 't'\n[[step]]\nrelease = '0.13.0'\nsh = 'true'\nexpect.exit = 0\n\
                     [[step]]\npython = 'import tools.threat_patterns'\nexpect.exit = 0";

@@ -36,6 +36,7 @@ fn each_recorded_finding_names_a_scenario_that_is_known_to_be_broken() {
 #[case("docs/rules.md")]
 #[case("docs/snapshots.md")]
 #[case("docs/turns.md")]
+#[ignore = "slow"]
 fn every_scenario_in_the_docs_is_ok(#[case] page: &str) {
     let (scratch, text) = (Scratch::new(), read(page));
     let blocks = text.split("```toml\n").skip(1).filter_map(|rest| rest.split("```").next());

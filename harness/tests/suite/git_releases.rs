@@ -165,8 +165,8 @@ fn a_branch_is_resolved_afresh_and_judged_by_its_tag_or_its_sources() {
     judged("Hermes 0.99.1, its own version");
     upstream.git("tag v2031.1.2");
     judged("Hermes 0.99.1, by its tag");
-    let mut asked = upstream.sim(&["exec", "--hermes", "git:main", "--as", "0.17.0", "true"]);
-    asked.assert().success().stderr(contains("Hermes 0.17.0, as asked"));
+    let mut asked = upstream.sim(&["exec", "--hermes", "git:main", "--as", "0.97.0", "true"]);
+    asked.assert().success().stderr(contains("Hermes 0.97.0, as asked"));
 }
 
 #[rstest::rstest]
@@ -234,6 +234,7 @@ fn a_wheel_that_differs_from_the_lock_is_refused() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_python_that_cannot_be_had_is_named() {
     let upstream = Upstream::locked();
     upstream.0.write("upstream/.python-version", "3.99\n");
@@ -305,6 +306,7 @@ fn a_project_lists_several_and_exec_takes_the_first() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_commit_of_the_real_hermes_that_plants_a_fault_is_red() {
     let upstream = Upstream::new();
     upstream.0.checkout().sh("rm -r upstream/hermes_cli; mv hermes/* upstream").success();

@@ -50,9 +50,9 @@ fn a_mistake_is_refused(#[case] keys: &str, #[case] message: &str) {
 fn a_step_runs_on_its_own_release_over_the_same_home() {
     let steps = r#"
         [[step]]
-        release = "0.17.0"
+        release = "0.16.0"
         sh = "hermes config set display.skin mono && hermes --version"
-        expect.stdout.contains = "v0.17.0"
+        expect.stdout.contains = "v0.16.0"
         [[step]]
         python = "import hermes_cli.config as c; result = [c.load_config()['display']['skin'], __import__('hermes_cli').__version__]"
         expect.value = ["mono", "{{hermes.version}}"]"#;

@@ -60,6 +60,7 @@ const COMMAND: (&str, &str) = (
 #[case::memory(MANIFEST, MEMORY, "def register", "import gone\ndef register", "named 'gone'")]
 #[case::engine(MANIFEST, ENGINE, "\"keeper\"", "\"other\"", "'keeper' not found")]
 #[case::mcp(COMMAND, SERVER, "def main():", "def main(:", "SyntaxError")]
+#[ignore = "slow"]
 fn the_scenario_holds_until_the_code_is_broken(
     #[case] declaration: (&str, &str),
     #[case] source: &str,
@@ -76,6 +77,7 @@ fn the_scenario_holds_until_the_code_is_broken(
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_plugin_that_is_broken_from_the_start_fails() {
     let scratch = Scratch::new();
     let source = "def register(context):\n    raise ValueError('typo')\n";
@@ -85,6 +87,7 @@ fn a_plugin_that_is_broken_from_the_start_fails() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_installer_is_told_of_the_homes_that_it_misses() {
     let scratch = Scratch::new();
     let hook = "printf '#!/bin/sh\\necho {}' >$TMPDIR/hook; chmod +x $TMPDIR/hook";

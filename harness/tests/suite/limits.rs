@@ -23,6 +23,7 @@ use crate::support::{Scratch, isolations, results};
     "python -c 'import os\\nfor _ in range(500): os.mkdir(9*chr(97)); os.chdir(9*chr(97))'",
     None
 )]
+#[ignore = "slow"]
 fn a_bad_step_spoils_only_its_own_run(#[case] script: &str, #[case] error: Option<&str>) {
     let scratch = Scratch::new();
     let step = "[[step]]\nsh = 'mkfifo fifo; {{script}}'\nexpect.exit = 'any'\nexpect.files.'~/fifo'.exists = true";

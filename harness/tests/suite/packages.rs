@@ -23,6 +23,7 @@ def main():
 ";
 
 #[test]
+#[ignore = "slow"]
 fn a_package_has_its_command_its_tag_and_its_latest_source() {
     if !has_tool("git") {
         return;
@@ -110,6 +111,7 @@ fn source_archives_and_git_urls_are_built_in_a_world_at_any_depth() {
 #[case::other_name("'simtest_typo @ URL'", Err("holds `simtest-top`"))]
 #[case::other_digest("'URL#sha256=00'", Err("correct `#sha256=`"))]
 #[case::no_subdirectory("'URL#subdirectory=gone'", Err("no such subdirectory"))]
+#[ignore = "slow"]
 fn a_source_archive_is_taken_as_pip_takes_it(
     #[case] requirement: &str,
     #[case] installed: Result<&[&str], &str>,

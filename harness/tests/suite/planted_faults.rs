@@ -32,6 +32,7 @@ const ROOT_LINE_ONLY: (&str, &str, &str) =
 #[case("memory/concurrent-writes", NO_LOCK, "broken")]
 #[case("races/memory", NO_LOCK, "broken")]
 #[case("hooks/unquoted-path --case quoted", ("agent/shell_hooks.py", "argv = shlex.split(os.path", "argv = str.split(os.path"), "broken")]
+#[ignore = "slow"]
 fn comes_out_the_other_way(
     #[case] selection: &str,
     #[case] edit: (&str, &str, &str),

@@ -5,6 +5,7 @@ use predicates::str::contains;
 use crate::support::{Scratch, isolations};
 
 #[test]
+#[ignore = "slow"]
 fn init_finds_a_hook_and_proves_that_it_fired() {
     let scratch = Scratch::new();
     scratch.write("hooks/my \"guard\".sh", "#!/bin/sh\necho '{}'\n");

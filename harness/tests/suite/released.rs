@@ -20,10 +20,14 @@ mod linux {
     }
     include!("../released/example/tests/scenarios.rs");
 
+    /// `cargo_test` runs this again, in a process of its own, as the project's test target.
     #[test]
-    #[ignore = "`cargo_test` runs it, in a process of its own"]
-    fn scenarios() {
-        assert_eq!(main(), std::process::ExitCode::SUCCESS);
+    fn the_example_passes_through_the_rust_interface() {
+        if std::env::var_os("PROJECT_UNDER_TEST").is_some() {
+            return assert_eq!(main(), std::process::ExitCode::SUCCESS);
+        }
+        let ran = super::cargo_test(&super::copy_of("example").path("")).assert().success();
+        ran.stdout(super::contains("refuses-big-writes::linux::0.19.0"));
     }
 }
 
@@ -70,14 +74,6 @@ fn a_project_passes_untouched_with_the_same_json() {
     let [old, new] =
         [read("results.json"), stdout(&ran)].map(|text| serde_json::from_str(&text).unwrap());
     assert_keeps(&old, &new, "");
-}
-
-#[test]
-fn the_example_passes_through_the_rust_interface() {
-    cargo_test(&copy_of("example").path(""))
-        .assert()
-        .success()
-        .stdout(contains("refuses-big-writes::linux::0.19.0"));
 }
 
 #[test]

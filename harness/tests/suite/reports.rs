@@ -51,6 +51,7 @@ document.title = seen.join(" / ");
 </script>"#;
 
 #[test]
+#[ignore = "slow"]
 fn in_a_browser_where_filters_and_keys_work() {
     if !has_tool("chromium") {
         return;

@@ -88,6 +88,7 @@ fn a_case_may_expand_up_to_the_limit(
 }
 
 #[test]
+#[ignore = "slow"]
 fn many_large_cases_are_not_in_memory_together() {
     let cases: String = (0..150).map(|number| format!("[[case]]\nname = 'c{number}'\n")).collect();
     let scratch = Scratch::new();

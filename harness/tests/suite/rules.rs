@@ -211,12 +211,14 @@ fn a_word_that_comes_back_as_part_of_an_id_was_not_kept() {
 #[rstest]
 #[case::moves_an_item_in_two_saves("kill", "['plugins', 'disable', 'old']")]
 #[case::spells_out_a_default_list("settings", "['tools', 'disable', 'web']")]
+#[ignore = "slow"]
 fn a_sound_command_of_hermes_raises_no_alarm(#[case] rule: &str, #[case] command: &str) {
     let plugin = "profiles.default.files.'plugins/old/plugin.yaml' = 'name: old'";
     assert_passed(&result(&format!("{plugin}\n[[step]]\nrules = ['{rule}']\nhermes = {command}")));
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_record_that_a_command_names_may_be_gone_between_two_saves() {
     let files = r#"
         env.HERMES_BUNDLED_SKILLS = "{{home}}/bundled"

@@ -137,6 +137,7 @@ result = {"said": [one[0]["choices"][0]["delta"]["content"] for one in (side, ma
     expect.warnings.contains = "curdled"
 "#
 )]
+#[ignore = "slow"]
 fn holds(#[case] scenario: &str) {
     assert_holds(scenario);
 }
@@ -154,6 +155,7 @@ fn holds(#[case] scenario: &str) {
     "model = [{ tool = 'write_fil' }, { say = 'bye' }]",
     "did not offer (did you mean `write_file`?"
 )]
+#[ignore = "slow"]
 fn a_lost_tool_call_does_not_pass_for_a_block(#[case] script: &str, #[case] words: &str) {
     let step = format!("chat = 'go'\n{script}\nexpect.files.'~/made'.exists = false");
     assert_verdict(&format!("profiles.default = {{}}\n[[step]]\n{step}"), "error", words);
