@@ -54,6 +54,9 @@ pub struct Miss {
     /// The step's name, or else its number.
     pub step: String,
     pub check: String,
+    /// For a rule: the check and the file or field, by which `known.checks` can name this finding.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
     pub line: usize,
     pub expected: String,
     pub seen: String,
@@ -66,6 +69,13 @@ pub struct Miss {
     /// The check could not be evaluated, so it says nothing of Hermes.
     #[serde(skip)]
     pub is_undecided: bool,
+}
+
+impl Miss {
+    /// The most exact name that it has.
+    pub fn name(&self) -> &str {
+        self.id.as_ref().unwrap_or(&self.check)
+    }
 }
 
 /// `step 2`, or `step "its name"`.

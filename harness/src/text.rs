@@ -1,9 +1,11 @@
 //! Text as people save it, and as it is safe to show.
 
 use std::io::Read;
+use std::sync::LazyLock;
 
 use encoding_rs::{DecoderResult, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use indicatif::MultiProgress;
 
 use crate::error::{Error, Result};
 
@@ -125,10 +127,13 @@ pub fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// The progress bars, which make way for a notice.
+pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
 /// One line on stderr. A reader that has left is no reason to stop.
 pub fn notice(text: impl std::fmt::Display) {
     use std::io::Write;
-    let _ = writeln!(std::io::stderr(), "{}", printable(&text.to_string()));
+    let _ = BARS.suspend(|| writeln!(std::io::stderr(), "{}", printable(&text.to_string())));
 }
 
 /// A unified diff.
@@ -138,4 +143,9 @@ pub fn diff(old: &str, new: &str, [old_name, new_name]: [&str; 2]) -> String {
         .timeout(std::time::Duration::from_secs(2))
         .diff_lines(old, new);
     diff.unified_diff().context_radius(2).header(old_name, new_name).to_string()
+}
+
+/// `*` in the pattern stands for any text.
+pub fn fits(pattern: &str, text: &str) -> bool {
+    wildmatch::WildMatchPattern::<'*', '\0'>::new(pattern).matches(text)
 }

@@ -5,12 +5,12 @@ use std::time::SystemTime;
 
 use serde_json::Value;
 
-use crate::explore::Exploration;
-use crate::judge::Check;
 use crate::machine::Observation;
+use crate::oracle::Check;
+use crate::oracle::rules::Report;
 use crate::outcome::Outcome;
-use crate::rules::Report;
 use crate::tree::Change;
+use crate::trial::Exploration;
 
 /// How far a step's process had got when the step was judged, which decides what of it is the
 /// same in every run.

@@ -13,6 +13,7 @@ use crate::outcome::Release;
 use crate::project::Project;
 use crate::report::failure;
 use crate::run::{self, Options, Run, RunResult, SnapshotState};
+use crate::trial::pool::{Job, default_jobs};
 
 /// Runs the scenarios of the project at `root`, each case and host as a test of its own.
 ///
@@ -55,7 +56,7 @@ fn sample_is_whole(tests: &[String], sample: &[&str]) -> Result<(), Failed> {
 
 fn main(root: &Path, sample: Sample) -> ExitCode {
     let mut arguments = Arguments::from_args();
-    arguments.test_threads.get_or_insert_with(run::default_jobs);
+    arguments.test_threads.get_or_insert_with(default_jobs);
     let trials =
         trials(root, &arguments, sample).unwrap_or_else(|error| vec![failing("scenarios", error)]);
     libtest_mimic::run(&arguments, trials).exit_code()
@@ -137,6 +138,7 @@ fn trials(root: &Path, arguments: &Arguments, sample: Sample) -> Result<Vec<Tria
 }
 
 fn test(run: &Run, hermes: &Hermes) -> Result<(), Failed> {
+    let _job = Job::take();
     let results = run.execute(hermes, Options { no_skip: true, ..Options::default() });
     let is_wrong =
         |result: &&RunResult| result.problems.iter().any(|problem| !problem.is_of_snapshot());

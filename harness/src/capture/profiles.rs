@@ -11,7 +11,7 @@ use super::scrub::{HOME, Scrubber};
 use crate::error::{Error, Result};
 use crate::folder::Folder;
 use crate::host::Truth;
-use crate::spec::homes::{self, Mode};
+use crate::oracle::documented::homes::{self, Mode};
 use crate::yaml;
 
 /// Only these are recorded of a profile, and only config.yaml with any contents.

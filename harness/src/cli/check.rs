@@ -5,11 +5,11 @@ use super::diff::Format;
 use super::print;
 use super::selection::{Versions, open};
 use crate::error::{Error, Result, suggest};
+use crate::generate::{Listed, Options, PROPERTIES};
 use crate::project::Project;
-use crate::property::{Listed, Options, PROPERTIES};
 use crate::report::progress::Progress;
 use crate::report::properties;
-use crate::run::{default_jobs, in_parallel};
+use crate::trial::pool::{default_jobs, in_parallel};
 
 #[derive(clap::Args)]
 pub struct Args {

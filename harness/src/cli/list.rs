@@ -1,9 +1,9 @@
 use super::print;
 use crate::error::Result;
+use crate::generate::PROPERTIES;
 use crate::hermes::{self, bridge};
 use crate::outcome::Release;
 use crate::project::Project;
-use crate::property::PROPERTIES;
 use crate::text::printable;
 use crate::{report, run};
 

@@ -6,11 +6,11 @@ use super::selection::{Selection, Versions, open};
 use crate::error::{Error, Result};
 use crate::folder::{check_report_path, write_report};
 use crate::hermes::Hermes;
+use crate::oracle::rules::BranchId;
 use crate::outcome::Verdict;
 use crate::project::Project;
 use crate::report;
 use crate::report::progress::Progress;
-use crate::rules::BranchId;
 use crate::run::{self, Options, Problem, Run, RunResult, SnapshotState};
 use crate::text::plural;
 use crate::world::World;
@@ -96,7 +96,6 @@ pub fn main(args: &Args) -> Result<u8> {
         no_snapshots: args.no_snapshots,
         no_skip: args.no_skip,
         raw: args.raw,
-        ..Options::default()
     };
     let (mut progress, is_blessing) = (Progress::new(), args.bless);
     let mut results = run::execute_all(&work, args.selection.jobs(), options, move |event| {

@@ -30,7 +30,7 @@ pub struct Selection {
 
 impl Selection {
     pub fn jobs(&self) -> usize {
-        self.jobs.map_or_else(run::default_jobs, usize::from)
+        self.jobs.map_or_else(crate::trial::pool::default_jobs, usize::from)
     }
 
     pub fn is_everything(&self) -> bool {

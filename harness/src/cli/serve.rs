@@ -18,6 +18,7 @@ use crate::report::failure;
 use crate::run::{self, Live, Options, Run, RunResult};
 use crate::scenario::{self, Scenario, Step, Surroundings};
 use crate::text::printable;
+use crate::trial::pool::Job;
 use crate::world::FileOp;
 
 #[derive(Deserialize)]
@@ -65,7 +66,7 @@ struct Collected {
 static IS_BUSY: AtomicBool = AtomicBool::new(false);
 
 pub fn main() -> Result<u8> {
-    let (sender, requests) = mpsc::channel();
+    let (_job, (sender, requests)) = (Job::take(), mpsc::channel());
     std::thread::spawn(move || {
         for line in std::io::stdin().lock().lines().map_while(std::io::Result::ok) {
             IS_BUSY.store(true, Ordering::SeqCst);

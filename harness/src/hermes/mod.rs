@@ -6,9 +6,11 @@ mod dependencies;
 mod extras;
 mod git;
 mod install;
+pub mod layout;
 mod locate;
 pub mod packages;
 mod reference;
+pub mod secrets;
 pub mod tools;
 mod uv;
 

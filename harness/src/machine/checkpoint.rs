@@ -1,14 +1,15 @@
 //! A machine's whole state at one moment, so that every branch starts from the same.
 
 use std::io;
+use std::sync::Arc;
 
 use super::Machine;
 use crate::mock::{command, stub};
-use crate::world::{FileOp, SavedFiles};
+use crate::world::{FileOp, Saved};
 
-pub struct Checkpoint<'m> {
-    machine: &'m Machine,
-    files: SavedFiles,
+/// It can be restored in the machine that it was taken in, and in that machine's twins.
+pub struct Checkpoint {
+    pub files: Arc<Saved>,
     stubs: Vec<stub::State>,
     /// The logs of the stub commands.
     calls: Vec<FileOp>,
@@ -17,7 +18,7 @@ pub struct Checkpoint<'m> {
 
 impl Machine {
     /// A process cannot be saved, so there is no checkpoint while one lives.
-    pub fn checkpoint(&self) -> io::Result<Option<Checkpoint<'_>>> {
+    pub fn checkpoint(&self) -> io::Result<Option<Checkpoint>> {
         if self.world.has_processes()? {
             return Ok(None);
         }
@@ -26,30 +27,20 @@ impl Machine {
             self.world.read(&path).map(|calls| FileOp::File(path, calls))
         };
         Ok(Some(Checkpoint {
-            machine: self,
             calls: self.commands.iter().map(log).collect::<io::Result<_>>()?,
             files: self.world.save()?,
             stubs: self.stubs.values().map(stub::Stub::state).collect(),
             session: self.session().clone(),
         }))
     }
-}
 
-impl Checkpoint<'_> {
     /// Ends every process first, so that none can touch what is restored.
-    pub fn restore(&self) -> io::Result<()> {
-        let machine = self.machine;
-        machine.world.end_processes()?;
-        machine.model.end_all();
-        machine.stubs.values().zip(&self.stubs).for_each(|(stub, state)| stub.restore(state));
-        *machine.session() = self.session.clone();
-        machine.world.change(self.calls.clone())?;
-        machine.world.restore(self.files)
-    }
-}
-
-impl Drop for Checkpoint<'_> {
-    fn drop(&mut self) {
-        let _ = self.machine.world.forget(self.files);
+    pub fn restore(&self, checkpoint: &Checkpoint) -> io::Result<()> {
+        self.world.end_processes()?;
+        self.model.end_all();
+        self.stubs.values().zip(&checkpoint.stubs).for_each(|(stub, state)| stub.restore(state));
+        *self.session() = checkpoint.session.clone();
+        self.world.change(checkpoint.calls.clone())?;
+        self.world.restore(&checkpoint.files)
     }
 }

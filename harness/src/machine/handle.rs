@@ -15,7 +15,7 @@ use crate::hermes::bridge::{self, Answer};
 use crate::mock::conversation::Conversation;
 use crate::outcome::Halt;
 use crate::text::shell_words;
-use crate::world::{Event, Exit, Launch, Process, Streams, Trace};
+use crate::world::{Event, Exit, Hold, Launch, Process, Seeded, Streams, Trace};
 
 /// All that a command gave. It is kept even if it cannot be judged, since it explains why.
 #[derive(Default)]
@@ -35,8 +35,8 @@ impl Conclusion {
 pub struct SpawnOptions {
     pub timeout: Duration,
     pub recording: Recording,
-    /// Stop at each call on a file until it is released.
-    pub hold: bool,
+    pub hold: Hold,
+    pub seeded: Option<Seeded>,
     /// Stop at `stat` too, to know a command that waits for a file to go.
     pub looks: bool,
     /// The rows and columns of a terminal to run on.
@@ -47,8 +47,8 @@ pub struct SpawnOptions {
 
 impl Default for SpawnOptions {
     fn default() -> Self {
-        let (timeout, recording) = (DEFAULT_TIMEOUT, Recording::default());
-        Self { timeout, recording, hold: false, looks: false, terminal: None, rows: None }
+        let (recording, hold, seeded, looks, terminal, rows) = Default::default();
+        Self { timeout: DEFAULT_TIMEOUT, recording, hold, seeded, looks, terminal, rows }
     }
 }
 
@@ -68,10 +68,10 @@ pub struct Handle<'m> {
 
 impl Machine {
     pub fn spawn(&self, command: &Command, options: SpawnOptions) -> Result<Handle<'_>, Halt> {
-        let SpawnOptions { timeout, recording, hold, looks, terminal, rows } = options;
+        let SpawnOptions { timeout, recording, hold, seeded, looks, terminal, rows } = options;
         let mut launch = self.launch_of(command, terminal.is_some())?;
-        let (calls, programs) = (recording.access || hold, recording.hooks);
-        launch.trace = Trace { calls, hold, looks, programs, ..Trace::default() };
+        let (calls, programs) = (recording.access || hold != Hold::Nothing, recording.hooks);
+        launch.trace = Trace { calls, hold, seeded, looks, programs, ..Trace::default() };
         let (homes, request) = (self.homes(&launch), self.bridge_request(command)?);
         let logs = recording.warnings.then(|| Logs::begin(self, &homes)).transpose()?;
         let (mut conversation, mut patches, mut bypasses) = (None, Vec::new(), Vec::new());
@@ -129,6 +129,11 @@ impl Machine {
         let mut handle = self.spawn(command, options)?;
         let waited = handle.wait();
         Ok(handle.conclude(false).after(waited))
+    }
+
+    /// The variables that the command starts with.
+    pub fn environment_of(&self, command: &Command) -> Result<Vec<(String, String)>, Halt> {
+        Ok(self.launch_of(command, false)?.env)
     }
 
     /// The folder that HERMES_HOME names for this command.

@@ -24,6 +24,10 @@ pub struct Held<'m> {
     /// The file of another's that it last found still there, and how often in a row.
     last_seen: Option<(String, usize)>,
     queue: VecDeque<(i32, Call)>,
+    /// Each call that has succeeded, held or not.
+    pub done: Vec<Call>,
+    /// Whether its held clock was moved on.
+    pub has_waited: bool,
 }
 
 impl Machine {
@@ -34,9 +38,20 @@ impl Machine {
         watcher: &'m Watcher<'m>,
         options: &SpawnOptions,
     ) -> Result<Held<'m>, Halt> {
-        let handle = self.spawn(command, SpawnOptions { hold: true, ..options.clone() })?;
-        let (contested, made, last_refused, last_seen, queue) = Default::default();
-        let mut held = Held { handle, watcher, contested, made, last_refused, last_seen, queue };
+        let handle = self.spawn(command, options.clone())?;
+        let (contested, made, last_refused, last_seen, queue, done, has_waited) =
+            Default::default();
+        let mut held = Held {
+            handle,
+            watcher,
+            contested,
+            made,
+            last_refused,
+            last_seen,
+            queue,
+            done,
+            has_waited,
+        };
         held.advance()?;
         Ok(held)
     }
@@ -108,7 +123,11 @@ impl Held<'_> {
             Event::Held { thread, .. } => {
                 self.handle.machine.world.release(*thread, Decision::Proceed)?
             }
-            Event::Done { call, errno, .. } => self.learn(call, *errno),
+            Event::Done { call, errno, .. } => {
+                self.learn(call, *errno);
+                self.done.extend(errno.is_none().then(|| call.clone()));
+            }
+            Event::ClockMoved => self.has_waited = true,
             Event::Gone { thread } => self.queue.retain(|(held, _)| held != thread),
             _ => {}
         }
@@ -148,9 +167,10 @@ impl Held<'_> {
     fn is_made_by_another(&self, call: &Call) -> bool {
         let layout = &self.handle.machine.world.layout;
         let listed = Path::new(&call.path).strip_prefix(&layout.home).ok();
-        let was_there = [&layout.home, &layout.tmp].iter().any(|top| **top == call.path)
-            || listed
-                .is_some_and(|path| self.watcher.before.get(&path.to_string_lossy()).is_some());
+        let was_there =
+            [&layout.home, &layout.tmp, &layout.shm].iter().any(|top| **top == call.path)
+                || listed
+                    .is_some_and(|path| self.watcher.before.get(&path.to_string_lossy()).is_some());
         !was_there && !self.made.contains(&call.path)
     }
 

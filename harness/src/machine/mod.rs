@@ -31,7 +31,7 @@ use crate::mock;
 use crate::mock::model::Model;
 use crate::mock::stub::Stub;
 
-use crate::world::{Isolation, Launch, World};
+use crate::world::{FileOp, Isolation, Launch, Plan, World};
 pub use checkpoint::Checkpoint;
 pub use command::{Command, DEFAULT_TIMEOUT, Env, Program};
 pub use dialogue::Dialogue;
@@ -39,7 +39,7 @@ pub use files::TreeAfter;
 pub use handle::{Conclusion, Handle, SpawnOptions};
 pub use held::Held;
 pub use home_kind::HomeKind;
-pub use observation::{BackgroundState, Observation};
+pub use observation::{BackgroundState, Interference, Observation};
 pub use recording::Recording;
 pub use session::Session;
 pub use site::Site;
@@ -55,7 +55,9 @@ pub struct Machine {
     /// The run's own Hermes, and then those that single commands ask for.
     installs: Vec<Install>,
     home_kind: HomeKind,
-    pub has_own_clock: bool,
+    /// What its world was made of, and the programs that it was given. A twin gets the same.
+    plan: Plan,
+    launchers: Vec<FileOp>,
     env: BTreeMap<String, String>,
     /// The names of the stub commands.
     commands: Vec<String>,
@@ -64,6 +66,7 @@ pub struct Machine {
     has_bridge: Mutex<bool>,
 }
 
+#[derive(Clone)]
 struct Install {
     hermes: Hermes,
     /// Where its `hermes` and `python` are.

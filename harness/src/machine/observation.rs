@@ -1,4 +1,4 @@
-//! What a command did. `judge::fields` gives each field its type and its description.
+//! What a command did. `oracle::fields` gives each field its type and its description.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -37,6 +37,19 @@ pub struct Observation {
     /// What no check can look at, and a reader may need, each under a heading.
     #[serde(skip)]
     pub notes: Vec<(&'static str, String)>,
+}
+
+/// What the harness did to a process, and so must take the consequences of.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Interference {
+    #[default]
+    None,
+    /// A dialogue pressed Ctrl-C or sent a signal.
+    Interrupted,
+    /// `stop` reached it while it ran.
+    Stopped,
+    /// One of its calls was failed, or it was killed at one.
+    Fault,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -82,6 +95,22 @@ impl Observation {
     pub fn to_json(&self) -> Value {
         serde_json::json!(self)
     }
+
+    /// A race's `exit` is the first of its actions' that is not 0.
+    pub fn add_actor(&mut self, name: &str, actor: Self) {
+        self.exit = self.exit.filter(|exit| *exit != 0).or(actor.exit);
+        self.actors.insert(name.into(), actor);
+    }
+
+    /// Leaves only what the stubs and the stub commands have received since `earlier`.
+    pub fn forget_mocks(&mut self, earlier: &Self) {
+        for (own, old) in self.stubs.values_mut().zip(earlier.stubs.values()) {
+            own.requests.drain(..old.requests.len().min(own.requests.len()));
+        }
+        for (own, old) in self.commands.values_mut().zip(earlier.commands.values()) {
+            own.calls.drain(..old.calls.len().min(own.calls.len()));
+        }
+    }
 }
 
 /// Such as `TERM`.
@@ -92,7 +121,7 @@ pub fn signal_name(number: i32) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::judge::fields::FIELDS;
+    use crate::oracle::fields::FIELDS;
 
     #[test]
     fn the_table_of_fields_has_exactly_these() {

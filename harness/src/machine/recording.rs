@@ -1,6 +1,7 @@
 //! Turns the tap's events into the `access` and `hooks` fields.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -45,11 +46,18 @@ impl Recorded {
             Event::Done { call, .. } if call.operation == Operation::Connect => {
                 self.access.connections.insert(layout.abbreviate(&call.path));
             }
+            // Programs keep their semaphores in the one, and the other has our own launchers.
+            Event::Done { call, .. }
+                if [&layout.shm, &layout.bin()]
+                    .iter()
+                    .any(|top| Path::new(&call.path).starts_with(top)) => {}
             Event::Done { call, errno: None, .. } => {
                 if call.reads {
                     self.access.read.insert(layout.abbreviate(&call.path));
                 }
-                if call.operation.is_change() || call.operation == Operation::Attribute {
+                if call.operation.is_change()
+                    || matches!(call.operation, Operation::Attribute | Operation::Map)
+                {
                     let paths = call.from.iter().chain([&call.path]);
                     self.access.written.extend(paths.map(|path| layout.abbreviate(path)));
                 }

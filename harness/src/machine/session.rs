@@ -62,5 +62,7 @@ impl Drop for Session<'_> {
             let _ = self.process.wait(Instant::now() + DEFAULT_TIMEOUT);
         }
         let _ = self.process.signal(nix::sys::signal::Signal::SIGKILL);
+        // Until it is gone, there can be no checkpoint.
+        let _ = self.process.wait(Instant::now() + DEFAULT_TIMEOUT);
     }
 }

@@ -1,6 +1,7 @@
 //! Makes a machine in two stages, since what it holds can name its home and its stubs' addresses.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use super::{HomeKind, Install, Machine, Spec, command, coverage};
@@ -50,14 +51,24 @@ impl Site {
         home_kind: HomeKind,
         stubs: impl IntoIterator<Item = &'n String>,
     ) -> Result<Self> {
+        Self::open_at(isolation, home_kind, 0, stubs.into_iter().map(|name| (name, 0)))
+    }
+
+    /// With the port of the model and of each stub, where 0 is any.
+    fn open_at<'n>(
+        isolation: Isolation,
+        home_kind: HomeKind,
+        model: u16,
+        stubs: impl Iterator<Item = (&'n String, u16)>,
+    ) -> Result<Self> {
         let world =
             world::Site::open(isolation, home_kind.user_folder()).map_err(Error::machine)?;
         let unserved = |error| Error::machine(format!("cannot start a stub: {error}"));
-        let model = world.listen().and_then(Model::start).map_err(unserved)?;
-        let start = |name: &String| {
-            Ok((name.clone(), world.listen().and_then(Stub::start).map_err(unserved)?))
+        let model = world.listen(model).and_then(Model::start).map_err(unserved)?;
+        let start = |(name, port): (&String, u16)| {
+            Ok((name.clone(), world.listen(port).and_then(Stub::start).map_err(unserved)?))
         };
-        Ok(Self { model, stubs: stubs.into_iter().map(start).collect::<Result<_>>()?, world })
+        Ok(Self { model, stubs: stubs.map(start).collect::<Result<_>>()?, world })
     }
 
     pub fn layout(&self) -> &Layout {
@@ -118,7 +129,8 @@ impl Site {
         }
         let world = self.world.build(&plan).map_err(Error::machine)?;
         let unprepared = |error| Error::machine(format!("cannot prepare a world: {error}"));
-        world.change(tools.finish()).map_err(unprepared)?;
+        let launchers = tools.finish();
+        world.change(launchers.clone()).map_err(unprepared)?;
         let tree = spec.tree(&layout).and_then(|tree| world.change(tree));
         tree.map_err(|error| Error::input(format!("the set-up failed: {error}")))?;
         for (name, stub) in &self.stubs {
@@ -130,9 +142,43 @@ impl Site {
             world,
             installs,
             home_kind: spec.home_kind,
-            has_own_clock: spec.clock.is_some(),
+            plan,
+            launchers,
             env: environment(&layout, host, spec),
             commands: commands.into_keys().collect(),
+            session: Default::default(),
+            has_bridge: Default::default(),
+        })
+    }
+}
+
+impl Machine {
+    /// Files hold a world's paths and ports, and only with namespaces can two worlds have the same.
+    /// The lines that a twin reached would be missing from the coverage.
+    pub fn can_have_twins(&self) -> bool {
+        self.world.layout.isolation == Isolation::Namespaces && self.hermes().coverage.is_none()
+    }
+
+    /// Another machine with the same paths and ports. It is empty until a checkpoint is restored.
+    pub fn twin(&self) -> Option<Self> {
+        let port = |address: &str| Some(address.parse::<SocketAddr>().ok()?.port());
+        let ports = self.stubs.iter().map(|(name, stub)| Some((name, port(stub.address())?)));
+        let ports = ports.collect::<Option<Vec<_>>>()?.into_iter();
+        let model = port(self.model.address())?;
+        let Site { model, stubs, world } =
+            Site::open_at(Isolation::Namespaces, self.home_kind, model, ports).ok()?;
+        let world = world.build(&self.plan).ok()?;
+        world.change(self.launchers.clone()).ok()?;
+        Some(Self {
+            model,
+            stubs,
+            world,
+            installs: self.installs.clone(),
+            home_kind: self.home_kind,
+            plan: self.plan.clone(),
+            launchers: self.launchers.clone(),
+            env: self.env.clone(),
+            commands: self.commands.clone(),
             session: Default::default(),
             has_bridge: Default::default(),
         })

@@ -11,6 +11,13 @@ use crate::world::{Call, Kind, Layout, Operation};
 #[derive(Clone, Debug)]
 pub struct Watch(pub Vec<String>);
 
+impl Watch {
+    /// The home, and all that a world can write to outside it.
+    pub fn everything() -> Self {
+        Self(vec!["~".into(), String::new()])
+    }
+}
+
 #[derive(Clone, PartialEq)]
 struct Pattern {
     /// Which path of the watch it comes from.
@@ -21,9 +28,7 @@ struct Pattern {
 impl Pattern {
     /// Whether it agrees with a path for as far as both go.
     fn meets(&self, path: &[&str]) -> bool {
-        self.names.iter().zip(path).all(|(pattern, name)| {
-            wildmatch::WildMatchPattern::<'*', '\0'>::new(pattern).matches(name)
-        })
+        self.names.iter().zip(path).all(|(pattern, name)| crate::text::fits(pattern, name))
     }
 
     fn covers(&self, path: &[&str]) -> bool {
@@ -123,10 +128,16 @@ impl<'w> Watcher<'w> {
             || (call.operation == Operation::Rename && self.patterns.borrow().iter().any(moves_it))
     }
 
-    /// A path that was not there, and that no call named, is a slip that would hide a fault.
-    pub fn unused(&self) -> Option<&str> {
-        let index = self.used.borrow().iter().position(|used| !used)?;
-        Some(&self.watch.0[index])
+    /// The paths that were not there, and that no call named. Such a slip would hide a fault.
+    pub fn unused(&self) -> Vec<String> {
+        let used = self.used.borrow();
+        self.watch
+            .0
+            .iter()
+            .zip(&*used)
+            .filter(|(_, used)| !**used)
+            .map(|(path, _)| path.clone())
+            .collect()
     }
 }
 

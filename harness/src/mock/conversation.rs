@@ -21,6 +21,9 @@ pub struct Turn {
     pub tools: Vec<String>,
     pub offered: Vec<String>,
     pub side_calls: Vec<String>,
+    /// The text of each request of a subagent or a review.
+    #[serde(skip)]
+    pub of_other_agents: Vec<String>,
     #[serde(skip)]
     pub lost_calls: Vec<LostCall>,
     /// Whether more was sent than is kept.
@@ -118,7 +121,14 @@ impl Conversation {
 
     pub fn reply(&mut self, request: &Request) -> Value {
         let (messages, offered) = (request.messages, &request.offered);
-        match self.asker(request) {
+        let asker = self.asker(request);
+        if matches!(asker, Asker::Subagent | Asker::Review) {
+            let asked = request.whole_text();
+            if self.has_room_for(&asked) {
+                self.turn.of_other_agents.push(asked);
+            }
+        }
+        match asker {
             Asker::Main => self.main_reply(request),
             Asker::Subagent => self.subagent.reply(messages, offered, "done").1,
             Asker::Review => self.review.reply(messages, offered, "Nothing to save.").1,

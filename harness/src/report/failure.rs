@@ -1,7 +1,10 @@
 //! The words for a run that is not ok. Every reporter uses them.
 
 use crate::run::{Problem, RunResult, SearchReport, describe_miss};
-use crate::text::{indent, printable};
+use crate::text::{cut, indent, printable};
+
+/// One cause can give a rule a finding for each file of a folder. JSON has them all.
+pub const MISSES_SHOWN: usize = 10;
 
 pub fn headline(problem: &Problem, result: &RunResult) -> String {
     let (verdict, known) = (result.verdict, result.known);
@@ -64,8 +67,15 @@ pub fn explain(result: &RunResult) -> String {
         let line = result.line.map_or(String::new(), |line| format!(":{line}"));
         text += &format!("{}{line}: {}\n", result.file, reason.trim_end());
     }
-    for miss in result.misses.iter().filter(|_| !only_snapshot) {
-        text += &format!("{}:{}: {}", result.file, miss.line, describe_miss(miss));
+    for misses in result
+        .misses
+        .chunk_by(|a, b| (&a.step, &a.check) == (&b.step, &b.check))
+        .filter(|_| !only_snapshot)
+    {
+        let describe = |miss| {
+            format!("{}:{}: {}", result.file, misses[0].line, describe_miss(miss).trim_end())
+        };
+        text += &(cut(misses.iter().map(describe), MISSES_SHOWN).join("\n") + "\n");
     }
     if let Some(search) =
         result.search.as_ref().filter(|search| !only_snapshot && search.branches > 0)

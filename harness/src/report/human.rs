@@ -8,7 +8,7 @@ use super::{by_variant, failure, ranges};
 use crate::outcome::{Release, Verdict, step_title};
 use crate::run::{Problem, RunResult};
 use crate::scenario::{BrokenKind, Cause};
-use crate::text::{indent, plural, printable, shorten};
+use crate::text::{cut, indent, plural, printable, shorten};
 
 fn paint(colour: AnsiColor, text: &str) -> String {
     let style = colour.on_default();
@@ -79,10 +79,11 @@ fn variant_lines(group: &[&RunResult], width: usize, in_detail: bool) -> String 
     };
     let mut text = format!("  {status} {name:width$}  {}{as_known}\n", result.verdict);
     if result.problems.is_empty() {
-        let misses = result
-            .misses
-            .iter()
-            .map(|miss| format!("{}: expected {}, seen {}", miss.check, miss.expected, miss.seen));
+        let misses = result.misses.iter().map(|miss| match &miss.id {
+            Some(_) => format!("{}: {}", miss.check, miss.seen),
+            None => format!("{}: expected {}, seen {}", miss.check, miss.expected, miss.seen),
+        });
+        let misses = cut(misses, failure::MISSES_SHOWN);
         let causes = result
             .causes
             .iter()

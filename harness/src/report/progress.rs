@@ -4,8 +4,9 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::run::{Event, RunResult};
-use crate::text::notice;
+use crate::run::RunResult;
+use crate::text::{BARS, notice};
+use crate::trial::pool::Event;
 
 const LINE_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -19,7 +20,7 @@ impl Progress {
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len} ({elapsed})")
             .expect("a fixed template");
         let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
-        Self { bar, last_line: Instant::now() }
+        Self { bar: BARS.add(bar), last_line: Instant::now() }
     }
 
     pub fn note<T>(&mut self, event: &Event<T>) {
@@ -56,9 +57,7 @@ impl Progress {
                 Some(true) => format!("ok: {}", row.full_name()),
                 None => format!("skipped: {}", row.full_name()),
             };
-            // The bar is locked while it is suspended, so ask it first.
-            let done = self.bar.position() + 1;
-            self.bar.suspend(|| notice(format!("[{done}/{total}] {line}")));
+            notice(format!("[{}/{total}] {line}", self.bar.position() + 1));
             self.last_line = Instant::now();
         }
         self.note(event);

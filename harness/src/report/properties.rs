@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::property::{FINDINGS, Summary};
+use crate::generate::{FINDINGS, Summary};
 use crate::text::{indent, plural, printable};
 
 const WIDTH: usize = 96;

@@ -3,9 +3,9 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::judge::OPERATORS;
-use crate::judge::fields::FIELDS;
-use crate::rules::RULES;
+use crate::oracle::OPERATORS;
+use crate::oracle::fields::FIELDS;
+use crate::oracle::rules::RULES;
 use crate::scenario;
 
 const HEAD: &str = include_str!("../../templates/reference-head.md");

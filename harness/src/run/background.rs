@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::runner::{Runner, ending, lost_call};
-use crate::judge::policy::{Interference, Policy};
-use crate::judge::{Check, Checks};
-use crate::machine::{BackgroundState, Command, Conclusion, Dialogue, Handle, SpawnOptions};
+use crate::machine::{
+    BackgroundState, Command, Conclusion, Dialogue, Handle, Interference, SpawnOptions,
+};
+use crate::oracle::policy::Policy;
+use crate::oracle::{Check, Checks};
 use crate::outcome::{Ending, Halt, Verdict};
 use crate::scenario::{Action, DialogueTurn, Step};
 use crate::transcript::Course;

@@ -1,17 +1,39 @@
 //! Plays a case. From a race or a sweep on, it plays the steps once for each branch.
 
+use std::collections::BTreeSet;
+
 use super::runner::{Runner, ending, options};
-use crate::explore::{FaultPoints, Orders, Race, Search};
-use crate::machine::{Checkpoint, Watch, Watcher};
+use crate::machine::{Checkpoint, Machine, SpawnOptions, Watch};
 use crate::outcome::{Ending, Halt, Miss, Verdict};
 use crate::scenario::{Action, Step};
+use crate::transcript::StepRecord;
 use crate::tree::Listing;
+use crate::trial::{Orders, Perturbation, Playthrough, Queue, Search, Stage, Sweep};
+use crate::world::Hold;
 
 /// Where every branch starts: a checkpoint, and the steps that lead from it to the search.
-pub struct Origin<'m, 's> {
-    checkpoint: Checkpoint<'m>,
+pub struct Origin<'s> {
+    checkpoint: Checkpoint,
     listing: Listing,
     steps: &'s [Step],
+}
+
+/// What every branch of one search plays.
+struct Exercise<'s> {
+    origin: &'s Origin<'s>,
+    step: &'s Step,
+    watch: &'s Watch,
+    later: &'s [Step],
+}
+
+/// What came of one.
+struct Branch {
+    /// `None` if it never got as far as the step.
+    log: Option<Playthrough>,
+    played: Result<(), Ending>,
+    misses: Vec<Miss>,
+    records: Vec<StepRecord>,
+    hermes_homes: BTreeSet<String>,
 }
 
 impl<'m> Runner<'m> {
@@ -31,110 +53,59 @@ impl<'m> Runner<'m> {
     }
 
     /// `None` while a process lives.
-    pub fn origin<'s>(&self, steps: &'s [Step]) -> Result<Option<Origin<'m, 's>>, Halt> {
+    pub fn origin<'s>(&self, steps: &'s [Step]) -> Result<Option<Origin<'s>>, Halt> {
         let origin = |checkpoint| Origin { checkpoint, listing: self.listing.clone(), steps };
         Ok(self.machine.checkpoint()?.map(origin))
     }
 
     pub fn search(
         &mut self,
-        origin: Option<Origin<'m, '_>>,
-        step: &Step,
-        later: &[Step],
-    ) -> Result<(), Ending> {
-        let (machine, before, options) = (self.machine, self.listing.clone(), options(step, &[]));
-        let halted = |cause: &str| ending(&step.label(), step.line, Halt::Error(cause.into()));
-        let origin = origin.ok_or_else(|| {
-            halted("an earlier step's process still runs, so there is no checkpoint")
-        })?;
-        match &step.action {
-            Action::Race(race, watch) => {
-                let (watch, mut race) =
-                    (self.serial_from(&origin, step, race, watch)?, race.clone());
-                // With nothing else to judge in each order, one is enough for the policy on exits.
-                if watch.0.is_empty()
-                    || (!step.rules.chosen.is_empty()
-                        && step
-                            .checks
-                            .all()
-                            .chain(later.iter().flat_map(|step| step.checks.all()))
-                            .next()
-                            .is_none())
-                {
-                    race.order.get_or_insert_default();
-                }
-                let watcher = Watcher::new(&watch, machine, &before);
-                self.explore(
-                    &mut Orders::new(machine, &race, &watcher, options),
-                    &origin,
-                    step,
-                    later,
-                )
-            }
-            Action::Sweep(command, watch, kind) => {
-                let watcher = Watcher::new(watch, machine, &before);
-                self.explore(
-                    &mut FaultPoints::new(machine, command, &watcher, options, *kind),
-                    &origin,
-                    step,
-                    later,
-                )
-            }
-            _ => Err(halted("this step is no search")),
-        }
-    }
-
-    fn serial_from(
-        &mut self,
-        origin: &Origin,
-        step: &Step,
-        race: &Race,
-        watch: &Watch,
-    ) -> Result<Watch, Ending> {
-        if !step.rules.chosen.is_empty() {
-            self.branch_from(origin, step)?.advance_clock(step)?;
-        }
-        self.try_serial(step, race, watch).map_err(|halt| ending(&step.label(), step.line, halt))
-    }
-
-    pub(super) fn explore(
-        &mut self,
-        search: &mut dyn Search,
-        origin: &Origin,
+        origin: Option<Origin>,
         step: &Step,
         later: &[Step],
     ) -> Result<(), Ending> {
         let halted = |halt| ending(&step.label(), step.line, halt);
-        let (mut shown, mut result) = (None, Ok(()));
-        while result.is_ok() && !search.is_done() {
-            let mut branch = self.branch_from(origin, step)?;
-            let played = branch.play_branch(search, step, later);
-            // What a later step finds absent does not make up for a miss, and does not end the search.
-            let is_absent = played.as_ref().is_err_and(|ending| ending.verdict == Verdict::Absent);
-            let learnt = match played {
-                Err(ended) if is_absent && shown.is_none() && branch.misses.is_empty() => {
-                    Err(ended)
+        let unsaved = "an earlier step's process still runs, so there is no checkpoint";
+        let origin = &origin.ok_or_else(|| halted(Halt::Error(unsaved.into())))?;
+        match &step.action {
+            Action::Race(race, watch) => {
+                if !step.rules.chosen.is_empty() {
+                    origin.runner(self.machine, step)?.advance_clock(step)?;
                 }
-                Err(ended) if !is_absent || branch.misses.is_empty() => {
-                    let reason = format!("{}, {}", search.branch_name(), ended.reason);
-                    Err(Ending { verdict: Verdict::Error, reason, ..ended })
-                }
-                _ => search.learn(&branch.misses).map_err(halted),
-            };
-            for miss in std::mem::take(&mut branch.misses) {
-                if !self
-                    .misses
-                    .iter()
-                    .any(|old| (&old.step, &old.check) == (&miss.step, &miss.check))
+                let (watch, mut race) =
+                    (&self.try_serial(step, race, watch, later).map_err(halted)?, race.clone());
+                let mut checks = [step].into_iter().chain(later).flat_map(|step| step.checks.all());
+                // With nothing else to judge in each order, one is enough for the policy on exits.
+                if watch.0.is_empty() || (!step.rules.chosen.is_empty() && checks.next().is_none())
                 {
-                    self.misses.push(miss);
+                    race.order.get_or_insert_default();
+                }
+                self.explore(&mut Orders::new(&race), &Exercise { origin, step, watch, later })
+            }
+            Action::Sweep(_, watch, kind) => {
+                self.explore(&mut Sweep::new(*kind), &Exercise { origin, step, watch, later })
+            }
+            _ => Err(halted(Halt::Error("this step is no search".into()))),
+        }
+    }
+
+    fn explore(&mut self, search: &mut dyn Search, exercise: &Exercise) -> Result<(), Ending> {
+        let step = exercise.step;
+        let halted = |halt| ending(&step.label(), step.line, halt);
+        let (queue, stops) = (Queue::new(self.machine, self.title(step)), search.stops_at_a_miss());
+        let is_last = |branch: &Branch| {
+            let is_error =
+                branch.played.as_ref().is_err_and(|ended| ended.verdict != Verdict::Absent);
+            is_error || (stops && !branch.misses.is_empty())
+        };
+        let (mut shown, mut result) = (None, Ok(()));
+        while let (Ok(()), wave @ [_, ..]) = (&result, &search.next_wave()[..]) {
+            for branch in queue.run(wave, |machine, how| exercise.play(machine, how), is_last) {
+                result = self.take_in(branch, search, step, &mut shown);
+                if result.is_err() {
+                    break;
                 }
             }
-            self.hermes_homes.append(&mut branch.hermes_homes);
-            if !matches!(learnt, Ok(false)) {
-                shown = Some(branch.records);
-            }
-            result = learnt.map(drop);
         }
         let mut records = shown.unwrap_or_default();
         if let Some(own) = records.first_mut() {
@@ -148,34 +119,83 @@ impl<'m> Runner<'m> {
         result.and_then(|()| search.check_complete().map_err(halted))
     }
 
-    /// A runner that is about to take `step`, in the same state for every branch.
-    fn branch_from(&self, origin: &Origin, step: &Step) -> Result<Self, Ending> {
-        origin
-            .checkpoint
-            .restore()
-            .map_err(|error| ending(&step.label(), step.line, error.into()))?;
-        let mut replay = Self::new(self.machine, origin.listing.clone());
-        replay.play_plain(origin.steps, &[])?;
-        Ok(Self::new(self.machine, replay.listing))
-    }
-
-    fn play_branch(
+    /// `shown` has the records of the branch that the report is to show.
+    fn take_in(
         &mut self,
+        mut branch: Branch,
         search: &mut dyn Search,
         step: &Step,
-        later: &[Step],
+        shown: &mut Option<Vec<StepRecord>>,
     ) -> Result<(), Ending> {
         let halted = |halt| ending(&step.label(), step.line, halt);
-        self.begin(step);
-        self.advance_clock(step)?;
-        let branch = search.run_branch().map_err(halted)?;
-        if branch.is_deadlocked {
-            self.misses.push(deadlock(step));
+        let Some(log) = branch.log else { return branch.played };
+        let (name, noted) = search.note(log);
+        let played = noted.map_err(halted).and(branch.played);
+        // What a later step finds absent does not make up for a miss, and does not end the search.
+        let is_absent = played.as_ref().is_err_and(|ending| ending.verdict == Verdict::Absent);
+        let learnt = match played {
+            Err(ended) if is_absent && shown.is_none() && branch.misses.is_empty() => Err(ended),
+            Err(ended) if !is_absent || branch.misses.is_empty() => {
+                let reason = format!("{name}, {}", ended.reason);
+                Err(Ending { verdict: Verdict::Error, reason, ..ended })
+            }
+            _ => search.learn(&branch.misses).map_err(halted),
+        };
+        for miss in branch.misses {
+            if !self.misses.iter().any(|old| (&old.step, &old.check) == (&miss.step, &miss.check)) {
+                self.misses.push(miss);
+            }
+        }
+        self.hermes_homes.append(&mut branch.hermes_homes);
+        if !matches!(learnt, Ok(false)) {
+            *shown = Some(branch.records);
+        }
+        learnt.map(drop)
+    }
+}
+
+impl Origin<'_> {
+    /// One that is about to take `step`, in the same state for every branch.
+    fn runner<'m>(&self, machine: &'m Machine, step: &Step) -> Result<Runner<'m>, Ending> {
+        let restored = machine.restore(&self.checkpoint);
+        restored.map_err(|error| ending(&step.label(), step.line, error.into()))?;
+        let mut replay = Runner::new(machine, self.listing.clone());
+        replay.play_plain(self.steps, &[])?;
+        Ok(Runner::new(machine, replay.listing))
+    }
+}
+
+impl Exercise<'_> {
+    fn play(&self, machine: &Machine, how: &Perturbation) -> Branch {
+        let (mut runner, mut log) = (Runner::new(machine, Listing::default()), None);
+        let played = self.origin.runner(machine, self.step).and_then(|ready| {
+            runner = ready;
+            self.play_with(&mut runner, how, &mut log)
+        });
+        let Runner { misses, records, hermes_homes, .. } = runner;
+        Branch { log, played, misses, records, hermes_homes }
+    }
+
+    fn play_with(
+        &self,
+        runner: &mut Runner,
+        how: &Perturbation,
+        log: &mut Option<Playthrough>,
+    ) -> Result<(), Ending> {
+        let Self { step, watch, later, .. } = *self;
+        let halted = |halt| ending(&step.label(), step.line, halt);
+        runner.begin(step);
+        runner.advance_clock(step)?;
+        let options = SpawnOptions { hold: Hold::Everything, ..options(step, &[]) };
+        let stage = Stage { machine: runner.machine, watch, listing: &runner.listing, options };
+        let played = stage.play(&step.actors(), how).map_err(halted)?;
+        if log.insert(played.log).is_deadlocked {
+            runner.misses.push(deadlock(step));
             return Ok(());
         }
-        self.finish(step, branch.conclusion, branch.interference).map_err(halted)?;
-        let played = self.play_plain(later, &[]);
-        self.end(played)
+        runner.finish(step, played.conclusion, played.interference).map_err(halted)?;
+        let played = runner.play_plain(later, &[]);
+        runner.end(played)
     }
 }
 
@@ -183,6 +203,7 @@ fn deadlock(step: &Step) -> Miss {
     Miss {
         step: step.label(),
         check: "deadlock".into(),
+        id: None,
         line: step.line,
         expected: "every action ends".into(),
         seen: "each waits for a lock".into(),

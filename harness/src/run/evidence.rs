@@ -29,7 +29,7 @@ pub fn describe(miss: &Miss) -> String {
     let evidence = miss.text.as_deref().map(|text| {
         format!("  in:\n{}", indent(if text.is_empty() { "(no text)" } else { text }, 4))
     });
-    let (step, check) = (step_title(&miss.step), &miss.check);
+    let (step, check) = (step_title(&miss.step), miss.name());
     format!(
         "{step}: {check}\n  expected: {}\n  seen:     {}\n{}{}",
         miss.expected,

@@ -4,14 +4,15 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Instant;
 
+use itertools::Itertools;
 use regex::Regex;
 
 use super::{Options, Problem, Run, RunResult, Runner, SearchReport, SnapshotState, evidence};
 use crate::error::{Error, Result};
 use crate::hermes::Hermes;
 use crate::machine::{Machine, Site};
-use crate::outcome::{Ending, Miss, Outcome, Verdict};
-use crate::scenario::{Case, Facts, Step, Subject};
+use crate::outcome::{Miss, Outcome, Verdict};
+use crate::scenario::{Case, Facts, Subject};
 use crate::snapshot::{self, Format, Normaliser, Renderer};
 use crate::text::diff;
 use crate::transcript::Transcript;
@@ -65,7 +66,11 @@ impl Run {
             .map_err(|error| Error::input(format!("the set-up failed: {error}")))?;
         let mut runner = Runner::new(&machine, listing);
         runner.only_branch = options.branch;
-        let ending = self.play_with_helpers(&mut runner, &case.steps, hermes, options).err();
+        runner.name = [Some(self.entry.scenario.name.clone()), self.case_name()]
+            .into_iter()
+            .flatten()
+            .join(" ");
+        let ending = runner.play(&case.steps).err();
         machine.save_coverage(&self.rerun(hermes, Options::default()))?;
         if let Some(branch) = options.branch.filter(|_| runner.rules.is_empty() && ending.is_none())
         {
@@ -88,34 +93,6 @@ impl Run {
             clock_times: case.clock_times(),
         };
         Ok((transcript, case.masks))
-    }
-
-    fn play_with_helpers(
-        &self,
-        runner: &mut Runner,
-        steps: &[Step],
-        hermes: &Hermes,
-        options: Options,
-    ) -> Result<(), Ending> {
-        let plain = steps.iter().take_while(|step| !step.searches()).count();
-        let has_branches = steps[..plain].iter().any(|step| step.rules.has_branches());
-        // A helper's lines would be missing from the coverage.
-        let may_share = has_branches && options.branch.is_none() && hermes.coverage.is_none();
-        let crew = Arc::clone(&runner.crew);
-        let help = || {
-            let (machine, case) = self.prepare(hermes).ok()?;
-            let mut helper = Runner::new(&machine, Listing::of(&machine.world).ok()?);
-            helper.crew = Arc::clone(&crew);
-            helper.help_with_rules(&case.steps[..plain])
-        };
-        std::thread::scope(|scope| {
-            for _ in 0..if may_share { options.helpers } else { 0 } {
-                scope.spawn(help);
-            }
-            let played = runner.play(steps);
-            crew.dismiss();
-            played
-        })
     }
 
     fn unplayed(&self, verdict: Verdict, reason: String) -> Transcript {
@@ -186,8 +163,8 @@ impl Run {
             }
         };
         let (text, is_old) = (renderer.render(stored.format), stored.format != Format::NEWEST);
-        if text == stored.text {
-            return (SnapshotState::Same, None, is_old);
+        if text == stored.text || snapshot::is_same_but_for_ids(&stored.text, &text) {
+            return (SnapshotState::Same, None, is_old || text != stored.text);
         }
         let difference = diff(&stored.text, &text, [&name(&stored.first), "this run"]);
         (SnapshotState::Differs, Some(Problem::SnapshotDiffers(difference)), is_old)

@@ -4,10 +4,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Runner, evidence};
-use crate::judge::policy::Surprise;
 use crate::machine::{Machine, Recording, SpawnOptions};
+use crate::oracle::policy::Surprise;
+use crate::oracle::rules::Report;
 use crate::outcome::{Ending, Miss, Outcome, Verdict};
-use crate::rules::Report;
 use crate::scenario::Step;
 use crate::snapshot::{self, Normaliser};
 use crate::tree::Listing;

@@ -5,12 +5,11 @@ mod branches;
 mod evidence;
 mod execute;
 mod live;
-mod pool;
-#[cfg(test)]
-mod reduction_tests;
 mod result;
 mod rules;
 mod runner;
+mod serial;
+mod undoes;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -19,21 +18,19 @@ use crate::error::{Error, Result, suggest};
 use crate::hermes::Hermes;
 use crate::host::Host;
 use crate::machine::HomeKind;
+use crate::oracle::rules::BranchId;
 use crate::outcome::Release;
 use crate::project::{Entry, Project};
-use crate::rules::BranchId;
 use crate::scenario::{Outline, Template};
 use crate::snapshot::Series;
 use crate::text::shell_words;
+use crate::trial::pool::{Event, Job, in_parallel};
 use crate::world::{Isolation, World};
 pub use evidence::describe as describe_miss;
 pub use live::Live;
-pub use pool::{Event, default_jobs, in_parallel};
 pub use result::{Problem, RunResult, SearchReport, SnapshotState};
 use runner::Runner;
 
-/// Each must first repeat the set-up and the clean runs, so more would gain little.
-const MAX_HELPERS: usize = 3;
 const MAX_RUNS_PER_SCENARIO: usize = 2000;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -44,8 +41,6 @@ pub struct Options {
     pub raw: bool,
     /// Of all the rules' branches, only this one is run.
     pub branch: Option<BranchId>,
-    /// How many more machines may share the branches of a rule.
-    pub helpers: usize,
 }
 
 /// One case of a scenario on one host.
@@ -98,8 +93,7 @@ pub fn execute_all(
     options: Options,
     listener: impl FnMut(Event<Vec<RunResult>>),
 ) -> Vec<Vec<RunResult>> {
-    let spare_jobs = (jobs / work.len().max(1)).saturating_sub(1);
-    let options = Options { helpers: spare_jobs.min(MAX_HELPERS), ..options };
+    Job::allow(jobs);
     in_parallel(
         work,
         jobs,

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::error::Error;
+use crate::oracle::rules::Report;
 use crate::outcome::{Miss, Outcome, Release, Verdict};
-use crate::rules::Report;
 use crate::scenario::{Cause, Known};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

@@ -1,24 +1,23 @@
 //! The step loop: runs each step on one machine, and judges it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use super::background::Background;
-use super::rules::Mark;
+use super::undoes::Mark;
 use crate::error::suggest;
-use crate::explore;
-use crate::judge::policy::{Interference, Policy, Surprise};
-use crate::judge::{Check, Checks, Judge};
 use crate::machine::{
-    Command, Conclusion, Machine, Observation, Recording, SpawnOptions, TreeAfter, Watcher,
+    Command, Conclusion, Interference, Machine, Observation, Recording, SpawnOptions, TreeAfter,
 };
 use crate::mock::script::LostCall;
+use crate::oracle::policy::{Policy, Surprise};
+use crate::oracle::rules::{BranchId, Report};
+use crate::oracle::{Check, Checks, Judge};
 use crate::outcome::{Ending, Halt, Miss, Outcome, Verdict, step_title};
-use crate::rules::{BranchId, Crew, Report};
 use crate::scenario::{Action, Row, Step};
 use crate::transcript::{Course, StepRecord, TreeChanges};
 use crate::tree::Listing;
-use crate::world::Kind;
+use crate::trial::{Perturbation, Stage};
+use crate::world::{Hold, Kind};
 
 /// Of the files whose contents a step's record keeps: each, and all together.
 const MAX_KEPT_FILE_BYTES: u64 = 1 << 20;
@@ -42,7 +41,8 @@ pub struct Runner<'m> {
     /// What each rule tried.
     pub rules: Vec<Report>,
     pub only_branch: Option<BranchId>,
-    pub crew: Arc<Crew>,
+    /// How lines of progress name the run.
+    pub name: String,
     pub(super) marks: Vec<Mark<'m>>,
 }
 
@@ -80,7 +80,7 @@ impl<'m> Runner<'m> {
             deferred: None,
             rules: Vec::new(),
             only_branch: None,
-            crew: Arc::default(),
+            name: String::new(),
             marks: Vec::new(),
         }
     }
@@ -102,32 +102,41 @@ impl<'m> Runner<'m> {
         self.begin(step);
         self.advance_clock(step)?;
         let played = match &step.action {
-            Action::Run(command) => {
-                let tried = self.try_rules(step, command);
-                let ran = self.machine.run(command, options);
-                let judged =
-                    ran.and_then(|conclusion| self.finish(step, conclusion, Interference::None));
-                judged.and(tried).and_then(|()| self.check_undone(step))
-            }
+            Action::Run(command) => self.run(step, command, options),
             Action::Table(command, rows) => self.table(step, command, rows, options),
             Action::Dialogue(command, turns) => self.dialogue(step, command, turns, options),
             Action::Start(command) => self.start(step, command, options),
             Action::Wait(name) | Action::Stop(name, _) => self.attend(step, name),
-            Action::Fault(command, watch, fault) => {
-                let watcher = Watcher::new(watch, self.machine, &self.listing);
-                explore::inject(self.machine, command, &watcher, &options, fault).and_then(
-                    |(branch, tried)| {
-                        self.record().exploration = tried.clone().ok();
-                        self.finish(step, branch.conclusion, branch.interference)?;
-                        tried.map(drop)
-                    },
-                )
+            Action::Fault(_, watch, fault) => {
+                let options = SpawnOptions { hold: Hold::Everything, ..options };
+                let stage = Stage { machine: self.machine, watch, listing: &self.listing, options };
+                stage.play(&step.actors(), &Perturbation::Fault(fault.clone())).and_then(|played| {
+                    let tried = played.exploration(fault);
+                    self.record().exploration = tried.clone().ok();
+                    self.finish(step, played.conclusion, played.interference)?;
+                    tried.map(drop)
+                })
             }
             Action::Race(..) | Action::Sweep(..) => {
                 Err(Halt::Error("a search cannot run inside another".into()))
             }
         };
         played.map_err(|halt| ending(&step.label(), step.line, halt))
+    }
+
+    /// What the step's own run shows comes before what kept its rules from being tried.
+    fn run(&mut self, step: &Step, command: &Command, options: SpawnOptions) -> Result<(), Halt> {
+        let tried = self.try_rules(step);
+        let conclusion = self.machine.run(command, options)?;
+        let exit = conclusion.observation.exit.unwrap_or_default();
+        self.finish(step, conclusion, Interference::None)?;
+        match tried? {
+            Some(clean) if clean != exit => Err(Halt::Error(format!(
+                "it exited with {exit}, but with {clean} in the clean run of its rules, where the \
+                 clock is held and randomness is seeded; so they say nothing of this run"
+            ))),
+            _ => self.check_undone(step),
+        }
     }
 
     pub(super) fn begin(&mut self, step: &Step) {

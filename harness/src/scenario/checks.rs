@@ -9,8 +9,8 @@ use super::context::Context;
 use super::literal;
 use super::shapes::{At, Checks, Node, Table};
 use crate::error::{Mistake, suggest};
-use crate::judge::fields::{COUNT, FIELDS, PROSE, Text, Type};
-use crate::judge::{Check, OPERATORS, Operator, OperatorEntry, Segment, Test, vacuity};
+use crate::oracle::fields::{COUNT, FIELDS, PROSE, Text, Type};
+use crate::oracle::{Check, OPERATORS, Operator, OperatorEntry, Segment, Test, vacuity};
 
 /// A place in an observation.
 #[derive(Clone)]

@@ -7,9 +7,9 @@ use super::shapes::{At, Node};
 use super::step_table::StepTable;
 use crate::error::Mistake;
 use crate::hermes::bridge;
-use crate::judge::fields::{Field, Observer, Type};
 use crate::machine::{Command, Env, Program, Via};
 use crate::mock::script::{Reply, Script};
+use crate::oracle::fields::{Field, Observer, Type};
 
 /// `None` if the step's action starts no process of its own.
 pub(super) fn read(step: &StepTable, context: &Context) -> Result<Option<Command>, Mistake> {

@@ -7,8 +7,8 @@ use super::context::Context;
 use super::shapes::At;
 use super::step_table::TurnTable;
 use crate::error::Mistake;
-use crate::judge::Check;
-use crate::judge::fields::Type;
+use crate::oracle::Check;
+use crate::oracle::fields::Type;
 
 const KEYS: [(&str, &str); 8] = [
     ("enter", "\r"),

@@ -6,8 +6,8 @@ use super::overlay::check_names;
 use super::shapes::At;
 use super::step_table::{FaultTable, WrittenStep};
 use crate::error::Mistake;
-use crate::explore::{Fault, Race};
 use crate::machine::Watch;
+use crate::trial::{Fault, Race};
 use crate::world::Operation;
 
 const DEFAULT_PREEMPTIONS: u8 = 2;
@@ -75,9 +75,5 @@ pub(super) fn read_fault(fault: &FaultTable) -> Result<Fault, Mistake> {
             Operation::ON_FILES.into_iter().find(|operation| operation.name() == name.value);
         found.ok_or_else(|| name.unknown("call", Operation::ON_FILES.map(Operation::name)))
     });
-    Ok(Fault {
-        kind: fault.with,
-        operation: operation.transpose()?,
-        nth: fault.nth.map_or(1, usize::from),
-    })
+    Ok(Fault::watched(fault.with, operation.transpose()?, fault.nth.map_or(1, usize::from)))
 }

@@ -12,6 +12,7 @@ use super::format::{KnownEntry, KnownTable};
 use super::shapes::{At, PlainOr};
 use crate::error::Mistake;
 use crate::machine::HomeKind;
+use crate::oracle::rules::UNDOES;
 use crate::outcome::{Miss, Release, Verdict};
 
 /// What a broken case is.
@@ -171,11 +172,14 @@ impl Known {
             return Default::default();
         };
         let named = named.concat();
-        let is = |name: &At<String>, miss: &Miss| names_check(name, &miss.step, &miss.check);
+        let is = |name: &At<String>, miss: &Miss| {
+            names_check(name, &miss.step, &miss.check)
+                || miss.id.as_ref().is_some_and(|id| names_finding(name, &miss.step, id))
+        };
         let new = misses.iter().filter(|miss| !named.iter().any(|name| is(name, miss)));
         let fixed = named.iter().filter(|name| !misses.iter().any(|miss| is(name, miss)));
         (
-            new.map(|miss| format!("{}: {}", miss.step, miss.check)).collect(),
+            new.map(|miss| format!("{}: {}", miss.step, miss.name())).collect(),
             fixed.map(|name| name.value.clone()).collect(),
         )
     }
@@ -202,7 +206,14 @@ impl Known {
     /// `expected` has the step's label and the name of each `expect` check.
     pub(super) fn check_names(&self, expected: &[(String, String)]) -> Result<(), Mistake> {
         for name in self.broken.iter().flat_map(|entry| entry.checks.iter().flatten()) {
-            let mut meant = expected.iter().filter(|(step, check)| names_check(name, step, check));
+            // Which findings a rule will have is not known before it runs.
+            let is_below = |step: &str, check: &str| {
+                let is_rule = check == UNDOES || check.starts_with("rules.");
+                is_rule && without_step(name, step).starts_with(&format!("{check}."))
+            };
+            let mut meant = expected
+                .iter()
+                .filter(|(step, check)| names_check(name, step, check) || is_below(step, check));
             let Some((first, _)) = meant.next() else {
                 return Err(name.unknown("check", expected.iter().map(|(_, check)| check)));
             };
@@ -216,11 +227,23 @@ impl Known {
     }
 }
 
-/// A name is `check` or `step: check`. Its quotes are optional, and so are its last keys.
+/// A name is `check` or `step: check`, and its quotes are optional.
+fn without_step(name: &str, step: &str) -> String {
+    let name = name.replace('"', "");
+    name.strip_prefix(&format!("{step}: ")).unwrap_or(&name).into()
+}
+
+/// Its last keys may be left out.
 fn names_check(name: &str, step: &str, check: &str) -> bool {
-    let (name, check) = (name.replace('"', ""), check.replace('"', ""));
-    let name = name.strip_prefix(&format!("{step}: ")).unwrap_or(&name);
-    check.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    let check = check.replace('"', "");
+    check
+        .strip_prefix(&without_step(name, step))
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
+/// In full, since `~/data` must not stand for `~/data.json`. A `*` stands for any text.
+fn names_finding(name: &str, step: &str, id: &str) -> bool {
+    crate::text::fits(&without_step(name, step), &id.replace('"', ""))
 }
 
 fn read_entries(written: Option<&At<PlainOr<Vec<At<KnownEntry>>>>>) -> Result<Vec<Entry>, Mistake> {

@@ -9,8 +9,8 @@ use super::context::Context;
 use super::setup::parse_mode;
 use super::shapes::{At, Node};
 use crate::error::Mistake;
-use crate::judge::fields::{NAME, Text, Type};
-use crate::judge::vacuity;
+use crate::oracle::fields::{NAME, Text, Type};
+use crate::oracle::vacuity;
 use crate::world::LOOPBACK_NAMES;
 
 /// `subject` names the field for a message.

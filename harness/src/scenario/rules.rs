@@ -5,7 +5,9 @@ use super::shapes::At;
 use super::step_table::WrittenStep;
 use super::{Action, Step};
 use crate::error::Mistake;
-use crate::rules::{Exceptions, RULES, Rule, Rules, UNDOES, serial};
+use crate::oracle::fields::FIELDS;
+use crate::oracle::rules::{CRASH, RULES, Rule, Rules, UNDOES, serial};
+use crate::trial::Exceptions;
 
 pub(super) fn read(
     step: &WrittenStep,
@@ -52,20 +54,13 @@ pub(super) fn read(
 }
 
 fn read_subject(subject: &At<String>, context: &Context) -> Result<String, Mistake> {
-    const FIELDS: [&str; 10] = [
-        "stdout",
-        "stderr",
-        "value",
-        "prompts",
-        "messages",
-        "tools",
-        "side_calls",
-        "stubs",
-        "commands",
-        "actors",
-    ];
-    let is_field = FIELDS.contains(&subject.split('.').next().unwrap_or_default());
-    if is_field || subject.starts_with("/tmp/") {
+    let mut fields = FIELDS.iter().map(|entry| entry.name).chain([CRASH, "env"]);
+    let is_field = fields.any(|name| subject.split('.').next() == Some(name));
+    if is_field
+        || (subject.starts_with('/')
+            && context.home_path(subject).is_err()
+            && !subject.starts_with("/home/"))
+    {
         Ok(subject.value.clone())
     } else if subject.starts_with(['~', '/']) {
         context.home_path(subject)

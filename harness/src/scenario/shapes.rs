@@ -209,7 +209,7 @@ impl JsonSchema for Checks {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        crate::judge::schema::checks().try_into().unwrap_or_default()
+        crate::oracle::schema::checks().try_into().unwrap_or_default()
     }
 }
 

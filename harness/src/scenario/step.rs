@@ -15,11 +15,11 @@ use super::shapes::{self, At};
 use super::step_table::{RowTable, WrittenStep};
 use super::{case, checks, clock, rules};
 use crate::error::Mistake;
-use crate::explore::{Fault, FaultKind, Race};
-use crate::judge::fields::{Observer, Type};
-use crate::judge::{Check, Checks, Leaf, Segment};
 use crate::machine::{Command, DEFAULT_TIMEOUT, Program, Via, Watch};
-use crate::rules::Rules;
+use crate::oracle::fields::{Observer, Type};
+use crate::oracle::rules::Rules;
+use crate::oracle::{Check, Checks, Leaf, Segment};
+use crate::trial::{Fault, FaultKind, Race};
 
 const MAX_TIMEOUT_SECONDS: f64 = 86_400.0;
 
@@ -177,6 +177,14 @@ impl Step {
     pub fn commands(&self) -> impl Iterator<Item = &Command> {
         let actors = if let Action::Race(race, _) = &self.action { &race.actors[..] } else { &[] };
         actors.iter().map(|(_, command)| command).chain(self.command())
+    }
+
+    /// The same, each with its name if it has one.
+    pub fn actors(&self) -> Vec<(String, Command)> {
+        match &self.action {
+            Action::Race(race, _) => race.actors.clone(),
+            _ => Vec::from_iter(self.command().map(|command| (String::new(), command.clone()))),
+        }
     }
 
     pub fn rows(&self) -> &[Row] {

@@ -11,9 +11,9 @@ use toml::de::{DeValue, ValueDeserializer};
 use super::format::KnownTable;
 use super::shapes::{At, Checks, Node, Strings, Table};
 use crate::error::Mistake;
-use crate::explore::FaultKind;
 use crate::machine::Via;
 use crate::mock::script::{Reply, SideReply};
+use crate::trial::FaultKind;
 
 /// The actions that start a process.
 const COMMANDS: [&str; 5] = ["hermes", "sh", "python", "probe", "chat"];

@@ -1,6 +1,11 @@
 //! Format 2, which changes whenever the outcome does. What is too long to read is folded behind a
 //! count and a digest.
 
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use regex::Regex;
+
 use sha2::{Digest, Sha256};
 
 use super::noise::Noise;
@@ -166,10 +171,34 @@ fn render_verdict(row: Option<&str>, outcome: &Outcome, normaliser: &Normaliser)
     let mut text = format!("verdict{row}: {}\n", outcome.verdict());
     text += &indent(&normaliser.apply(outcome.reason().unwrap_or_default()), 2);
     for miss in &outcome.misses {
+        // The rest of a rule's finding has times, ids and temporary names.
+        if let Some(id) = &miss.id {
+            let [step, id] =
+                [&step_title(&miss.step), id].map(|part| fold_line(&normaliser.apply(part)));
+            text += &format!("  {step}: {id}\n");
+            continue;
+        }
         let [step, check, expected, seen] =
             [&step_title(&miss.step), &miss.check, &miss.expected, &miss.seen]
                 .map(|part| fold_line(&normaliser.apply(part)));
         text += &format!("  {step}: {check}: expected {expected}, seen {seen}\n");
     }
     text
+}
+
+/// Version 0.1 stored a sentence for each branch of a rule that missed, where there now is an id
+/// for each finding. Of those lines, only the step and the rule can be compared.
+pub fn is_same_but_for_ids(stored: &str, text: &str) -> bool {
+    static FINDING: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r#"^(  step (?:\d+|".*"): (?:rules\.[a-z-]+|undoes))(: expected |\.)"#;
+        Regex::new(pattern).expect("a fixed pattern")
+    });
+    let fold = |text: &str| -> Vec<String> {
+        let lines = text.lines().map(|line| {
+            FINDING.captures(line).map_or((line.into(), false), |found| (found[1].to_owned(), true))
+        });
+        lines.dedup_by(|a, b| a.1 && a == b).map(|(line, _)| line).collect()
+    };
+    stored.lines().filter_map(|line| FINDING.captures(line)).any(|found| &found[2] != ".")
+        && fold(stored) == fold(text)
 }

@@ -11,6 +11,7 @@ mod store;
 use regex::Regex;
 
 use crate::transcript::Transcript;
+pub use format2::is_same_but_for_ids;
 pub use normalise::Normaliser;
 pub use sections::describe_search;
 pub use store::Series;

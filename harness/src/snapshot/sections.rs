@@ -3,12 +3,12 @@
 use serde_json::Value;
 
 use super::Normaliser;
-use crate::explore::{Exploration, Point, Timeline};
-use crate::judge::{Check, Segment, Test};
 use crate::machine::Observation;
+use crate::oracle::{Check, Segment, Test};
 use crate::outcome::step_title;
 use crate::text::plural;
 use crate::transcript::StepRecord;
+use crate::trial::{Exploration, SweptPoint, Timeline};
 
 pub type Sections = Vec<(String, String)>;
 
@@ -168,7 +168,7 @@ pub fn describe_search(step: &StepRecord, normaliser: &Normaliser) -> Option<Sec
     Some(sections.into_iter().map(|(heading, text)| (heading.into(), text)).collect())
 }
 
-fn verdict_at(point: &Point, step: &StepRecord) -> String {
+fn verdict_at(point: &SweptPoint, step: &StepRecord) -> String {
     let misses = point.misses.iter();
     let mut names: Vec<_> =
         misses

@@ -12,6 +12,7 @@ mod mount;
 mod plan;
 mod process;
 mod refusal;
+mod saved;
 mod site;
 mod tap;
 pub mod terminal;
@@ -22,7 +23,7 @@ mod wire;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use nix::sys::signal::Signal;
@@ -33,11 +34,12 @@ pub use mount::Mount;
 pub use plan::{Isolation, LOOPBACK_NAMES, Layout, Plan, USER_NAME};
 pub use process::{Process, Streams};
 pub use refusal::{Refusal, Stage};
+pub use saved::{Contents, Saved};
 pub use site::Site;
 use wire::Request;
 pub use wire::{
-    Call, Crash, Decision, Entry, Event, Exit, FileInfo, FileOp, Kind, Launch, Operation,
-    SavedFiles, Trace,
+    Call, Crash, Decision, Entry, Event, Exit, FileInfo, FileOp, Hold, Kind, Launch, Operation,
+    Seeded, Trace,
 };
 
 /// The isolation that the first world got, and why it was not namespaces.
@@ -124,19 +126,19 @@ impl World {
         self.ask(&Request::ListHome)
     }
 
-    /// Remembers the clock, the home, the temp folder, /dev/shm and the host's mounts for
-    /// [`World::restore`].
-    pub fn save(&self) -> io::Result<SavedFiles> {
-        self.ask(&Request::Save)
+    /// Copies the clock, and every folder that the world's processes keep files in.
+    pub fn save(&self) -> io::Result<Arc<Saved>> {
+        self.ask(&Request::Save(None))
+    }
+
+    /// Copies only these paths, to be looked at.
+    pub fn save_only(&self, paths: Vec<PathBuf>) -> io::Result<Saved> {
+        self.ask(&Request::Save(Some(paths)))
     }
 
     /// Puts the files and the clock back. It ends no process.
-    pub fn restore(&self, saved: SavedFiles) -> io::Result<()> {
-        self.ask(&Request::Restore(saved))
-    }
-
-    pub fn forget(&self, saved: SavedFiles) -> io::Result<()> {
-        self.ask(&Request::Forget(saved))
+    pub fn restore(&self, saved: &Arc<Saved>) -> io::Result<()> {
+        self.ask(&Request::Restore(Arc::clone(saved)))
     }
 
     /// Empties the home, the temp folder, /dev/shm and the host's mounts.

@@ -220,6 +220,20 @@ impl Layout {
         [&self.home, &self.tmp, &self.shm].into_iter().cloned().chain(mounts)
     }
 
+    /// Those, and the folder on the PATH, where an installer may put a program.
+    pub(super) fn saved_folders(&self) -> impl Iterator<Item = PathBuf> {
+        self.own_folders().chain([self.bin()])
+    }
+
+    pub(super) fn is_saved(&self, path: &Path) -> bool {
+        self.saved_folders().any(|folder| path.starts_with(folder))
+    }
+
+    /// Where the harness finds a path that [`Layout::abbreviate`] gave.
+    pub fn place(&self, path: &str) -> PathBuf {
+        if path.starts_with('/') { self.below_root(path.as_ref()) } else { self.expand(path) }
+    }
+
     pub(super) fn below_root(&self, path: &Path) -> PathBuf {
         self.root.join(path.strip_prefix("/").unwrap_or(path))
     }

@@ -27,9 +27,9 @@ impl Site {
         Ok(Self { keeper, layout: layout? })
     }
 
-    /// A socket on a free loopback port that the world's processes will be able to reach.
-    pub fn listen(&self) -> io::Result<TcpListener> {
-        let [listener] = self.keeper.ask_for_fds(&SiteRequest::Listen)?;
+    /// A socket on loopback that the world's processes will be able to reach. Port 0 is any.
+    pub fn listen(&self, port: u16) -> io::Result<TcpListener> {
+        let [listener] = self.keeper.ask_for_fds(&SiteRequest::Listen(port))?;
         Ok(listener.into())
     }
 

@@ -5,24 +5,23 @@ use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use nix::errno::Errno;
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::plan::Plan;
+use super::saved::Saved;
 
 /// What the keeper is asked before the world is built.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum SiteRequest {
-    Listen,
+    /// On this port, or with 0 on any.
+    Listen(u16),
     Build(Plan),
 }
-
-/// Names a copy of a world's files, which that world holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct SavedFiles(pub(super) u32);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
@@ -30,9 +29,9 @@ pub enum Request {
     Read(PathBuf),
     Inspect(PathBuf),
     ListHome,
-    Save,
-    Restore(SavedFiles),
-    Forget(SavedFiles),
+    /// All of the world, or only these paths.
+    Save(Option<Vec<PathBuf>>),
+    Restore(Arc<Saved>),
     Clear,
     Now,
     AdvanceClock(Duration),
@@ -111,8 +110,9 @@ pub struct Launch {
 pub struct Trace {
     /// Calls on the world's own files, and connections.
     pub calls: bool,
-    /// Stop at each call on a file in the home until it is released.
-    pub hold: bool,
+    /// With `calls`: which calls on files wait until they are released.
+    pub hold: Hold,
+    pub seeded: Option<Seeded>,
     /// With `calls`: each `stat` too, which doubles the time that Python takes to start.
     pub looks: bool,
     /// Programs that are started, with their input and exit status.
@@ -122,14 +122,32 @@ pub struct Trace {
     pub spares_links: bool,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Hold {
+    #[default]
+    Nothing,
+    Changes,
+    Everything,
+}
+
+/// Makes a process and its descendants repeat themselves: their wall clock is held at `time`, and
+/// their random bytes follow from `seed`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Seeded {
+    pub time: SystemTime,
+    pub seed: u64,
+}
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Decision {
     Proceed,
+    /// A write takes half of its bytes, as when the disk fills. Any other call fails with ENOSPC.
+    Shorten,
     Fail(i32),
     Kill,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Operation {
     /// Opens for reading.
     Read,
@@ -149,9 +167,10 @@ pub enum Operation {
     TryLock,
     Unlock,
     Connect,
-    /// Changes a time, an owner or an extended attribute, makes a FIFO or a socket, or maps a
-    /// file for writing. Reported, but never held.
+    /// Changes a time, an owner or an extended attribute, or makes a FIFO or a socket. Never held.
     Attribute,
+    /// Maps a file for writing. Never held, and the writes that follow are no calls.
+    Map,
     /// Asks whether a file is there, as `stat` does.
     Look,
 }
@@ -183,6 +202,7 @@ impl Operation {
             Self::Unlock => "unlock",
             Self::Connect => "connect",
             Self::Attribute => "attribute",
+            Self::Map => "map",
             Self::Look => "look",
         }
     }
@@ -200,6 +220,8 @@ pub struct Call {
     pub path: String,
     /// What a rename moves.
     pub from: Option<String>,
+    /// The file that a hard link gives another name.
+    pub linked: Option<String>,
     /// Whether an open allows reading.
     pub reads: bool,
     /// The start and length of an `fcntl` lock.
@@ -258,6 +280,8 @@ pub enum Event {
         exit: Exit,
     },
     Crashed(Crash),
+    /// A held clock was moved on, since a process was waiting for it.
+    ClockMoved,
     NotStarted(String),
     /// The world went past a limit, or the tap could not do its work.
     Trouble(String),

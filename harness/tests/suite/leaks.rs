@@ -3,8 +3,6 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
-use predicates::prelude::*;
-use predicates::str::contains;
 use rstest::rstest;
 
 use crate::support::Scratch;

@@ -17,8 +17,8 @@ profiles.default.files."config.yaml" = "plugins:\n  enabled:\n  - old\ndisplay:\
 profiles.work.files."memories/MEMORY.md" = "private"
 "#;
 
-/// Every toy also logs the time and leaves a file with a random name.
-const NOISE: &str = r#"echo "$(date +%T) ran" >>old.log; mktemp -p . run-XXXXXXXX >/dev/null"#;
+/// Every toy also logs the time, and uses a file with a random name.
+const NOISE: &str = r#"echo "$(date +%T) ran" >>old.log; rm -f "$(mktemp -p . run-XXXXXXXX)""#;
 
 fn result(steps: &str) -> Value {
     let scratch = Scratch::new();
@@ -101,11 +101,11 @@ yaml.safe_dump(config, open(".hermes/config.yaml", "w"))'"#;
     "repeatable",
     "mkdir d || kill -SEGV $$",
     "mkdir d || exit 3",
-    "dies of SIGSEGV"
+    "crashed with SIGSEGV"
 )]
 #[case::loosens(
     "secrets",
-    "cat .hermes/.env >e; mv e .hermes/.env",
+    "chmod 644 .hermes/.env",
     "cp -p .hermes/.env e; mv e .hermes/.env",
     ".env has mode 644"
 )]
@@ -113,7 +113,7 @@ yaml.safe_dump(config, open(".hermes/config.yaml", "w"))'"#;
     "kill",
     "echo \"new $(date +%N)\" >data",
     "echo \"new $(date +%N)\" >t; mv t data",
-    "killed at write ~/data: ~/data is left empty"
+    "~/data is left empty (killed at write ~/data)"
 )]
 #[case::moves_away(
     "kill",
@@ -131,7 +131,7 @@ yaml.safe_dump(config, open(".hermes/config.yaml", "w"))'"#;
     "full-disk",
     ": >t; echo new >t; mv t data",
     "echo new >t && mv t data",
-    "~/data is left empty"
+    "~/data is neither as it was"
 )]
 #[case::starts_afresh("damaged-input", &ADD.replace("ON_DAMAGE", "data = {}"), &ADD.replace("ON_DAMAGE", "sys.exit(1)"), "~/data.json is overwritten")]
 #[case::keeps_no_copy("damaged-input", &ADD.replace("ON_DAMAGE", "data = {}"), &ADD.replace("ON_DAMAGE", "data = {}; os.rename(\"data.json\", \"data.bad\")"), "cannot be parsed")]
@@ -145,7 +145,7 @@ yaml.safe_dump(config, open(".hermes/config.yaml", "w"))'"#;
     "repeatable",
     "echo three >>data; date +%s >stamp",
     "grep -q three data || echo three >>data; date +%s >stamp",
-    "on the second run: ~/data changes"
+    "~/data changes (on the second run)"
 )]
 #[case::guesses_the_indent(
     "settings",
@@ -208,13 +208,21 @@ fn a_word_that_comes_back_as_part_of_an_id_was_not_kept() {
     assert_passed(&judged("kill", script));
 }
 
-#[rstest]
-#[case::moves_an_item_in_two_saves("kill", "['plugins', 'disable', 'old']")]
-#[case::spells_out_a_default_list("settings", "['tools', 'disable', 'web']")]
+#[test]
 #[ignore = "slow"]
-fn a_sound_command_of_hermes_raises_no_alarm(#[case] rule: &str, #[case] command: &str) {
+fn an_item_may_be_moved_in_two_saves() {
     let plugin = "profiles.default.files.'plugins/old/plugin.yaml' = 'name: old'";
-    assert_passed(&result(&format!("{plugin}\n[[step]]\nrules = ['{rule}']\nhermes = {command}")));
+    let step = "rules = ['kill']\nhermes = ['plugins', 'disable', 'old']";
+    assert_passed(&result(&format!("{plugin}\n[[step]]\n{step}")));
+}
+
+/// Hermes does crash on a `platform_toolsets:` with nothing below it.
+#[test]
+#[ignore = "slow"]
+fn a_default_list_that_is_spelt_out_is_no_loss() {
+    let result = result("[[step]]\nrules = ['settings']\nhermes = ['tools', 'disable', 'web']");
+    assert_caught(&result, "rules.settings", "(with a section that is only a key)");
+    assert_eq!(result["misses"][0]["id"], "rules.settings.crash");
 }
 
 #[test]
@@ -229,8 +237,8 @@ fn a_record_that_a_command_names_may_be_gone_between_two_saves() {
 }
 
 #[test]
-fn blank_lines_do_not_decide_whether_a_file_is_a_log() {
-    assert_passed(&judged("repeatable", r#"printf '\n== %s ==\n' "$(date +%T)" >>trace"#));
+fn a_log_is_known_by_its_name_and_not_by_its_lines() {
+    assert_passed(&judged("repeatable", "echo ran >>trace.log"));
     let installer = r#"printf '\n# %s\nexport A=1\n' "$(date +%T)" >>data"#;
     assert_caught(&judged("repeatable", installer), "rules.repeatable", "~/data changes");
 }
@@ -310,11 +318,11 @@ fn a_sound_step_passes_every_rule_and_later_steps_see_one_run() {
     let script = "set -e; grep -q three data && exit; { cat data; echo three; } >t; mv t data";
     let result = result(&format!(
         "[[step]]\nrules = '{{{{rules}}}}'\nsh = '''{NOISE}; {script}'''\n\
-         [[step]]\nsh = 'cat data .hermes/.env; ls run-* | wc -l'\n\
+         [[step]]\nsh = 'cat data .hermes/.env; grep -c ran old.log'\n\
          expect.stdout = \"one\\ntwo\\nthree\\nSHOP_API_KEY=correct-horse\\n1\\n\"\n[vars]\nrules = 'all'"
     ));
     assert_passed(&result);
-    assert_eq!(result["rules"][6]["nothing_to_try"], "it changes no config.yaml");
+    assert_eq!(result["rules"][6]["nothing_to_try"], "it changes no config.yaml or .env");
 }
 
 #[test]
@@ -342,7 +350,7 @@ fn a_miss_can_be_replayed_known_and_excepted() {
         (&known["ok"], &known["kind"], &known["why"]),
         (&true.into(), &"by-design".into(), &"Scratch data.".into())
     );
-    assert_passed(&run("", "except.kill = ['~/da*']"));
+    assert_eq!(run("", "except.kill = ['~/da*']")["verdict"], "holds");
 }
 
 #[rstest]
@@ -371,4 +379,94 @@ fn branches_shared_between_machines_give_the_report_of_one() {
     let [alone, shared] = ["1", "4"].map(|jobs| scratch.results(&["run", "s.toml", "-j", jobs]));
     assert_eq!(alone[0]["verdict"], "broken");
     assert_eq!(alone, shared);
+}
+
+fn ids(result: &Value) -> Vec<&str> {
+    let misses = result["misses"].as_array().unwrap();
+    misses.iter().map(|miss| miss["id"].as_str().unwrap()).collect()
+}
+
+const ENV: &str = ".hermes/.env";
+const WITH_KEY: &str = "set -e; . .hermes/.env;";
+
+/// Faults that a guess at noise, or a look at the home alone, would pass.
+#[rstest]
+#[case::emptied("kill", "date +%N >data", "\"~/data\"")]
+#[case::new_key("full-disk", "od -An -N8 -tx8 /dev/urandom >key; true", "\"~/key\"")]
+#[case::full_tmp("full-disk", "sort -r data >/tmp/t; cp /tmp/t new && mv new data", "\"~/data\"")]
+#[case::short_write(
+    "full-disk",
+    "python -Sc 'import os; os.write(os.open(\"t\", 65), b\"new\"); os.rename(\"t\", \"data\")'",
+    "\"~/data\""
+)]
+#[case::random_name("repeatable", "mkdir -p d; mktemp d/hook-XXXXXXXX", "\"~/d/hook-*\"")]
+#[case::new_secret("repeatable", "echo A_KEY=$(od -An -N8 -tx8 /dev/urandom) >k", "\"~/k\"")]
+#[case::base64("secrets", &format!("base64 {ENV}"), "stdout")]
+#[case::xz("secrets", &format!("python -Sc 'import lzma; lzma.open(\"e.xz\", \"w\").write(open(\"{ENV}\", \"rb\").read())'"), "\"~/e.xz\"")]
+#[case::shared_memory("secrets", &format!("cat {ENV} >/dev/shm/e"), "\"/dev/shm/e\"")]
+#[case::for_a_moment("secrets", &format!("cat {ENV} >e; chmod 600 e"), "\"~/e\"")]
+#[case::glued("settings", &format!("echo NEW=1 >>{ENV}"), "\"~/.hermes/.env#NEW\"")]
+#[case::replaced("settings", &format!("echo NEW=1 >{ENV}"), "\"~/.hermes/.env#SHOP_API_KEY\"")]
+#[case::hard_link(
+    "own-profile",
+    "ln .hermes/profiles/work/memories/MEMORY.md m; cat m",
+    "\"~/.hermes/profiles/work/memories/MEMORY.md\""
+)]
+fn a_fault_in_plain_sight_has_its_id(#[case] rule: &str, #[case] script: &str, #[case] id: &str) {
+    let result = judged(rule, script);
+    assert!(ids(&result).contains(&&*format!("rules.{rule}.{id}")), "{result:#}");
+}
+
+#[rstest]
+#[case::mask(&format!("{WITH_KEY} echo ${{SHOP_API_KEY//?/*}}"))]
+#[case::hash(&format!("sha256sum {ENV}"))]
+#[case::stamp("set -e; echo $$ $(date +%s%N) $RANDOM >t$$; mv t$$ count")]
+#[case::careful(&format!("set -e; umask 077; grep -q NEW= {ENV} && exit; {{ cat {ENV}; printf '\\nNEW=1\\n'; }} >t; mv t {ENV}"))]
+fn a_sound_toy_passes_every_rule(#[case] script: &str) {
+    assert_passed(&result(&format!("[[step]]\nrules = 'all'\nsh = '''{script}'''")));
+}
+
+#[rstest]
+#[case::mapped(
+    "kill",
+    "python -Sc 'import mmap; f = open(\"data\", \"r+b\"); mmap.mmap(f.fileno(), 0)[:3] = b\"ONE\"'",
+    "mmap"
+)]
+#[case::too_large("secrets", "truncate -s 300M big", "~/big is larger than")]
+#[case::picky("secrets", &format!("{WITH_KEY} test ${{#SHOP_API_KEY}} = 13"), "except.secrets")]
+#[case::idle("kill", "echo new >new", "nothing was tested")]
+fn a_rule_that_could_not_look_is_an_error(
+    #[case] rule: &str,
+    #[case] script: &str,
+    #[case] cause: &str,
+) {
+    let result = judged(rule, script);
+    assert_eq!(result["verdict"], "error", "{result:#}");
+    assert!(result["reason"].as_str().unwrap().contains(cause), "{result:#}");
+}
+
+#[test]
+fn a_known_finding_hides_no_other() {
+    let known = r#"known.broken = [{ checks = ['rules.kill."~/data"'], kind = 'by-design', why = 'Scratch.' }]"#;
+    let run = |script| result(&format!("{known}\n[[step]]\nrules = ['kill']\nsh = '{script}'"));
+    assert_eq!(run("echo new >data")["ok"], true);
+    assert_eq!(run("echo new >data; echo 1 >count")["ok"], false);
+}
+
+#[test]
+fn a_query_leaves_no_process_in_the_way_of_a_rule() {
+    let make = "python = \"import sqlite3; sqlite3.connect('a.db').execute('CREATE TABLE t(x)')\"";
+    let query = "expect.files.'~/a.db'.sql.'SELECT * FROM t' = []";
+    let later = "sh = 'touch new'\nrules = ['repeatable']";
+    assert_passed(&result(&format!("[[step]]\n{make}\n{query}\n[[step]]\n{later}")));
+}
+
+#[test]
+fn many_staged_files_are_sampled() {
+    let script =
+        "set -e; test -d p && exit; mkdir s; for n in $(seq 600); do echo $n >s/$n; done; mv s p";
+    let result = judged("full-disk", script);
+    assert_passed(&result);
+    assert!(result["rules"][0]["branches"].as_u64() < Some(12), "{result:#}");
+    assert!(result["rules"][0]["sampled"].is_string());
 }

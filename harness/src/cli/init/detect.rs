@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use super::component::{Component, Installer};
 use super::python::{self, Package};
-use super::subject::{Installer, Subject};
 use super::{mcp, plugin};
 
 const MAX_DEPTH: usize = 4;
@@ -23,16 +23,16 @@ const PASSED_OVER: [&str; 11] = [
     "vendor",
 ];
 
-pub fn subject() -> Option<Subject> {
+pub fn component() -> Option<Component> {
     let hook = || {
         let named = entries("").into_iter().filter(|path| path.contains("hook"));
         entries("hooks").into_iter().chain(named).find(|path| is_script(path))
     };
-    (folders("").iter().find_map(|folder| plugin::at(folder)).map(Subject::Plugin))
-        .or_else(|| mcp::server().map(Subject::Mcp))
-        .or_else(|| installer_script().map(Installer::Script).map(Subject::Installer))
-        .or_else(|| installer_command().map(Subject::Installer))
-        .or_else(|| hook().map(Subject::Hook))
+    (folders("").iter().find_map(|folder| plugin::at(folder)).map(Component::Plugin))
+        .or_else(|| mcp::server().map(Component::Mcp))
+        .or_else(|| installer_script().map(Installer::Script).map(Component::Installer))
+        .or_else(|| installer_command().map(Component::Installer))
+        .or_else(|| hook().map(Component::Hook))
 }
 
 pub fn installer_script() -> Option<String> {

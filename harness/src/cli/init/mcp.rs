@@ -5,10 +5,10 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+use super::component::{Server, Word};
 use super::detect::{folder_name, python_files, read};
 use super::plugin::as_package;
 use super::python::{self, Package};
-use super::subject::{Server, Word};
 
 const SIGNS: [&str; 4] = ["FastMCP(", "MCPServer(", "stdio_server(", "\"tools/list\""];
 const SUBCOMMANDS: [&str; 4] = ["mcp", "serve", "server", "stdio"];

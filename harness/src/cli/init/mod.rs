@@ -6,12 +6,12 @@ macro_rules! template {
     };
 }
 
+mod component;
 mod detect;
 mod mcp;
 mod plugin;
 mod python;
 mod scenario;
-mod subject;
 mod survey;
 
 use std::path::{Path, PathBuf};
@@ -23,7 +23,7 @@ use crate::hermes::Reference;
 use crate::project::PROJECT_FILE;
 use crate::scenario::json_schema;
 use crate::text::{indent, shell_word};
-use subject::{Installer, Subject};
+use component::{Component, Installer};
 
 const EXAMPLE_HOOK: &str = "hooks/example.sh";
 
@@ -31,13 +31,13 @@ const EXAMPLE_HOOK: &str = "hooks/example.sh";
 #[derive(clap::Args)]
 pub struct Args {
     /// Your shell hook's script
-    #[arg(long, value_name = "FILE", group = "subject")]
+    #[arg(long, value_name = "FILE", group = "component")]
     hook: Option<PathBuf>,
     /// Your plugin's folder, with a plugin.yaml or a pyproject.toml; memory providers and context engines too
-    #[arg(long, value_name = "DIR", group = "subject")]
+    #[arg(long, value_name = "DIR", group = "component")]
     plugin: Option<PathBuf>,
     /// Your installer's script
-    #[arg(long, value_name = "FILE", group = "subject")]
+    #[arg(long, value_name = "FILE", group = "component")]
     installer: Option<PathBuf>,
     /// The release or git reference to pin [default: the newest]
     #[arg(long, value_name = "V")]
@@ -56,21 +56,21 @@ pub fn main(args: &Args) -> Result<u8> {
     let pin = toml::Value::from(release.to_string()).to_string();
     let named = named(args)?;
     let is_named = named.is_some();
-    let subject = match named.or_else(detect::subject) {
-        Some(subject) => subject,
+    let component = match named.or_else(detect::component) {
+        Some(component) => component,
         None => {
             write_new(EXAMPLE_HOOK, &template!("example.sh"))?;
-            Subject::Hook(EXAMPLE_HOOK.into())
+            Component::Hook(EXAMPLE_HOOK.into())
         }
     };
     write_new(PROJECT_FILE, &template!("project.toml").replace("\"@RELEASE@\"", &pin))?;
     write_new("hermes-sim.schema.json", &json_schema())?;
     write_new(".github/workflows/hermes-sim.yml", &workflow(env!("CARGO_PKG_REPOSITORY")))?;
-    let file = scenario::file_name(&subject);
-    if write_new(file, &scenario::write(&subject, None, &[]))? {
-        complete(&subject, file)?;
+    let file = scenario::file_name(&component);
+    if write_new(file, &scenario::write(&component, None, &[]))? {
+        complete(&component, file)?;
     }
-    let is_other = !is_named && !matches!(subject, Subject::Installer(_));
+    let is_other = !is_named && !matches!(component, Component::Installer(_));
     if let Some(script) = detect::installer_script().filter(|_| is_other) {
         let script = shell_word(&script);
         print(&format!("\nTo test your installer too: `hermes-sim init --installer {script}`\n"))?;
@@ -90,12 +90,12 @@ fn write_new(name: &str, text: &str) -> Result<bool> {
 }
 
 /// Adds to the new scenario what only running the project can tell, such as its tools' names.
-fn complete(subject: &Subject, file: &str) -> Result<()> {
-    if matches!(subject, Subject::Hook(_)) {
+fn complete(component: &Component, file: &str) -> Result<()> {
+    if matches!(component, Component::Hook(_)) {
         return Ok(());
     }
     print("\nLoading the project in a world, to see what it gives Hermes.\n")?;
-    let survey = match survey::take(subject, file) {
+    let survey = match survey::take(component, file) {
         Ok(survey) => survey,
         Err(cause) => {
             return print(&format!(
@@ -105,11 +105,11 @@ fn complete(subject: &Subject, file: &str) -> Result<()> {
             ));
         }
     };
-    write_whole(Path::new(file), scenario::write(subject, Some(&survey), &[]))?;
-    if matches!(subject, Subject::Installer(_)) {
+    write_whole(Path::new(file), scenario::write(component, Some(&survey), &[]))?;
+    if matches!(component, Component::Installer(_)) {
         let missed = survey::missed_homes(file);
         if !missed.is_empty() {
-            write_whole(Path::new(file), scenario::write(subject, Some(&survey), &missed))?;
+            write_whole(Path::new(file), scenario::write(component, Some(&survey), &missed))?;
             print(&format!(
                 "The installer fails in these kinds of Hermes home: {}.\n\
                  The scenario has that as a known fault. `hermes-sim run --strict` shows it.\n",
@@ -129,11 +129,11 @@ fn workflow(repository: &str) -> String {
     template!("workflow.yml").replace("@SOURCE@", &source)
 }
 
-fn named(args: &Args) -> Result<Option<Subject>> {
+fn named(args: &Args) -> Result<Option<Component>> {
     Ok(match (&args.hook, &args.installer, &args.plugin) {
-        (Some(script), ..) => Some(Subject::Hook(inside(script)?)),
-        (_, Some(script), _) => Some(Subject::Installer(Installer::Script(inside(script)?))),
-        (.., Some(folder)) => Some(Subject::Plugin(plugin::at(&inside(folder)?).ok_or_else(|| {
+        (Some(script), ..) => Some(Component::Hook(inside(script)?)),
+        (_, Some(script), _) => Some(Component::Installer(Installer::Script(inside(script)?))),
+        (.., Some(folder)) => Some(Component::Plugin(plugin::at(&inside(folder)?).ok_or_else(|| {
             Error::input(format!("{} has no plugin.yaml, and no pyproject.toml with a hermes_agent.plugins entry point", folder.display()))
         })?)),
         _ => None,

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+use super::component::{Plugin, PluginKind};
 use super::detect::{folder_name, join, python_files, read};
 use super::python::{self, Package};
-use super::subject::{Plugin, PluginKind};
 
 const GROUPS: [&str; 2] = ["hermes_agent.plugins", "hermes_agent.memory_providers"];
 

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
+use super::component::{Component, Installer, Plugin, PluginKind, Server, Word};
 use super::detect::read;
 use super::plugin::as_package;
 use super::python;
-use super::subject::{Installer, Plugin, PluginKind, Server, Subject, Word};
 use super::survey::Survey;
 use crate::scenario::placeholder;
 use crate::text::{shell_word, shell_words};
@@ -33,12 +33,12 @@ const EVENTS: [&str; 6] = [
     "on_session_end",
 ];
 
-pub fn file_name(subject: &Subject) -> &'static str {
-    match subject {
-        Subject::Hook(_) => "scenarios/hook-fires.toml",
-        Subject::Installer(_) => "scenarios/installer-works.toml",
-        Subject::Mcp(_) => "scenarios/mcp-server-answers.toml",
-        Subject::Plugin(plugin) => match plugin.kind {
+pub fn file_name(component: &Component) -> &'static str {
+    match component {
+        Component::Hook(_) => "scenarios/hook-fires.toml",
+        Component::Installer(_) => "scenarios/installer-works.toml",
+        Component::Mcp(_) => "scenarios/mcp-server-answers.toml",
+        Component::Plugin(plugin) => match plugin.kind {
             PluginKind::General => "scenarios/plugin-loads.toml",
             PluginKind::Memory => "scenarios/memory-provider-works.toml",
             PluginKind::Engine => "scenarios/context-engine-works.toml",
@@ -47,15 +47,15 @@ pub fn file_name(subject: &Subject) -> &'static str {
 }
 
 /// With no survey, it has only what the project's files tell.
-pub fn write(subject: &Subject, survey: Option<&Survey>, missed_homes: &[&str]) -> String {
-    let (title, body) = match subject {
-        Subject::Hook(script) => ("The hook fires in a turn", hook(script)),
-        Subject::Installer(one) => (
+pub fn write(component: &Component, survey: Option<&Survey>, missed_homes: &[&str]) -> String {
+    let (title, body) = match component {
+        Component::Hook(script) => ("The hook fires in a turn", hook(script)),
+        Component::Installer(one) => (
             "What the installer sets up works in every kind of Hermes home",
             installer(one, survey, missed_homes),
         ),
-        Subject::Mcp(one) => ("Hermes starts the MCP server and uses it", server(one, survey)),
-        Subject::Plugin(one) => {
+        Component::Mcp(one) => ("Hermes starts the MCP server and uses it", server(one, survey)),
+        Component::Plugin(one) => {
             let title = match one.kind {
                 PluginKind::General => "The plugin loads, and a turn runs with it",
                 PluginKind::Memory => "Hermes uses the memory provider in a turn",

@@ -4,8 +4,8 @@ use std::process::{Command, Output, Stdio};
 
 use serde::{Deserialize, Serialize};
 
+use super::component::{Component, PluginKind};
 use super::scenario;
-use super::subject::{PluginKind, Subject};
 use crate::machine::HomeKind;
 
 const LINES_SHOWN: usize = 12;
@@ -49,16 +49,18 @@ pub struct Call {
 }
 
 /// In the world of the scenario in `file`. The error is the end of what was printed.
-pub fn take(subject: &Subject, file: &str) -> Result<Survey, String> {
+pub fn take(component: &Component, file: &str) -> Result<Survey, String> {
     let mut request = Request::default();
-    match subject {
-        Subject::Plugin(plugin) if plugin.kind == PluginKind::Memory => {
+    match component {
+        Component::Plugin(plugin) if plugin.kind == PluginKind::Memory => {
             request.memory = Some(&plugin.name);
         }
-        Subject::Plugin(plugin) => request.plugin = Some(&plugin.name),
-        Subject::Installer(installer) => request.install = Some(scenario::install_line(installer)),
-        Subject::Mcp(_) => request.mcp = true,
-        Subject::Hook(_) => {}
+        Component::Plugin(plugin) => request.plugin = Some(&plugin.name),
+        Component::Installer(installer) => {
+            request.install = Some(scenario::install_line(installer))
+        }
+        Component::Mcp(_) => request.mcp = true,
+        Component::Hook(_) => {}
     }
     let request = serde_json::to_string(&request).map_err(|error| error.to_string())?;
     let script = template!("survey.py");

@@ -100,8 +100,8 @@ fn serve_site(socket: &UnixStream, layout: &Layout) -> io::Result<()> {
     let plan = loop {
         match wire::receive(socket)?.0 {
             SiteRequest::Build(plan) => break plan,
-            SiteRequest::Listen => {
-                let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map(OwnedFd::from);
+            SiteRequest::Listen(port) => {
+                let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map(OwnedFd::from);
                 if let Ok(listener) = &listener {
                     listeners.push(fstat(listener)?.st_ino);
                 }

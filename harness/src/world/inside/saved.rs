@@ -1,4 +1,4 @@
-//! Copies of a world's own folders, held in memory.
+//! Takes copies of a world's files, and puts them back.
 
 use std::collections::HashMap;
 use std::fs::{self, File, Metadata};
@@ -15,68 +15,46 @@ use nix::unistd::{Whence, lseek};
 use super::files::{about, open_regular, set_mode};
 use super::walk::{Closed, walk};
 use crate::world::plan::Layout;
+use crate::world::saved::{Contents, Extent, Node};
 
-/// Parents come before their children.
-pub struct Saved(Vec<Node>);
-
-struct Node {
-    path: PathBuf,
-    metadata: Metadata,
-    contents: Contents,
-}
-
-enum Contents {
-    Folder,
-    /// The parts that are not holes.
-    File(Vec<Extent>),
-    Link(PathBuf),
-    /// A hard link to an earlier node.
-    SameAs(PathBuf),
-    /// A FIFO or a socket's name.
-    Special,
-}
-
-struct Extent {
-    offset: u64,
-    bytes: Vec<u8>,
-}
-
-impl Saved {
-    pub fn take(layout: &Layout, closed: Closed) -> io::Result<Self> {
-        let mut nodes = Vec::new();
-        let mut first_names = HashMap::new();
-        for folder in layout.own_folders() {
-            walk(layout, &folder, closed, |path, metadata| {
-                let file = (metadata.dev(), metadata.ino());
-                let first = first_names.entry(file).or_insert_with(|| path.to_owned());
-                let contents = match metadata.file_type() {
-                    kind if kind.is_dir() => Ok(Contents::Folder),
-                    _ if metadata.nlink() > 1 && first != path => {
-                        Ok(Contents::SameAs(first.clone()))
-                    }
-                    kind if kind.is_file() => extents(path).map(Contents::File),
-                    kind if kind.is_symlink() => fs::read_link(path).map(Contents::Link),
-                    _ => Ok(Contents::Special),
-                };
-                let node =
-                    |contents| Node { path: path.into(), metadata: metadata.clone(), contents };
-                nodes.push(contents.map(node).map_err(|error| about(path, &error)));
-            });
+/// Each root with all below it, and the folders that lead to it.
+pub fn take(layout: &Layout, roots: &[PathBuf], closed: Closed) -> io::Result<Vec<Node>> {
+    let (mut nodes, mut first_names) = (Vec::new(), HashMap::new());
+    let mut visit = |path: &Path, metadata: &Metadata| {
+        let file = (metadata.dev(), metadata.ino());
+        let first = first_names.entry(file).or_insert_with(|| path.to_owned());
+        let contents = match metadata.file_type() {
+            kind if kind.is_dir() => Ok(Contents::Folder),
+            _ if metadata.nlink() > 1 && first != path => Ok(Contents::SameAs(first.clone())),
+            kind if kind.is_file() => extents(path).map(|all| Contents::File(metadata.len(), all)),
+            kind if kind.is_symlink() => fs::read_link(path).map(Contents::Link),
+            _ => Ok(Contents::Special),
+        };
+        let times =
+            [(metadata.atime(), metadata.atime_nsec()), (metadata.mtime(), metadata.mtime_nsec())];
+        let node = |contents| Node { path: path.into(), mode: metadata.mode(), times, contents };
+        nodes.push(contents.map(node).map_err(|error| about(path, &error)));
+    };
+    for root in roots {
+        let above: Vec<_> = root.ancestors().skip(1).filter(|one| layout.is_saved(one)).collect();
+        for folder in above.into_iter().rev() {
+            fs::symlink_metadata(folder).iter().for_each(|metadata| visit(folder, metadata));
         }
-        nodes.into_iter().collect::<io::Result<_>>().map(Self)
+        walk(layout, root, closed, &mut visit);
     }
+    nodes.into_iter().collect()
+}
 
-    pub fn restore(&self, layout: &Layout) -> io::Result<()> {
-        clear(layout)?;
-        for node in &self.0 {
-            node.make().map_err(|error| about(&node.path, &error))?;
-        }
-        // Children first, since a folder may be closed by its mode.
-        for node in self.0.iter().rev() {
-            node.finish().map_err(|error| about(&node.path, &error))?;
-        }
-        Ok(())
+pub fn restore(layout: &Layout, nodes: &[Node]) -> io::Result<()> {
+    clear(layout, layout.saved_folders())?;
+    for node in nodes {
+        node.make().map_err(|error| about(&node.path, &error))?;
     }
+    // Children first, since a folder may be closed by its mode.
+    for node in nodes.iter().rev() {
+        node.finish().map_err(|error| about(&node.path, &error))?;
+    }
+    Ok(())
 }
 
 impl Node {
@@ -84,28 +62,26 @@ impl Node {
         let path = &self.path;
         match &self.contents {
             Contents::Folder => fs::create_dir_all(path),
-            Contents::File(extents) => {
+            Contents::File(length, extents) => {
                 let file = open_regular(path, File::options().write(true).create(true))?;
-                file.set_len(self.metadata.len())?;
+                file.set_len(*length)?;
                 extents.iter().try_for_each(|part| file.write_all_at(&part.bytes, part.offset))
             }
             Contents::Link(target) => symlink(target, path),
             Contents::SameAs(first) => fs::hard_link(first, path),
             Contents::Special => {
-                let kind = SFlag::from_bits_truncate(self.metadata.mode() & libc::S_IFMT);
+                let kind = SFlag::from_bits_truncate(self.mode & libc::S_IFMT);
                 Ok(mknod(path, kind, Mode::S_IRWXU, 0)?)
             }
         }
     }
 
     fn finish(&self) -> io::Result<()> {
-        let old = &self.metadata;
-        let read = TimeSpec::new(old.atime(), old.atime_nsec());
-        let written = TimeSpec::new(old.mtime(), old.mtime_nsec());
+        let [read, written] = self.times.map(|(seconds, nanos)| TimeSpec::new(seconds, nanos));
         utimensat(AT_FDCWD, &self.path, &read, &written, UtimensatFlags::NoFollowSymlink)?;
         match self.contents {
             Contents::SameAs(_) | Contents::Link(_) => Ok(()),
-            _ => set_mode(&self.path, old.mode()),
+            _ => set_mode(&self.path, self.mode),
         }
     }
 }
@@ -125,9 +101,8 @@ fn extents(path: &Path) -> io::Result<Vec<Extent>> {
     }
 }
 
-/// Empties the world's own folders.
-pub fn clear(layout: &Layout) -> io::Result<()> {
-    for folder in layout.own_folders() {
+pub fn clear(layout: &Layout, folders: impl Iterator<Item = PathBuf>) -> io::Result<()> {
+    for folder in folders.filter(|folder| folder.exists()) {
         set_mode(&folder, 0o755)?;
         let mut found = Vec::new();
         walk(layout, &folder, Closed::Open(&|| ()), |path, metadata| {

@@ -1,6 +1,5 @@
 //! The loop of a world's first process: answer the harness, and look after traced processes.
 
-use std::collections::HashMap;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -12,12 +11,12 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use serde::Serialize;
 use serde_bytes::ByteBuf;
 
-use super::saved::{self, Saved};
 use super::walk::Closed;
-use super::{files, launch};
+use super::{files, launch, saved};
 use crate::world::plan::{DISK_BYTES, Isolation, Layout};
+use crate::world::saved::Saved;
 use crate::world::tap::{Clock, Tap};
-use crate::world::wire::{self, Request, SavedFiles};
+use crate::world::wire::{self, Request};
 
 /// A temp folder has no size of its own, so light worlds measure theirs this often.
 const DISK_CHECK_MILLIS: u16 = 1000;
@@ -26,12 +25,10 @@ struct Server<'a> {
     socket: &'a UnixStream,
     layout: &'a Layout,
     tap: Tap,
-    saved: HashMap<SavedFiles, (Saved, SystemTime)>,
-    saves: u32,
 }
 
 pub fn until_closed(socket: &UnixStream, layout: &Layout, tap: Tap) {
-    let mut server = Server { socket, layout, tap, saved: HashMap::new(), saves: 0 };
+    let mut server = Server { socket, layout, tap };
     let _ = server.run();
     server.tap.end_all();
 }
@@ -87,29 +84,18 @@ impl Server<'_> {
             Request::ListHome => {
                 self.reply(files::list_home(layout, Closed::Open(&|| self.tap.pause())))
             }
-            Request::Save => {
-                self.saves += 1;
-                let name = SavedFiles(self.saves);
-                let copy = Saved::take(layout, Closed::Open(&|| self.tap.pause()));
-                let now = self.now();
-                let kept = copy.map(|copy| self.saved.insert(name, (copy, now)));
-                self.reply(kept.map(|_| name))
+            Request::Save(only) => {
+                let roots = only.unwrap_or_else(|| layout.saved_folders().collect());
+                let nodes = saved::take(layout, &roots, Closed::Open(&|| self.tap.pause()));
+                let (time, clock) = (self.now(), self.tap.clock.clone());
+                self.reply(nodes.map(|nodes| Saved { nodes, time, clock }))
             }
-            Request::Restore(name) => {
-                let copy = self.saved.get(&name).ok_or(io::Error::other("no such saved files"));
-                let restored = copy.and_then(|(files, time)| {
-                    if let Some(clock) = &mut self.tap.clock {
-                        clock.set(*time);
-                    }
-                    files.restore(layout)
-                });
-                self.reply(restored)
+            Request::Restore(copy) => {
+                self.tap.clock = copy.clock.clone();
+                self.tap.clock.iter_mut().for_each(|clock| clock.set(copy.time));
+                self.reply(saved::restore(layout, &copy.nodes))
             }
-            Request::Forget(name) => {
-                self.saved.remove(&name);
-                self.reply(Ok(()))
-            }
-            Request::Clear => self.reply(saved::clear(layout)),
+            Request::Clear => self.reply(saved::clear(layout, layout.own_folders())),
             Request::Now => self.reply(Ok(self.now())),
             Request::AdvanceClock(by) => {
                 let clock =

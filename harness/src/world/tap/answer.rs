@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use nix::errno::Errno;
 
-use super::status::Subject;
+use super::status::Described;
 
 /// `Err` for a call that must not run.
 pub type Answer = Result<Changes, Return>;
@@ -32,9 +32,11 @@ pub struct Changes {
 #[derive(Clone, Copy)]
 pub enum Amendment {
     /// Correct what the call said of a file.
-    Status(Subject),
+    Status(Described),
     /// Remember which clock the new timer runs on.
     NewTimer,
+    /// Remove the file that was opened in the place of a random device.
+    DeviceCopy,
 }
 
 /// What the network needs after a call has succeeded.

@@ -27,6 +27,7 @@ pub enum Meaning {
     /// `openat2`, whose flags are behind a pointer.
     OpenHow,
     Uname,
+    Random,
     /// `prctl`, when it gets or sets the flag that would lock the tap out of a process.
     Dumpable,
     /// A way round the tap, or to the caller's keyring.
@@ -138,6 +139,7 @@ const COMMON: &[(c_long, Meaning)] = &[
     (SYS_fcntl, Fcntl),
     (SYS_openat2, OpenHow),
     (SYS_uname, Uname),
+    (SYS_getrandom, Random),
     (SYS_io_uring_setup, Unavailable),
     (SYS_keyctl, Unavailable),
     (SYS_add_key, Unavailable),

@@ -7,6 +7,8 @@ use std::collections::HashMap;
 use std::io;
 use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
+
 /// Nanoseconds since 1970.
 pub type Nanos = i128;
 
@@ -14,13 +16,14 @@ pub const SECOND: Nanos = 1_000_000_000;
 /// In 1906: a time that every file system can hold, and that no real file has.
 const FIRST_TOKEN: i64 = -2_000_000_000;
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Setting {
     /// The real time when the clock was set.
     since: Nanos,
     offset: Nanos,
 }
 
-#[derive(Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Clock {
     settings: Vec<Setting>,
     /// The times that programs have given to files. Such a file holds a token, an index into this
@@ -73,12 +76,6 @@ impl Clock {
         self.settings.last().map_or(0, |setting| setting.offset)
     }
 
-    /// The real time at which the clock will show `deadline`, unless it is moved.
-    pub fn real_deadline(&self, deadline: Nanos) -> Nanos {
-        // Not 0, which would disarm a timer.
-        (deadline - self.offset()).clamp(1, Nanos::from(i64::MAX) * SECOND)
-    }
-
     /// The whole seconds to store for a time that a program gives to a file.
     pub fn token(&mut self, time: Nanos) -> i64 {
         *self.tokens.entry(time).or_insert_with(|| {
@@ -98,7 +95,7 @@ impl Clock {
     }
 }
 
-fn real(id: libc::clockid_t) -> Nanos {
+pub fn real(id: libc::clockid_t) -> Nanos {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` outlives the call.
     unsafe { libc::clock_gettime(id, &mut time) };

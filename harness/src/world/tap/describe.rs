@@ -9,7 +9,7 @@ use super::stop::Stop;
 use super::view::View;
 use crate::world::wire::{Call, Operation};
 
-/// `None` for calls that touch nothing of the world's home, temp folder and mounts.
+/// `None` for calls that touch nothing of the world's own folders and mounts.
 pub fn call(stop: &Stop, meaning: Meaning, view: &View) -> Option<Call> {
     call_and_path(stop, meaning, view).map(|(call, _)| call)
 }
@@ -20,18 +20,14 @@ pub fn operation(stop: &Stop, meaning: Meaning, view: &View) -> Option<(Operatio
 }
 
 fn call_and_path(stop: &Stop, meaning: Meaning, view: &View) -> Option<(Call, PathBuf)> {
-    let is_own = |path: &Path| {
-        path.starts_with(&view.layout.home)
-            || path.starts_with(&view.layout.tmp)
-            || view.mounts.index_of(path).is_some()
-    };
+    let is_own = |path: &Path| view.layout.is_saved(path) || view.mounts.index_of(path).is_some();
     let real = |target: Target, follow| Some(view.resolve(stop, &stop.path(target)?, follow).path);
     let own = |target: Target, follow: bool| -> Option<PathBuf> {
         let named = stop.path(target).filter(|path| !view.is_plainly_shared(path))?;
         Some(view.resolve(stop, &named, follow).path).filter(|path| is_own(path))
     };
     let text = |path: &Path| path.to_string_lossy().into_owned();
-    let (mut from, mut reads, mut range) = (None, false, None);
+    let (mut from, mut linked, mut reads, mut range) = (None, None, false, None);
     let (operation, path) = match meaning {
         Meaning::Open(_) | Meaning::OpenHow => {
             let (target, flags) = stop.opening(meaning)?;
@@ -52,7 +48,12 @@ fn call_and_path(stop: &Stop, meaning: Meaning, view: &View) -> Option<(Call, Pa
         Meaning::Chmod(target) => (Operation::Chmod, own(target, true)?),
         Meaning::Unlink(target) => (Operation::Unlink, own(target, false)?),
         Meaning::MakeDir(target) => (Operation::MakeDir, own(target, false)?),
-        Meaning::Link(_, target) => (Operation::Link, own(target, false)?),
+        Meaning::Link(old, new) => {
+            let follows = stop.number == libc::SYS_linkat
+                && stop.args[4] as i32 & libc::AT_SYMLINK_FOLLOW != 0;
+            linked = old.and_then(|old| own(old, follows)).as_deref().map(text);
+            (Operation::Link, own(new, false)?)
+        }
         Meaning::Rename(old, new) => {
             let (old, new) = (real(old, false)?, real(new, false)?);
             if !is_own(&old) && !is_own(&new) {
@@ -65,7 +66,7 @@ fn call_and_path(stop: &Stop, meaning: Meaning, view: &View) -> Option<(Call, Pa
             (Operation::Attribute, own(target, stop.follows(follow))?)
         }
         Meaning::MakeNode(target) => (Operation::Attribute, own(target, false)?),
-        Meaning::Map => (Operation::Attribute, own(Target::Fd(4), true)?),
+        Meaning::Map => (Operation::Map, own(Target::Fd(4), true)?),
         Meaning::Bind => {
             let Address::Unix(path) = Address::of_call(stop, meaning)? else { return None };
             (
@@ -96,11 +97,12 @@ fn call_and_path(stop: &Stop, meaning: Meaning, view: &View) -> Option<(Call, Pa
         },
         _ => return None,
     };
-    Some((Call { operation, path: text(&path), from, reads, range }, path))
+    Some((Call { operation, path: text(&path), from, linked, reads, range }, path))
 }
 
 pub fn look_up(name: String) -> Call {
-    Call { operation: Operation::Connect, path: name, from: None, reads: false, range: None }
+    let (from, linked, reads, range) = Default::default();
+    Call { operation: Operation::Connect, path: name, from, linked, reads, range }
 }
 
 fn opening(flags: i32, path: &Path) -> Option<Operation> {

@@ -77,7 +77,8 @@ fn is_trapped(meaning: Meaning, view: &View, trace: Trace) -> bool {
         Copy(_) | Flock | Map => trace.calls,
         Write => trace.calls || trace.programs,
         Exec(_) => light || trace.programs,
-        Time(_) => view.has_clock,
+        Time(_) => view.has_clock || trace.seeded.is_some(),
+        Random => trace.seeded.is_some(),
     }
 }
 

@@ -1,6 +1,8 @@
 //! What the tap does before and after one system call.
 
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::time::Instant;
 
 use nix::errno::Errno;
 use nix::unistd::Pid;
@@ -9,9 +11,9 @@ use super::answer::{Amendment, Answer, Changes, FollowUp, Return};
 use super::calls::{self, Meaning};
 use super::stop::{Failure, Stop};
 use super::view::Lookup;
-use super::{Tap, describe, mounts, policy, registers, resume, status, time};
+use super::{Tap, describe, mounts, policy, registers, resume, seeded, status, time};
 use crate::world::plan::Isolation;
-use crate::world::wire::{Call, Decision, Event, Operation, Trace};
+use crate::world::wire::{Call, Decision, Event, Hold, Operation, Trace};
 
 const CHANGE: &str = "change the registers";
 const MAX_INPUT_BYTES: u64 = 1 << 20;
@@ -24,6 +26,7 @@ pub struct Pending {
     replaced: Vec<usize>,
     on_success: Option<FollowUp>,
     amendment: Option<Amendment>,
+    since: Instant,
 }
 
 impl Tap {
@@ -61,10 +64,12 @@ impl Tap {
                 return self.fail(pid, CHANGE, errno);
             }
         }
-        let is_held = |call: &Call| {
-            trace.hold
-                && (Operation::ON_FILES.contains(&call.operation)
-                    || call.operation == Operation::Look)
+        let is_held = |call: &Call| match trace.hold {
+            Hold::Nothing => false,
+            Hold::Changes => call.operation.is_change(),
+            Hold::Everything => {
+                Operation::ON_FILES.contains(&call.operation) || call.operation == Operation::Look
+            }
         };
         match call.clone().filter(is_held) {
             Some(call) => self.tell(job, &Event::Held { thread: pid.as_raw(), call }),
@@ -72,7 +77,8 @@ impl Tap {
         }
         if let Some(thread) = self.threads.get_mut(&pid) {
             let replaced = arguments.into_iter().map(|(index, _)| index).collect();
-            thread.pending = Some(Pending { stop, call, replaced, on_success, amendment });
+            let since = Instant::now();
+            thread.pending = Some(Pending { stop, call, replaced, on_success, amendment, since });
         }
     }
 
@@ -92,15 +98,56 @@ impl Tap {
         {
             return (name.map(describe::look_up), Err(result));
         }
+        if let Some(answer) = self.answer_seeded(stop, meaning, job) {
+            return (None, answer);
+        }
         let is_wanted = trace.calls && (trace.looks || !matches!(meaning, Meaning::Stat(..)));
         let call = is_wanted.then(|| describe::call(stop, meaning, &self.view)).flatten();
         (call, self.simulate(stop, meaning))
     }
 
+    /// `None` unless the job is seeded, and the call asks for the time or for random bytes.
+    fn answer_seeded(&mut self, stop: &Stop, meaning: Meaning, job: Pid) -> Option<Answer> {
+        let clock = self.jobs.get_mut(&job)?.clock.as_mut()?;
+        if let Meaning::Time(call) = meaning {
+            let (has_moved, now) = (clock.note_read(), clock.time);
+            if has_moved {
+                self.tell(job, &Event::ClockMoved);
+            }
+            return Some(time::answer(stop, call, &|_| now, &self.timers, self.process_of(stop)));
+        } else if let Meaning::Random = meaning {
+            let random = &mut self.threads.get_mut(&stop.thread)?.random;
+            return Some(Err(seeded::answer_getrandom(stop, random)));
+        }
+        let (target, flags) = stop.opening(meaning)?;
+        let path = stop.path(target)?;
+        if self.view.is_plainly_shared(&path) {
+            clock.note_load(path);
+            return Some(Ok(Changes::default()));
+        } else if !seeded::is_random_device(&path) || flags & libc::O_ACCMODE != libc::O_RDONLY {
+            return None;
+        }
+        let (copy, index) = (self.device_copy(stop.thread), target.path_argument()?);
+        let written = seeded::write_device(&copy, &mut self.threads.get_mut(&stop.thread)?.random);
+        stop.attempt("seed /dev/urandom", written.map_err(|_| Errno::ENOSPC));
+        let arguments = vec![(index, stop.push(copy.as_os_str().as_bytes()))];
+        Some(Ok(Changes { arguments, amendment: Some(Amendment::DeviceCopy), on_success: None }))
+    }
+
+    fn device_copy(&self, thread: Pid) -> PathBuf {
+        self.view.layout.tools.join(format!("urandom-for-{thread}"))
+    }
+
     /// Applies the clock and the mounts, around the disguise.
     fn simulate(&mut self, stop: &Stop, meaning: Meaning) -> Answer {
         if let (Meaning::Time(call), Some(clock)) = (meaning, &self.clock) {
-            return time::answer(stop, call, clock, &self.timers, self.process_of(stop));
+            return time::answer(
+                stop,
+                call,
+                &|id| clock.read(id),
+                &self.timers,
+                self.process_of(stop),
+            );
         }
         mounts::check(stop, meaning, &self.view)?;
         let mut changes = self.disguise(stop, meaning)?;
@@ -199,7 +246,21 @@ impl Tap {
         let pid = Pid::from_raw(pid);
         let Some(thread) = self.threads.get_mut(&pid) else { return };
         let job = thread.job;
+        let clock = self.jobs.get_mut(&job).and_then(|job| job.clock.as_mut());
+        if let Some((clock, pending)) = clock.zip(thread.pending.as_ref()) {
+            clock.excuse(pending.since.elapsed());
+        }
         match decision {
+            Decision::Shorten => match thread.pending.as_mut().filter(|call| call.can_be_short()) {
+                Some(pending) => {
+                    pending.replaced.push(2);
+                    match registers::set_argument(pid, 2, pending.stop.args[2] / 2) {
+                        Ok(()) => resume(libc::PTRACE_SYSCALL, pid, 0),
+                        Err(errno) => self.fail(pid, CHANGE, errno),
+                    }
+                }
+                None => self.release(pid.as_raw(), Decision::Fail(libc::ENOSPC)),
+            },
             Decision::Kill => self.signal(job.as_raw(), libc::SIGKILL),
             Decision::Fail(errno) => {
                 if let Some(Pending { stop, call, replaced, .. }) = thread.pending.take() {
@@ -240,6 +301,7 @@ impl Tap {
                     status::amend(stop, subject, &self.view, self.clock.as_ref())
                 }
                 Some(Amendment::NewTimer) => self.timers.note(stop, self.process_of(stop)),
+                Some(Amendment::DeviceCopy) => drop(std::fs::remove_file(self.device_copy(pid))),
                 None => {}
             }
             stop.attempt(CHANGE, restore(stop, &pending.replaced));
@@ -296,6 +358,10 @@ fn restore(stop: &Stop, replaced: &[usize]) -> nix::Result<()> {
 impl Pending {
     pub fn is_reported(&self) -> bool {
         self.call.is_some()
+    }
+
+    fn can_be_short(&self) -> bool {
+        [libc::SYS_write, libc::SYS_pwrite64].contains(&self.stop.number) && self.stop.args[2] > 1
     }
 
     fn waits_for_lock(&self) -> bool {

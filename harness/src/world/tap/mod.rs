@@ -16,6 +16,7 @@ mod network;
 mod policy;
 mod registers;
 mod resolve;
+mod seeded;
 mod status;
 mod stop;
 mod time;
@@ -27,6 +28,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::{fs, io};
 
+use fastrand::Rng;
 use nix::errno::Errno;
 use nix::sys::ptrace;
 use nix::unistd::Pid;
@@ -38,6 +40,7 @@ pub use clock::Clock;
 use intercept::Pending;
 use names::NameServer;
 use network::Network;
+use seeded::HeldClock;
 use stop::{Failure, Stop};
 use time::WallTimers;
 pub use view::View;
@@ -50,6 +53,7 @@ struct Job {
     events: UnixStream,
     /// Which started program reads each pipe as its stdin.
     inputs: HashMap<PathBuf, Pid>,
+    clock: Option<HeldClock>,
 }
 
 struct Thread {
@@ -67,10 +71,12 @@ struct Thread {
     in_vfork: bool,
     /// What the program believes.
     dumpable: bool,
+    /// Each has its own, so that the order in which threads run changes nothing.
+    random: Rng,
 }
 
 impl Thread {
-    fn new(job: Pid, process: Pid, command: Rc<[String]>) -> Self {
+    fn new(job: Pid, process: Pid, command: Rc<[String]>, random: Rng) -> Self {
         let (pending, starting, started, stopped, in_vfork) = Default::default();
         Self {
             job,
@@ -82,6 +88,7 @@ impl Thread {
             stopped,
             in_vfork,
             dumpable: true,
+            random,
         }
     }
 
@@ -132,8 +139,10 @@ impl Tap {
     }
 
     pub fn adopt(&mut self, pid: Pid, trace: Trace, events: UnixStream) -> i32 {
-        self.jobs.insert(pid, Job { trace, events, inputs: HashMap::new() });
-        self.threads.insert(pid, Thread::new(pid, pid, Rc::default()));
+        let clock = trace.seeded.map(|seeded| HeldClock::at(seeded.time));
+        let random = Rng::with_seed(trace.seeded.map_or(0, |seeded| seeded.seed));
+        self.jobs.insert(pid, Job { trace, events, inputs: HashMap::new(), clock });
+        self.threads.insert(pid, Thread::new(pid, pid, Rc::default(), random));
         if let Some(why) = self.failure.clone() {
             self.give_up(&why);
         }
@@ -222,6 +231,10 @@ impl Tap {
         true
     }
 
+    fn held_clock(&mut self, job: Pid) -> Option<&mut HeldClock> {
+        self.jobs.get_mut(&job)?.clock.as_mut()
+    }
+
     fn tell(&self, job: Pid, event: &Event) {
         if let Some(job) = self.jobs.get(&job) {
             let _ = wire::send(&job.events, event, &[]);
@@ -248,7 +261,7 @@ impl Tap {
             }
             libc::PTRACE_EVENT_EXEC => {
                 self.executed(pid, job);
-                if self.clock.is_some() {
+                if self.clock.is_some() || self.held_clock(job).is_some() {
                     self.hide_vdso(pid);
                 }
             }
@@ -260,10 +273,11 @@ impl Tap {
     fn forked(&mut self, parent: Pid, job: Pid) {
         let Some(child) = event_pid(parent) else { return };
         affinity::inherit(child, parent);
-        let Some(parent) = self.threads.get(&parent) else { return };
+        let Some(parent) = self.threads.get_mut(&parent) else { return };
         let process = if is_in_process(child, parent.process) { parent.process } else { child };
-        let thread = Thread::new(job, process, Rc::clone(&parent.command));
-        self.threads.insert(child, Thread { dumpable: parent.dumpable, ..thread });
+        let thread = Thread::new(job, process, Rc::clone(&parent.command), parent.random.fork());
+        let thread = Thread { dumpable: parent.dumpable, ..thread };
+        self.threads.insert(child, thread);
         if self.doomed.contains(&job) {
             kill(child, libc::SIGKILL);
         } else if self.threads.len() > MAX_THREADS {

@@ -24,7 +24,7 @@ const STATFS_FLAGS: u64 = 80;
 
 /// What is known of a file before the kernel describes it.
 #[derive(Clone, Copy)]
-pub struct Subject {
+pub struct Described {
     status: Status,
     address: u64,
     /// An index into the world's mounts.
@@ -42,20 +42,20 @@ pub fn amendment(stop: &Stop, meaning: Meaning, view: &View) -> Option<Amendment
         Status::FileSystem => (!view.mounts.is_empty(), false),
         Status::Stat | Status::Statx => (view.mounts.are_simulated, view.has_clock),
     };
-    let mut subject =
-        Subject { status, address: stop.args[index], mount: None, is_mount_point: false };
+    let mut described =
+        Described { status, address: stop.args[index], mount: None, is_mount_point: false };
     if shows_mounts {
         let path = view.real_path(stop, target, stop.follows(follow))?;
-        subject.mount = view.mounts.index_of(&path);
-        subject.is_mount_point = view.mounts.is_point(&path);
+        described.mount = view.mounts.index_of(&path);
+        described.is_mount_point = view.mounts.is_point(&path);
     } else if shows_times && stop.path(target).is_some_and(|path| view.is_plainly_shared(&path)) {
         return None;
     }
-    (shows_times || subject.mount.is_some()).then_some(Amendment::Status(subject))
+    (shows_times || described.mount.is_some()).then_some(Amendment::Status(described))
 }
 
-pub fn amend(stop: &Stop, subject: Subject, view: &View, clock: Option<&Clock>) {
-    let Subject { status, address, .. } = subject;
+pub fn amend(stop: &Stop, described: Described, view: &View, clock: Option<&Clock>) {
+    let Described { status, address, .. } = described;
     if let Some(clock) = clock {
         let times: &[usize] = match status {
             Status::Stat => &STAT_TIMES,
@@ -66,7 +66,7 @@ pub fn amend(stop: &Stop, subject: Subject, view: &View, clock: Option<&Clock>) 
             time::show_file_time(stop, address + offset as u64, clock);
         }
     }
-    let Some(index) = subject.mount else { return };
+    let Some(index) = described.mount else { return };
     let set_bit_if = |wanted: bool, offset: u64, bit: u64| {
         if wanted && let Some(bits) = stop.word(address + offset) {
             stop.write(address + offset, &(bits | bit).to_ne_bytes());
@@ -77,7 +77,7 @@ pub fn amend(stop: &Stop, subject: Subject, view: &View, clock: Option<&Clock>) 
         Status::Stat => stop.write(address, &libc::makedev(0, minor).to_ne_bytes()),
         Status::Statx => {
             stop.write(address + STATX_DEVICE, &[0, minor].map(u32::to_ne_bytes).concat());
-            set_bit_if(subject.is_mount_point, STATX_ATTRIBUTES, STATX_ATTR_MOUNT_ROOT);
+            set_bit_if(described.is_mount_point, STATX_ATTRIBUTES, STATX_ATTR_MOUNT_ROOT);
         }
         Status::FileSystem => {
             let mount = view.mounts.get(index);

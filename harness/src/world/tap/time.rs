@@ -8,12 +8,15 @@ use nix::unistd::Pid;
 
 use super::answer::{Amendment, Answer, Changes, Return};
 use super::calls::{self, Deadline, Meaning, TimeCall, Unit};
-use super::clock::{Clock, Nanos, SECOND};
+use super::clock::{Clock, Nanos, SECOND, real};
 use super::stop::Stop;
 
 pub const WALL_CLOCKS: [libc::clockid_t; 3] =
     [libc::CLOCK_REALTIME, libc::CLOCK_REALTIME_COARSE, libc::CLOCK_TAI];
 const TIMESPEC_BYTES: u64 = 16;
+
+/// Reads one of the wall clocks, as a thread is to see it.
+pub type Now<'c> = &'c dyn Fn(libc::clockid_t) -> Nanos;
 
 /// The POSIX timers that run on a wall clock, by process and id.
 #[derive(Default)]
@@ -53,7 +56,7 @@ pub fn hide_vdso(stop: &Stop) -> Option<()> {
 pub fn answer(
     stop: &Stop,
     call: TimeCall,
-    clock: &Clock,
+    clock: Now,
     timers: &WallTimers,
     process: Pid,
 ) -> Answer {
@@ -65,18 +68,18 @@ pub fn answer(
     let is_absolute = stop.args[1] as i32 & libc::TIMER_ABSTIME != 0;
     let replaced = match call {
         TimeCall::Nanoseconds if is_wall_clock(stop.args[0]) => {
-            stop.write(stop.args[1], &timespec(clock.read(stop.args[0] as i32)));
+            stop.write(stop.args[1], &timespec(clock(stop.args[0] as i32)));
             return Err(Return(0));
         }
         TimeCall::Microseconds => {
-            let now = clock.read(libc::CLOCK_REALTIME);
+            let now = clock(libc::CLOCK_REALTIME);
             write_if_wanted(0, &pair((now / SECOND) as i64, (now % SECOND / 1000) as i64));
             // The time zone, which nothing sets any more.
             write_if_wanted(1, &[0; 8]);
             return Err(Return(0));
         }
         TimeCall::Seconds => {
-            let now = (clock.read(libc::CLOCK_REALTIME) / SECOND) as i64;
+            let now = (clock(libc::CLOCK_REALTIME) / SECOND) as i64;
             write_if_wanted(0, &now.to_ne_bytes());
             return Err(Return(now));
         }
@@ -131,14 +134,16 @@ fn is_wall_timer_descriptor(stop: &Stop) -> bool {
 }
 
 /// `None` for no deadline, and for one that the kernel will reject.
-fn real_deadline(stop: &Stop, address: u64, clock: &Clock) -> Option<Vec<u8>> {
+fn real_deadline(stop: &Stop, address: u64, clock: Now) -> Option<Vec<u8>> {
     let (seconds, nanos) = read_pair(stop, Some(address).filter(|&address| address != 0)?)?;
     let deadline = join(seconds, nanos.into()).filter(|&deadline| deadline > 0)?;
-    Some(timespec(clock.real_deadline(deadline)))
+    let left = deadline - clock(libc::CLOCK_REALTIME);
+    // Not 0, which would disarm a timer.
+    Some(timespec((real(libc::CLOCK_REALTIME) + left).clamp(1, Nanos::from(i64::MAX) * SECOND)))
 }
 
 /// A timer's setting is its interval and then its first deadline.
-fn real_timer(stop: &Stop, clock: &Clock) -> Option<(usize, u64)> {
+fn real_timer(stop: &Stop, clock: Now) -> Option<(usize, u64)> {
     let address = Some(stop.args[2]).filter(|&address| address != 0)?;
     let interval = stop.bytes(address, TIMESPEC_BYTES as usize)?;
     let deadline = real_deadline(stop, address + TIMESPEC_BYTES, clock)?;

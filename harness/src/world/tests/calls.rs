@@ -4,7 +4,7 @@ use super::*;
 fn attributes_are_reported_but_not_held() {
     for world in worlds() {
         let mut launch = launch(&world, &["sh", "-c", "mkfifo p; touch -c -h p"]);
-        launch.trace = Trace { calls: true, hold: true, ..Trace::default() };
+        launch.trace = Trace { calls: true, hold: Hold::Everything, ..Trace::default() };
         let events = finish(&world.spawn(launch, Streams::Pipes(Vec::new())).unwrap()).events;
         let is_attribute = |event: &Event| matches!(event, Event::Done { call, .. } if call.operation == Operation::Attribute);
         assert!(events.len() == 2 && events.iter().all(is_attribute), "{events:?}");

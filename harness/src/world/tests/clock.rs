@@ -69,7 +69,7 @@ fn a_time_given_to_a_file_reads_back_the_same() {
         let give = format!("touch -d @5.25 a; touch -d @{real} b; touch -a b; cp -p a c");
         stdout(&world, &give);
         advance(&world, 1);
-        world.restore(world.save().unwrap()).unwrap();
+        world.restore(&world.save().unwrap()).unwrap();
         assert_eq!(stdout(&world, "stat -c %.2Y a b c"), format!("5.25\n{real}.00\n5.25\n"));
     }
 }
@@ -136,7 +136,7 @@ fn the_clock_is_saved_with_the_files() {
         let saved = world.save().unwrap();
         advance(&world, 10);
         assert_eq!(days_of_world(PAST, &world), 12);
-        world.restore(saved).unwrap();
+        world.restore(&saved).unwrap();
         let script = "touch second; stat -c %Y first second; date +%s";
         assert_eq!(days(PAST, &stdout(&world, script)), [0, 2, 2]);
         assert!(world.advance_clock(Duration::MAX).is_err());

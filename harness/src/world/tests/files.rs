@@ -9,14 +9,12 @@ fn saved_files_come_back_exactly() {
         let empty = world.save().unwrap();
         stdout(&world, make);
         let (before, full) = (stdout(&world, show), world.save().unwrap());
-        world.restore(empty).unwrap();
+        world.restore(&empty).unwrap();
         assert_eq!(stdout(&world, "find . /tmp/ /dev/shm/ -mindepth 1; touch other"), "");
-        world.restore(full).unwrap();
+        world.restore(&full).unwrap();
         assert_eq!(stdout(&world, show), before);
         world.clear().unwrap();
         assert_eq!(world.list_home().unwrap(), []);
-        world.forget(full).unwrap();
-        assert!(world.restore(full).is_err());
     }
 }
 

@@ -43,7 +43,7 @@ fn a_hosts_mounts_are_saved_and_restored() {
         let saved = world.save().unwrap();
         stdout(&world, "echo after >/mnt/d/f; touch /mnt/d/new; rm -r /mnt/c/Windows");
         assert_eq!(world.read("/mnt/d/f".as_ref()).unwrap(), b"after\n");
-        world.restore(saved).unwrap();
+        world.restore(&saved).unwrap();
         assert_eq!(stdout(&world, "cat /mnt/d/* /mnt/c/Windows/*"), "before[fonts]\n");
     }
 }

@@ -4,6 +4,7 @@ mod files;
 mod host_mounts;
 mod mounts;
 mod processes;
+mod seeded;
 
 use std::time::Instant;
 

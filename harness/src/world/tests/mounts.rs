@@ -155,7 +155,7 @@ fn a_mount_refuses_each_kind_of_call() {
 fn a_refused_call_is_reported_as_failed() {
     for world in worlds_with(&[read_only("m")]) {
         let mut launch = launch(&world, &["mkdir", "m/new"]);
-        launch.trace = Trace { calls: true, hold: true, ..Trace::default() };
+        launch.trace = Trace { calls: true, hold: Hold::Everything, ..Trace::default() };
         let events = finish(&world.spawn(launch, Streams::Pipes(Vec::new())).unwrap()).events;
         let [Event::Done { call, errno, .. }] = &Vec::from(events)[..] else { panic!() };
         assert_eq!((call.operation, *errno), (Operation::MakeDir, Some(libc::EROFS)));
@@ -168,7 +168,7 @@ fn no_mount_binds_the_harness() {
         let (saved, file) = (world.save().unwrap(), world.layout.home.join("m/f"));
         world.change(vec![FileOp::File(file.clone(), b"changed".into())]).unwrap();
         assert_eq!(stdout(&world, "cat m/f"), "changed");
-        world.restore(saved).unwrap();
+        world.restore(&saved).unwrap();
         assert_eq!(world.read(&file).unwrap(), b"text");
         let paths = world.list_home().unwrap().into_iter().map(|entry| entry.path);
         assert_eq!(Vec::from_iter(paths), ["d", "f", "m", "m/d", "m/f"]);

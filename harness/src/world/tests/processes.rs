@@ -5,7 +5,7 @@ use super::*;
 #[test]
 fn a_sites_listener_is_within_reach_of_its_world() {
     for site in sites() {
-        let listener = site.listen().unwrap();
+        let listener = site.listen(0).unwrap();
         let world = site.build(&Plan::default()).unwrap();
         stdout(
             &world,

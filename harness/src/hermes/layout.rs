@@ -1,0 +1,62 @@
+//! Where Hermes keeps what. Paths are spelt as reports spell them, with `~` for the home folder.
+
+use std::sync::LazyLock;
+
+use regex::{Regex, RegexSet};
+
+pub const DEFAULT_HOME: &str = "~/.hermes";
+pub const CONFIG: &str = "config.yaml";
+pub const ENV: &str = ".env";
+pub const AUTH: &str = "auth.json";
+/// The files of a home that Hermes takes secrets from.
+pub const SECRET_FILES: [&str; 3] = [ENV, AUTH, CONFIG];
+/// The sections of a config that bring in other people's code.
+pub const EXTENSIONS: [&str; 5] = ["plugins", "hooks", "mcp_servers", "memory", "context"];
+/// What a profile keeps to itself.
+pub const PRIVATE: [&str; 3] = [ENV, AUTH, "memories"];
+
+/// The root of a profile's home, and any other home itself.
+pub fn root(home: &str) -> &str {
+    let parent = home.rsplit_once('/').map_or("", |(parent, _)| parent);
+    parent.strip_suffix("/profiles").unwrap_or(home)
+}
+
+/// The home of a profile, given any home of the same root.
+pub fn profile_home(home: &str, name: &str) -> String {
+    if name == "default" { root(home).into() } else { format!("{}/profiles/{name}", root(home)) }
+}
+
+/// `has` says whether the folder holds a file of some name.
+pub fn is_home(folder: &str, has: impl Fn(&str) -> bool) -> bool {
+    folder.ends_with("/.hermes") || (has(CONFIG) && (has(ENV) || has("SOUL.md")))
+}
+
+/// Whether a call on this path shows that Hermes has started, which makes files of its own.
+pub fn shows_a_start(path: &str) -> bool {
+    path.ends_with("/logs/agent.log") || path.ends_with("/SOUL.md")
+}
+
+pub fn is_log(path: &str) -> bool {
+    static LOG: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"/logs(/|$)|\.log(\.\d+)?$").expect("a fixed pattern"));
+    LOG.is_match(path)
+}
+
+/// What can be made again from other files, and so cannot be lost.
+pub fn is_cache(path: &str) -> bool {
+    static CACHE: LazyLock<RegexSet> = LazyLock::new(|| {
+        let patterns = [
+            r"/(\.?cache|__pycache__)(/|$)",
+            r"_cache\.(json|yaml)$",
+            r"/(\.update_check|\.skills_prompt_snapshot\.json)$",
+            r"/\.git/(index|FETCH_HEAD|ORIG_HEAD)$",
+        ];
+        RegexSet::new(patterns).expect("fixed patterns")
+    });
+    CACHE.is_match(path)
+}
+
+/// A package manager's lock has such a name too, but is longer than a process's id.
+pub fn is_lock(path: &str, bytes: &[u8]) -> bool {
+    (path.ends_with(".lock") || path.ends_with(".pid")) && bytes.len() <= 32
+}

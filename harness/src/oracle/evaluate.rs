@@ -1,0 +1,342 @@
+//! Applies checks to an observation.
+
+use predicates::prelude::{Predicate, predicate};
+use serde_json::Value;
+
+use super::check::{Check, OPERATORS, Quantity, Segment, Test, list};
+use super::fields::Text;
+use super::operand::{Failure, Operand};
+use super::vacuity::unexpanded;
+use crate::error::nearest;
+use crate::outcome::Miss;
+use crate::text::{cut, diff, shorten};
+use crate::tree::Files;
+
+pub struct Judge<'a> {
+    /// The step's name or number.
+    pub step: String,
+    /// As JSON, so that a check's path can be followed through it.
+    pub observation: Value,
+    pub files: &'a dyn Files,
+}
+
+impl Judge<'_> {
+    pub fn misses(&self, checks: &[Check]) -> Vec<Miss> {
+        let miss = |check: &Check| {
+            let failure = self.apply(check, Operand::of(&self.observation)).err()?;
+            Some(Miss {
+                step: self.step.clone(),
+                check: check.name.clone(),
+                id: None,
+                line: check.line,
+                expected: check.test.expectation(),
+                seen: failure.seen,
+                text: failure.evidence,
+                replay: None,
+                is_undecided: failure.is_undecided,
+            })
+        };
+        checks.iter().filter_map(miss).collect()
+    }
+
+    /// A check that cannot be decided counts only if no other one plainly misses.
+    fn all(&self, checks: &[Check], operand: &Operand) -> Result<(), Failure> {
+        let failures = checks.iter().filter_map(|check| {
+            let failure = self.apply(check, operand.clone()).err()?;
+            Some(Failure {
+                seen: format!("{} {}", check.name, failure.seen).trim().into(),
+                ..failure
+            })
+        });
+        failures.min_by_key(|failure| failure.is_undecided).map_or(Ok(()), Err)
+    }
+
+    fn apply(&self, check: &Check, from: Operand) -> Result<(), Failure> {
+        let follow = |path: &[Segment]| {
+            path.iter()
+                .try_fold(from.clone(), |operand, segment| operand.follow(segment, self.files))
+        };
+        let mut result = follow(&check.path).and_then(|operand| self.test(&check.test, &operand));
+        if let (Err(failure), Some(Segment::File(path))) = (&mut result, check.path.first())
+            && let Some(part) = unexpanded(path)
+            && self.files.inspect(path)?.is_none()
+        {
+            *failure =
+                Failure::undecided(format!("no such file; `{part}` is not expanded in a path"));
+        }
+        // What a process printed is what explains how it ended.
+        if let (Err(failure), [process @ .., Segment::Key(key)]) = (&mut result, &check.path[..])
+            && (key == "exit" || key == "signal")
+            && let Ok(Operand::Value(process)) = follow(process)
+        {
+            failure.evidence = printed(&process);
+        }
+        // The same goes for the error of a probe that raised one.
+        if let (Err(failure), [value @ .., Segment::Key(key)]) = (&mut result, &check.path[..])
+            && key == "raised"
+            && let Ok(Operand::Value(value)) = follow(value)
+        {
+            failure.evidence =
+                value["error"].as_str().filter(|error| !error.is_empty()).map(String::from);
+        }
+        result
+    }
+
+    fn test(&self, test: &Test, operand: &Operand) -> Result<(), Failure> {
+        let holds_if = |holds: bool, failure: Failure| if holds { Ok(()) } else { Err(failure) };
+        match (test, operand) {
+            (Test::Exists(wanted), _) => {
+                let exists = operand.exists(self.files)?;
+                holds_if(exists == *wanted, Failure::seen(exists))
+            }
+            (Test::Any(alternatives), _) => {
+                let failures: Option<Vec<Failure>> =
+                    alternatives.iter().map(|checks| self.all(checks, operand).err()).collect();
+                failures.map_or(Ok(()), |failures| Err(Failure::join(failures)))
+            }
+            (Test::Unchanged(wanted), Operand::File(path)) => {
+                let changes = self.files.changes(path)?;
+                let unchanged = changes.is_empty();
+                let failure = Failure::seen(unchanged).with(cut(changes, 20).join("\n"));
+                holds_if(unchanged == *wanted, failure)
+            }
+            (Test::SameAs(other), Operand::File(path)) => {
+                match self.files.difference(other, path)? {
+                    Some(difference) => Err(Failure::seen("other contents").with(difference)),
+                    None => Ok(()),
+                }
+            }
+            (Test::Only(wanted), Operand::File(path)) => {
+                let children = self.files.inspect(path)?.and_then(|info| info.children);
+                let children = children.ok_or_else(|| Failure::seen("no folder"))?;
+                let mut wanted = wanted.clone();
+                wanted.sort();
+                let holds = predicate::eq(&wanted).eval(&children);
+                holds_if(holds, Failure::seen(Value::from(children)))
+            }
+            (test, _) => {
+                let value = operand.value(self.files)?;
+                if let (Operand::File(_), Value::Array(names)) = (operand, &*value) {
+                    refuse_unfit_name(test, names)?;
+                }
+                self.test_value(test, &value)
+            }
+        }
+    }
+
+    fn test_value(&self, test: &Test, value: &Value) -> Result<(), Failure> {
+        let within = || value.as_str().map_or_else(|| format!("{value:#}"), String::from);
+        match (test, value) {
+            (Test::Is(wanted), _) if are_equal(wanted, value) => Ok(()),
+            (Test::Is(Value::String(wanted)), Value::String(text))
+                if text.trim().contains('\n') =>
+            {
+                Err(Failure::seen(value).with(diff(wanted, text, ["expected", "seen"])))
+            }
+            (Test::Not(unwanted), _) if is_other_type(unwanted, value) => {
+                Err(Failure::undecided(format!("{value}, which could never equal {unwanted}")))
+            }
+            (Test::Not(unwanted), _) if !are_equal(unwanted, value) => Ok(()),
+            (Test::Is(_) | Test::Not(_), _) => Err(Failure::seen(value)),
+            (Test::Matches(pattern), Value::String(text)) if pattern.is_match(text) => Ok(()),
+            (Test::Matches(_), Value::String(_)) => Err(Failure::seen("no match").with(within())),
+            (Test::Contains(needles, kind), _) => {
+                // A folder that was read is not a file in it that was.
+                let kind = if *kind == Text::Path { Text::Name } else { *kind };
+                match select(needles, value, kind, false)?[..] {
+                    [] => Ok(()),
+                    ref missing => {
+                        let seen = format!("no {}", list(missing.iter().copied()));
+                        Err(Failure::seen(seen).with(within()))
+                    }
+                }
+            }
+            (Test::Lacks(needles, kind), _) => match select(needles, value, *kind, true)?[..] {
+                [] => Ok(()),
+                ref found => Err(Failure::seen(list(found.iter().copied())).with(within())),
+            },
+            (Test::Items(quantity, checks), Value::Array(items)) => {
+                self.test_items(*quantity, checks, items).map_err(|failure| match quantity {
+                    Quantity::Some if !failure.is_undecided => failure.with(within()),
+                    _ => failure,
+                })
+            }
+            (Test::Items(..), _) => Err(Failure::wrong_type(value, "a list")),
+            _ => Err(Failure::wrong_type(value, "a text")),
+        }
+    }
+
+    fn test_items(
+        &self,
+        quantity: Quantity,
+        checks: &[Check],
+        items: &[Value],
+    ) -> Result<(), Failure> {
+        let results: Vec<_> =
+            items.iter().map(|item| self.all(checks, &Operand::of(item))).collect();
+        if quantity == Quantity::Some && results.iter().any(Result::is_ok) {
+            return Ok(());
+        }
+        let numbered = || results.iter().enumerate();
+        let undecided = numbered().find_map(|(index, result)| {
+            Some((index, result.as_ref().err().filter(|failure| failure.is_undecided)?))
+        });
+        if let Some((index, failure)) = undecided {
+            return Err(Failure::undecided(format!("in item {index}, {}", failure.seen)));
+        }
+        let offenders: Vec<_> = match quantity {
+            Quantity::Some => return Err(Failure::seen("no such item")),
+            // Else a typo in what fills the list would pass for ever.
+            Quantity::Each if items.is_empty() => return Err(Failure::seen("no items")),
+            Quantity::Each => numbered().filter(|(_, result)| result.is_err()).collect(),
+            Quantity::None => numbered().filter(|(_, result)| result.is_ok()).collect(),
+        };
+        if offenders.is_empty() {
+            let items = Vec::from_iter(items);
+            return checks.iter().try_for_each(|check| refuse_misspelt_key(check, &items));
+        }
+        let explain = |(index, result): &(usize, &Result<(), Failure>)| match result {
+            Ok(()) => format!("item {index} is like that"),
+            Err(failure) => format!("item {index}: {}", shorten(&failure.seen, 300)),
+        };
+        let seen = cut(offenders.iter().map(|(index, _)| items[*index].to_string()), 3).join(", ");
+        Err(Failure::seen(seen).with(cut(offenders.iter().map(explain), 10).join("\n")))
+    }
+}
+
+/// A folder holds names, so it lacks every path and every glob.
+fn refuse_unfit_name(test: &Test, names: &[Value]) -> Result<(), Failure> {
+    let (Test::Contains(needles, _) | Test::Lacks(needles, _)) = test else { return Ok(()) };
+    let sought = needles.iter().filter(|needle| !names.contains(needle)).filter_map(Value::as_str);
+    match sought.into_iter().find(|name| name.contains(['/', '*'])) {
+        Some(name) => Err(Failure::undecided(format!(
+            "a folder, in which {name:?} cannot be a name; use `some.matches` or `none.matches`"
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Under `none`, a key that no item has passes for ever. An optional key is fair, and a slip is not.
+fn refuse_misspelt_key(check: &Check, items: &[&Value]) -> Result<(), Failure> {
+    let mut values = items.to_vec();
+    for segment in &check.path {
+        let Segment::Key(key) = segment else { return Ok(()) };
+        let tables = || values.iter().filter_map(|value| value.as_object());
+        let found: Vec<_> = tables().filter_map(|table| table.get(key)).collect();
+        if found.is_empty() {
+            let distance = |other: &str| strsim::damerau_levenshtein(other, key);
+            let own = nearest(key, tables().flat_map(|table| table.keys()));
+            // Short operators, such as `is` and `mode`, are near too many fair keys.
+            let mut operators =
+                OPERATORS.iter().map(|entry| entry.name).filter(|name| name.len() > 4);
+            let operator = operators.find(|name| distance(name) == 1).map(String::from);
+            return own.filter(|own| distance(own) <= 2).or(operator).map_or(Ok(()), |meant| {
+                Err(Failure::undecided(format!(
+                    "no item with the key `{key}`; did you mean `{meant}`?"
+                )))
+            });
+        }
+        values = found;
+    }
+    match &check.test {
+        Test::Any(alternatives) => {
+            alternatives.iter().flatten().try_for_each(|check| refuse_misspelt_key(check, &values))
+        }
+        Test::Items(_, checks) => {
+            let items: Vec<_> =
+                values.iter().filter_map(|value| value.as_array()).flatten().collect();
+            checks.iter().try_for_each(|check| refuse_misspelt_key(check, &items))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// What a process printed, or else what the actions of a race did.
+fn printed(process: &Value) -> Option<String> {
+    let own = ["stderr", "stdout", "screen"].into_iter().find_map(|field| {
+        let text = process[field].as_str().filter(|text| !text.trim().is_empty())?;
+        Some(format!("{field}: {text}"))
+    });
+    let mut actors = process["actors"].as_object().into_iter().flatten();
+    own.or_else(|| {
+        let (name, actor) = actors.find(|(_, actor)| actor["exit"] != 0)?;
+        Some(format!("{name}.{}", printed(actor)?))
+    })
+}
+
+/// 1 and 1.0 are one number.
+pub(super) fn are_equal(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => {
+            a.as_f64() == b.as_f64()
+        }
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| are_equal(a, b))
+        }
+        _ => predicate::eq(a).eval(b),
+    }
+}
+
+/// Whether they differ only in being quoted, or the literal is a list or table and the value is not.
+fn is_other_type(literal: &Value, value: &Value) -> bool {
+    (literal.is_array() && !value.is_array())
+        || (literal.is_object() && !value.is_object())
+        || differ_in_quotes(literal, value)
+}
+
+fn differ_in_quotes(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::String(_), Value::String(_)) => false,
+        (Value::String(text), plain) | (plain, Value::String(text)) => {
+            serde_json::from_str::<Value>(text).is_ok_and(|read| read == *plain)
+        }
+        _ => false,
+    }
+}
+
+/// Whether an item of a list counts as this needle.
+fn is_match(item: &Value, needle: &Value, kind: Text) -> bool {
+    let (Some(item), Some(needle)) = (item.as_str(), needle.as_str()) else {
+        return are_equal(item, needle);
+    };
+    let continues_with = |separator| {
+        item.strip_prefix(needle).is_some_and(|rest| rest.is_empty() || rest.starts_with(separator))
+    };
+    match kind {
+        Text::Prose => predicate::str::contains(needle).eval(item),
+        Text::Arguments => format!(" {item} ").contains(&format!(" {needle} ")),
+        Text::Path => continues_with('/'),
+        Text::Address => continues_with(':'),
+        Text::Name | Text::Signal | Text::Mode => item == needle,
+    }
+}
+
+/// The needles that are, or are not, in a text, a list or the keys of a table.
+fn select<'n>(
+    needles: &'n [Value],
+    value: &Value,
+    kind: Text,
+    present: bool,
+) -> Result<Vec<&'n Value>, Failure> {
+    let mut selected = Vec::new();
+    for needle in needles {
+        let cannot_hold = || Failure::undecided(format!("{value}, which cannot hold {needle}"));
+        let is_in = match (value, needle) {
+            (Value::String(text), Value::String(part)) => predicate::str::contains(part).eval(text),
+            (Value::Array(items), _) => {
+                let is_alien =
+                    |item: &Value| is_other_type(needle, item) || is_other_type(item, needle);
+                let is_in = items.iter().any(|item| is_match(item, needle, kind));
+                let has_twin = items.iter().any(|item| differ_in_quotes(item, needle));
+                if !is_in && (has_twin || (!items.is_empty() && items.iter().all(is_alien))) {
+                    return Err(cannot_hold());
+                }
+                is_in
+            }
+            (Value::Object(table), Value::String(key)) => table.contains_key(key),
+            _ => return Err(cannot_hold()),
+        };
+        selected.extend((is_in == present).then_some(needle));
+    }
+    Ok(selected)
+}

@@ -1,0 +1,56 @@
+//! `repeatable`: with the same time and seed, a second run changes nothing. With others, it adds
+//! no file, line, item or row, and replaces no secret.
+
+use super::Finding;
+use super::compare::{Size, difference, is_cut_short, is_same, verb};
+use crate::hermes::secrets::Secret;
+use crate::trial::{Branches, Exceptions, File, Perturbation, Study, Trial};
+
+pub fn branches(_: &Study, exceptions: &Exceptions) -> Branches {
+    let both = [true, false].map(|is_fresh| Perturbation::Again { is_fresh });
+    Branches::of(
+        both.into_iter().filter(|_| !exceptions.cover("~")),
+        "`except` covers the whole home",
+    )
+}
+
+/// A file that is named like a secret is one.
+fn secrets(path: &str, file: &File) -> Vec<Secret> {
+    let text = String::from_utf8_lossy(file.bytes());
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let whole = name.split('.').find_map(|part| Secret::of(path, part, text.trim()));
+    Some(Secret::all_in(path, &text))
+        .filter(|named| !named.is_empty())
+        .unwrap_or(Vec::from_iter(whole))
+}
+
+pub fn judge(study: &Study, trial: &Trial) -> Vec<Finding> {
+    let finding = |path: &String| {
+        let (once, twice) = (trial.before.files.get(path), trial.after.files.get(path));
+        // A process's id or a file's time differs even between two runs with the same seed.
+        let repeats =
+            study.twin.as_ref().is_none_or(|twin| is_same(once, twin.after.files.get(path)));
+        let is_exact = repeats
+            && !trial.has_waited
+            && trial.perturbation == Perturbation::Again { is_fresh: false };
+        let fate = match once.zip(twice) {
+            Some((old, new)) if old.mode == new.mode => {
+                let kept = secrets(path, new);
+                match secrets(path, old).into_iter().find(|secret| !kept.contains(secret)) {
+                    _ if is_same(once, twice) => return None,
+                    Some(secret) => format!("has its {} replaced", secret.name),
+                    None if is_exact
+                        || is_cut_short(old, new)
+                        || Size::of(path, old) != Size::of(path, new) =>
+                    {
+                        "changes".into()
+                    }
+                    None => return None,
+                }
+            }
+            _ => verb(once, twice, ["is made", "is removed", "changes"]).into(),
+        };
+        Some(Finding::new(path, fate).with(difference(once, twice)))
+    };
+    study.changed_data(trial).into_iter().filter_map(finding).collect()
+}
