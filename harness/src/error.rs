@@ -57,11 +57,13 @@ pub struct Mistake {
     pub span: Range<usize>,
     pub message: String,
     pub help: String,
+    /// The kind of name that is not known, such as `key`, and that name.
+    pub unknown: Option<Box<(String, String)>>,
 }
 
 impl Mistake {
     pub fn new(span: Range<usize>, message: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { span, message: message.into(), help: help.into() }
+        Self { span, message: message.into(), help: help.into(), unknown: None }
     }
 
     pub fn unknown<S: AsRef<str>>(
@@ -70,7 +72,8 @@ impl Mistake {
         name: &str,
         known: impl IntoIterator<Item = S>,
     ) -> Self {
-        Self::new(span, format!("unknown {kind} `{name}`"), suggest(name, known))
+        let mistake = Self::new(span, format!("unknown {kind} `{name}`"), suggest(name, known));
+        Self { unknown: Some(Box::new((kind.into(), name.into()))), ..mistake }
     }
 
     pub fn in_file(&self, path: &str, text: &str) -> Error {
@@ -104,7 +107,6 @@ fn pasted_in(line: &str) -> Option<&'static str> {
     let causes = [
         ("\u{a0}", "this line has a no-break space; type a plain one"),
         ("\u{201c}", "this line has curly quotes; type straight ones"),
-        ("\0", "this looks like UTF-16 with no byte order mark; save the file as UTF-8"),
         ("```", "remove the Markdown fence around the file"),
     ];
     causes.into_iter().find(|(sign, _)| line.contains(sign)).map(|(_, help)| help)

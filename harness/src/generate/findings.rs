@@ -1,4 +1,4 @@
-//! Where real Hermes departs from `spec`. Each property says exactly which cases a finding covers
+//! Where real Hermes departs from its documentation. Each property says exactly which cases a finding covers
 //! and what Hermes answers there; any other answer is a failure.
 
 use std::str::FromStr;

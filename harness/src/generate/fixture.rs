@@ -72,11 +72,11 @@ impl Worker<'_> {
         self.note(|| request.clone())?;
         let answers: Vec<Answer> =
             serde_json::from_value(self.session.ask(&request)?).map_err(std::io::Error::other)?;
-        answers.into_iter().map(|answer| seen(answer.into_value())).collect()
+        answers.into_iter().map(seen).collect()
     }
 
     pub fn call(&self, probe: &str, args: &Value, setting: &Value) -> Result<ProbeResult, Halt> {
-        seen(self.session.ask(&request(probe, args, setting)))
+        seen(self.session.answer(&request(probe, args, setting))?)
     }
 
     fn note(&self, entry: impl FnOnce() -> Value) -> Result<(), Halt> {
@@ -93,13 +93,10 @@ pub fn request(probe: &str, args: &Value, setting: &Value) -> Value {
 }
 
 /// A crash in Hermes is an answer to compare. A missing feature, or a dead bridge, is not.
-pub fn seen(answer: Result<Value, Halt>) -> Result<ProbeResult, Halt> {
+pub fn seen(answer: Answer) -> Result<ProbeResult, Halt> {
     match answer {
-        Ok(value) => Ok(Ok(value)),
-        Err(Halt::Error(trace)) if trace.starts_with(bridge::CRASHED) => {
-            Ok(Err(trace.lines().last().unwrap_or_default().into()))
-        }
-        Err(halt) => Err(halt),
+        Answer::Crash(trace) => Ok(Err(trace.lines().last().unwrap_or_default().into())),
+        other => other.into_value().map(Ok),
     }
 }
 

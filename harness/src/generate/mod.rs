@@ -1,4 +1,4 @@
-//! Property checks: generate inputs, build them in a world, and compare real Hermes with `spec`.
+//! Property checks: generate inputs, build them in a world, and compare real Hermes with its documentation.
 
 mod clones;
 mod findings;

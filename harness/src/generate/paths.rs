@@ -196,7 +196,7 @@ fn try_write_tool(
     let (machine, home) = (fixture.workers[0].machine, &built.disk.home);
     let session = machine.start_session()?;
     let write = |path: &str| {
-        seen(session.ask(&request("write_file", &json!({ "path": path }), &built.setting())))
+        seen(session.answer(&request("write_file", &json!({ "path": path }), &built.setting()))?)
     };
     // Its first call makes Hermes's own files.
     let warm_up = home.join("warm-up").display().to_string();

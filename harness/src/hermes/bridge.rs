@@ -13,7 +13,6 @@ use crate::text::unix_bytes;
 
 static SOURCES: Dir = include_dir!("$CARGO_MANIFEST_DIR/harness/bridge");
 
-pub const CRASHED: &str = "the probe crashed:";
 pub const MAIN: &str = "bridge.py";
 
 #[derive(Debug)]
@@ -103,7 +102,7 @@ impl Answer {
         match self {
             Self::Value(value) => Ok(value),
             Self::Absent(entry) => Err(Halt::Absent(format!("this Hermes has no {entry}"))),
-            Self::Crash(trace) => Err(Halt::Error(format!("{CRASHED}\n{trace}"))),
+            Self::Crash(trace) => Err(Halt::Error(format!("the probe crashed:\n{trace}"))),
         }
     }
 }

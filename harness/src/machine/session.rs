@@ -33,7 +33,7 @@ impl Session<'_> {
         Ok(self.process.send(format!("{request}\n").as_bytes(), DEFAULT_TIMEOUT)?)
     }
 
-    pub fn receive(&self) -> Result<Value, Halt> {
+    pub fn receive(&self) -> Result<Answer, Halt> {
         let line = self.process.wait_for(Instant::now() + DEFAULT_TIMEOUT, |seen| {
             let Some(end) = seen.channel.iter().position(|&byte| byte == b'\n') else {
                 return seen.exit.map(|_| Err(String::from_utf8_lossy(&seen.stderr).into_owned()));
@@ -46,10 +46,14 @@ impl Session<'_> {
         let line = line.ok_or(Halt::Error("the probe timed out".into()))?;
         let line =
             line.map_err(|stderr| Halt::Error(format!("the probe's process ended:\n{stderr}")))?;
-        Answer::parse_lines(&line).next().map_or(Ok(Value::Null), Answer::into_value)
+        Ok(Answer::parse_lines(&line).next().unwrap_or(Answer::Value(Value::Null)))
     }
 
     pub fn ask(&self, request: &Value) -> Result<Value, Halt> {
+        self.answer(request)?.into_value()
+    }
+
+    pub fn answer(&self, request: &Value) -> Result<Answer, Halt> {
         self.send(request)?;
         self.receive()
     }

@@ -191,12 +191,15 @@ impl Source {
 
     fn locate(&self, mut mistake: Mistake) -> Error {
         let key = self.text.get(mistake.span.clone()).unwrap_or_default();
-        if mistake.message.starts_with("unknown key") && misplaced_keys::is_top_level(key) {
-            mistake.help = misplaced_keys::help(key);
-        } else if let Some(name) = mistake.message.strip_prefix("unknown placeholder `") {
+        match mistake.unknown.as_deref() {
+            Some((kind, _)) if kind == "key" && misplaced_keys::is_top_level(key) => {
+                mistake.help = misplaced_keys::help(key)
+            }
             // Point at the placeholder itself, which may be many lines into its string.
-            let within = key.find(&format!("{{{{{}", name.trim_end_matches('`')));
-            mistake.span.start += within.unwrap_or(0);
+            Some((kind, name)) if kind == "placeholder" => {
+                mistake.span.start += key.find(&format!("{{{{{name}")).unwrap_or(0)
+            }
+            _ => {}
         }
         mistake.in_file(&self.file, &self.text)
     }
