@@ -14,11 +14,6 @@ fn main() {
             "cargo::error=hermes-sim needs x86-64 or aarch64 with glibc, such as Debian or Ubuntu."
         );
     }
-    // Each world starts a new copy of the program, and to relocate it is a tenth of an empty world.
-    // A fixed address gives up a defence against hostile code, which a world is not meant to stop.
-    if target("ARCH") == "x86_64" && !target("FEATURE").contains("crt-static") {
-        println!("cargo::rustc-link-arg-bins=-no-pie");
-    }
     // These are built into the binary, and cargo would not notice a new file in them.
     for folder in ["scenarios", "fake-hosts", "snapshots", "harness/bridge", "harness/locks"] {
         println!("cargo::rerun-if-changed={folder}");

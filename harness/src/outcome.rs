@@ -63,6 +63,9 @@ pub struct Miss {
     /// The evidence: the text that was searched, a diff, or what the process printed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
+    /// The line in which something unwanted was found.
+    #[serde(skip)]
+    pub matched: Option<String>,
     /// For a rule: the command that runs only the branch that missed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replay: Option<String>,

@@ -1,8 +1,8 @@
 //! Where scenarios, hosts and snapshots are: a user's project, or the built-in catalogue.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
@@ -14,7 +14,6 @@ use crate::hermes::Reference;
 use crate::host::{Hosts, check_format};
 use crate::release::Release;
 use crate::scenario::{Scenario, Surroundings};
-use crate::text;
 
 static SCENARIOS: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 static SNAPSHOTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/snapshots");
@@ -253,23 +252,26 @@ fn place_in_scenarios(given: &Path) -> Option<PathBuf> {
     Some(root.canonicalize().ok()?.join(below)).filter(|_| stays_below)
 }
 
-/// Warns of each file that is left out, though it seems meant as a scenario.
-fn scenario_files(folder: &Folder) -> Result<Vec<String>> {
-    // A folder is listed many times in one command.
-    static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+/// Refuses a file that would be left out, though it seems meant as a scenario.
+pub fn scenario_files(folder: &Folder) -> Result<Vec<String>> {
     let (files, others): (Vec<_>, Vec<_>) =
         folder.files("")?.into_iter().partition(|file| scenario_name(file).is_some());
-    for file in others.iter().filter(|file| seems_a_scenario(folder, file)) {
-        let shown = folder.describe(file);
-        if WARNED.lock().is_ok_and(|mut warned| warned.insert(shown.clone())) {
-            let fix = match file.ends_with(".toml") {
-                true => "that name is kept for another kind of file, so rename it",
-                false => "end its name in `.toml`",
-            };
-            text::notice(format!("warning: {shown} is not run as a scenario; {fix}"));
+    let refuse = |file: &String, fix: &str| {
+        Err(Error::input(format!("{} would not run as a scenario; {fix}", folder.describe(file))))
+    };
+    match (
+        others.iter().find(|file| seems_a_scenario(folder, file)),
+        files.iter().find(|file| !folder.has(file)),
+    ) {
+        (Some(file), _) if file.ends_with(".toml") => {
+            refuse(file, "that name is kept for another kind of file, so rename it")
         }
+        (Some(file), _) => {
+            refuse(file, "end its name in `.toml`, or in `.disabled` to set it aside")
+        }
+        (_, Some(link)) => refuse(link, "it is a link that leads nowhere, so mend it or remove it"),
+        _ => Ok(files),
     }
-    Ok(files)
 }
 
 fn seems_a_scenario(folder: &Folder, file: &str) -> bool {

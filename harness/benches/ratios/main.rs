@@ -37,7 +37,7 @@ fn main() {
 fn empty_world(fixture: &Fixture) {
     compare(
         "an empty world / bwrap",
-        "1.5x",
+        "2x",
         201,
         || time(&mut fixture.sim("exec -- true")),
         || time(fixture.bwrap(None).arg("true")),

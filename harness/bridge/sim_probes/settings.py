@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from . import entry
+
 
 def load(name: str) -> Any:
     """What Hermes's own loader makes of this file of its home. One that raises reads nothing."""
-    from hermes_cli import config
-
-    loader = config.load_env if name == ".env" else config.load_config
+    loader = entry("hermes_cli.config", "load_env" if name == ".env" else "load_config")
     try:
         return loader()
     except Exception:

@@ -14,20 +14,6 @@ signal.pause()
 """
 
 
-@probe(error=str)
-def config_resave(key: str, value: str, meanwhile: str = "") -> Value:
-    """Loads the config, runs a shell command, and saves it with a new key. Gives any `error`."""
-    config = entry("hermes_cli.config", "load_config")()
-    save = entry("hermes_cli.config", "save_config")
-    subprocess.run(meanwhile, shell=True, check=True)
-    config[key] = value
-    try:
-        save(config)
-    except (RuntimeError, ValueError) as error:
-        return {"error": str(error) or type(error).__name__}
-    return {"error": ""}
-
-
 @probe()
 def env_save(key: str, value: str) -> Value:
     """Saves one variable to the profile's .env, as set-up and `config set` do."""

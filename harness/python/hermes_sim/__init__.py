@@ -4,7 +4,8 @@ Installing this package is all the set-up there is: pytest then collects a proje
 folder, and gives tests the `hermes_world` fixture.
 """
 
+from ._result import Result
 from ._server import HermesSimError
-from ._world import Result, World, WorldFactory
+from ._world import World, WorldFactory
 
 __all__ = ["HermesSimError", "Result", "World", "WorldFactory"]

@@ -2,20 +2,39 @@
 
 from __future__ import annotations
 
+import itertools
+import os
+import shutil
+import sys
+import tempfile
+import uuid
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from ._scenarios import ScenarioFile, ask
-from ._server import HermesSimError
+from ._scenarios import ScenarioFile, ask, scenarios_around
+from ._server import ENVIRONMENT, HermesSimError
 from ._world import World, WorldFactory
 
 WORLDS = pytest.StashKey[list[World]]()
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def _restart_if_misled(config: pytest.Config) -> None:
+    """pytest chooses its root before it knows our options, and so takes the PATH of `--hermes PATH`
+    for a test's. It would then obey that checkout's settings, and import its conftest.py."""
+    given = config.invocation_params.args
+    pairs = itertools.pairwise(given)
+    if any(flag == "--hermes" and os.path.exists(value) for flag, value in pairs):
+        words = iter(given)
+        joined = [f"{word}={next(words, '')}" if word == "--hermes" else word for word in words]
+        sys.exit(pytest.main(joined, list(config.invocation_params.plugins or [])))
+
+
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    if isinstance(config := pluginmanager.get_plugin("pytestconfig"), pytest.Config):
+        _restart_if_misled(config)
     group = parser.getgroup("hermes-sim")
     group.addoption(
         "--hermes",
@@ -36,6 +55,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "hermes_sim: a run of a hermes-sim scenario")
+    if not hasattr(config, "workerinput"):
+        # Where each branch's commit is noted for the whole run. The workers of xdist inherit it.
+        pins = os.path.join(tempfile.gettempdir(), f"hermes-sim-pins-{uuid.uuid4().hex}")
+        os.environ["HERMES_SIM_PINS"] = ENVIRONMENT["HERMES_SIM_PINS"] = pins
+        config.add_cleanup(lambda: shutil.rmtree(pins, ignore_errors=True))
     # A project's `testpaths` were written before it had scenarios, which would then never run.
     folder = config.rootpath / "scenarios"
     if (
@@ -47,12 +71,23 @@ def pytest_configure(config: pytest.Config) -> None:
         config.args.append(str(folder))
 
 
-def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    root = parent.config.rootpath
-    above = file_path.relative_to(root) if file_path.is_relative_to(root) else file_path
-    if file_path.suffix != ".toml" or "scenarios" not in (root.name, *above.parts):
+@pytest.hookimpl(tryfirst=True)
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> bool | None:
+    """pytest would pass over a folder of scenarios that is called `build` or `dist`."""
+    if not any(collection_path.match(pattern) for pattern in config.getini("norecursedirs")):
         return None
-    if file_path.name.startswith(".") or file_path.name in ("hermes-sim.toml", "pyproject.toml"):
+    is_ignored = collection_path in (Path(one).absolute() for one in config.option.ignore or [])
+    files = () if is_ignored else scenarios_around(config, collection_path)
+    return False if any(file.is_relative_to(collection_path) for file in files) else None
+
+
+def pytest_collect_directory(path: Path, parent: pytest.Collector) -> None:
+    """Fails for a scenario that pytest would never offer us, such as a link that leads nowhere."""
+    scenarios_around(parent.config, path)
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if file_path not in scenarios_around(parent.config, file_path):
         return None
     # A plugin's folder is often a package, which pytest would import here, where Hermes is not.
     is_in_package = any(isinstance(node, pytest.Package) for node in parent.listchain())
@@ -114,6 +149,12 @@ def hermes_world(request: pytest.FixtureRequest, hermes_release: str) -> WorldFa
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     """What a world finds at its end fails the test itself, and not its teardown."""
     __tracebackhide__ = True
-    yield
+    try:
+        yield
+    except BaseException:
+        # The test has its verdict, and never got to what it would have said of them.
+        for world in item.stash.get(WORLDS, []):
+            world._results.clear()
+        raise
     for world in item.stash.get(WORLDS, []):
-        world._conclude()
+        world._conclude(is_last=False)

@@ -11,6 +11,7 @@ import pytest
 from ._server import HermesSimError, Server
 
 SERVER = pytest.StashKey[Server]()
+LISTS = pytest.StashKey[dict[Path, set[Path]]]()
 
 
 def ask(config: pytest.Config, request: object) -> Any:
@@ -19,6 +20,20 @@ def ask(config: pytest.Config, request: object) -> Any:
         config.stash[SERVER] = Server()
         config.add_cleanup(config.stash[SERVER].close)
     return config.stash[SERVER].ask(request)
+
+
+def scenarios_around(config: pytest.Config, path: Path) -> set[Path]:
+    """The files that `hermes-sim run` finds in the folder `scenarios` that holds this path."""
+    above_root = config.rootpath.parents if path.is_relative_to(config.rootpath) else ()
+    folders = [one for one in (path, *path.parents) if one not in above_root]
+    folder = next((one for one in folders if one.name == "scenarios" and one.is_dir()), None)
+    lists = config.stash.setdefault(LISTS, {})
+    if folder and folder not in lists:
+        try:
+            lists[folder] = {folder / name for name in ask(config, {"list": folder})}
+        except HermesSimError as error:
+            raise pytest.Collector.CollectError(str(error)) from None
+    return lists[folder] if folder else set()
 
 
 class ScenarioFile(pytest.File):

@@ -8,68 +8,10 @@ from typing import Any, Protocol
 
 import pytest
 
+from ._result import Result
 from ._server import HermesSimError, Server
 
 Path = str | os.PathLike[str]
-
-
-class Record(dict[str, Any]):
-    """A table of an observation, whose keys are attributes too: `result.hooks[0].exit`."""
-
-    def __getattr__(self, name: str) -> Any:
-        try:
-            return self[name]
-        except KeyError:
-            raise AttributeError(f"there is no `{name}`, only: {', '.join(self)}") from None
-
-
-def _with_attributes(value: Any) -> Any:
-    if isinstance(value, dict):
-        return Record({key: _with_attributes(item) for key, item in value.items()})
-    return [_with_attributes(item) for item in value] if isinstance(value, list) else value
-
-
-class Result:
-    """What a step observed. It has the fields that the step's checks could name in a scenario."""
-
-    exit: int
-    signal: str | None
-    crashes: list[str]
-    stdout: str
-    stderr: str
-    screen: str
-    screens: list[str]
-    value: Any
-    warnings: list[str]
-    hooks: list[Record]
-    access: Record
-    prompt: str | None
-    prompts: list[str]
-    messages: list[str]
-    tools: list[str]
-    offered: list[str]
-    side_calls: list[str]
-    actors: Record
-    stubs: Record
-    commands: Record
-    steps: Record
-    rules: list[Record]
-    """What each of the step's `rules` tried."""
-
-    def __init__(self, observation: Mapping[str, Any], surprises: list[dict[str, str]]) -> None:
-        self._fields = _with_attributes(observation)
-        self._surprises = surprises
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        self._surprises = [one for one in self._surprises if one["field"] != name]
-        return getattr(self._fields, name)
-
-    def __repr__(self) -> str:
-        brief = ("exit", "value", "stdout", "stderr", "tools", "screen", "warnings")
-        shown = (f"{name}={self._fields[name]!r}" for name in brief if self._fields.get(name))
-        return f"Result({', '.join(shown)})"
 
 
 class World:
@@ -161,12 +103,10 @@ class World:
         answer = self._server.ask({"step": given})
         if "skip" in answer:
             pytest.skip(answer["skip"])
-        played = self._judged(answer)
-        fields = {**played["observation"], "rules": played["rules"]}
-        self._results.append(Result(fields, played["surprises"]))
+        result = Result(self._judged(answer))
         # Only a result with something left to answer for need be kept.
-        self._results = [one for one in self._results[:-1] if one._surprises] + self._results[-1:]
-        return self._results[-1]
+        self._results = [one for one in (*self._results, result) if one._complaint()]
+        return result
 
     @staticmethod
     def _judged(played: Any) -> Any:
@@ -177,18 +117,22 @@ class World:
             raise HermesSimError(played["explanation"])
         return played
 
-    def _conclude(self) -> None:
-        """Fails for a crash or an exit that the test never looked at, as a scenario would."""
+    def _conclude(self, *, is_last: bool) -> None:
+        """Fails for a crash or an exit that the test did not speak of, as a scenario would."""
         __tracebackhide__ = True
-        surprises = [one for result in self._results for one in result._surprises]
-        if surprises:
-            field, cause = surprises[0]["field"], surprises[0]["cause"]
-            raise HermesSimError(f"the test never looked at a result's `{field}`, and {cause}")
+        results, self._results = self._results, []
+        if complaint := next(filter(None, map(Result._complaint, results)), None):
+            raise HermesSimError(complaint)
         if self._server.is_open:
-            self._judged(self._server.ask("end"))
+            self._judged(self._server.ask({"end": {"is_last": is_last}}))
 
     def _close(self) -> None:
-        self._server.close()
+        """After the teardown of the fixtures that use this world, whose steps count too."""
+        __tracebackhide__ = True
+        try:
+            self._conclude(is_last=True)
+        finally:
+            self._server.close()
 
 
 class WorldFactory(Protocol):

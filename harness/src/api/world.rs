@@ -10,6 +10,8 @@ use crate::host::{self, Hosts};
 use crate::machine::{
     Command, Content, Env, FileSpec, Machine, Observation, Program, Site, SpawnOptions, Spec,
 };
+use crate::oracle::policy::{Excuse, Policy, Surprise};
+use crate::outcome::Halt;
 
 /// A throwaway machine with real Hermes in it. Dropping it ends its processes and removes its files.
 ///
@@ -28,6 +30,7 @@ use crate::machine::{
 /// ```
 pub struct World {
     machine: Machine,
+    allowed: Vec<String>,
 }
 
 /// Describes a [`World`].
@@ -39,6 +42,7 @@ pub struct WorldBuilder {
     profiles: Vec<String>,
     files: Vec<(String, Vec<u8>, u32)>,
     env: Env,
+    allowed: Vec<String>,
 }
 
 /// What a command did.
@@ -89,6 +93,14 @@ impl WorldBuilder {
         self
     }
 
+    /// A command that crashes, or that fails without having run, gives an error and no [`Output`].
+    /// This names what is meant: an exception such as `ValueError`, a signal such as `SEGV`, or
+    /// a text that the failure prints, such as `command not found`.
+    pub fn allow(mut self, name: impl Into<String>) -> Self {
+        self.allowed.push(name.into());
+        self
+    }
+
     /// Starts the world, and first installs the release if this is its first use.
     pub fn build(self) -> Result<World, Error> {
         let host = Hosts::new(None).load(self.host.as_deref().unwrap_or(host::DEFAULT))?;
@@ -110,7 +122,7 @@ impl WorldBuilder {
             env: self.env.into_iter().map(variable).collect(),
             ..Spec::default()
         };
-        Ok(World { machine: site.build(&hermes, &host, &spec)? })
+        Ok(World { machine: site.build(&hermes, &host, &spec)?, allowed: self.allowed })
     }
 }
 
@@ -149,17 +161,36 @@ impl World {
 
     /// The text of a file under `~`, or `None` if there is none.
     pub fn read(&self, path: &str) -> Result<Option<String>, Error> {
-        let (world, place) = (&self.machine.world, self.machine.world.layout.expand(path));
-        let bytes =
-            world.inspect(&place).and_then(|info| info.map(|_| world.read(&place)).transpose());
-        let bytes = bytes.map_err(|error| Error::input(format!("cannot read {path}: {error}")))?;
-        Ok(bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+        crate::run::lookup::read(&self.machine.world, path)
+    }
+
+    /// The caller judges a plain exit.
+    fn surprise(&self, seen: &Observation) -> Option<String> {
+        let printed = [&seen.stdout, &seen.stderr].into_iter().flatten().cloned();
+        let printed: String = printed
+            .chain(seen.crashes.iter().chain(&seen.killed).map(ToString::to_string))
+            .collect();
+        let is_allowed = |surprise: &Surprise| match &surprise.excuse {
+            Excuse::Look("exit") => true,
+            Excuse::Name(name) => self.allowed.iter().any(|text| text.contains(name)),
+            _ => self.allowed.iter().any(|text| printed.contains(text)),
+        };
+        let policy = Policy::new(&[], Default::default());
+        let mut all = policy.crashes(seen).into_iter().chain(policy.exits(seen));
+        all.find(|surprise| !is_allowed(surprise)).map(|surprise| surprise.cause)
     }
 
     fn observe(&self, program: Program) -> Result<Observation> {
         let command = Command::new(program);
         let observed = self.machine.run(&command, SpawnOptions::default());
         let observed = observed.and_then(|ran| ran.halt.map_or(Ok(ran.observation), Err));
+        let observed = observed.and_then(|seen| match self.surprise(&seen) {
+            Some(cause) => Err(Halt::Error(format!(
+                "{cause} (from Rust, with `WorldBuilder::allow`)\n{}",
+                seen.stderr.unwrap_or_default()
+            ))),
+            None => Ok(seen),
+        });
         observed.map_err(|halt| Error::input(format!("{}: {}", command.describe(), halt.reason())))
     }
 }

@@ -10,12 +10,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::error::{Error, Result};
+use crate::folder::Folder;
 use crate::hermes::Reference;
 use crate::machine::Machine;
 use crate::outcome::Verdict;
-use crate::project::{Entry, Project};
+use crate::project::{Entry, Project, scenario_files};
 use crate::report::failure;
-use crate::run::{self, Live, Options, Run, RunResult};
+use crate::run::{self, Live, Options, Run, RunResult, lookup};
 use crate::scenario::{self, Scenario, Step, Surroundings};
 use crate::text::printable;
 use crate::trial::pool::Job;
@@ -29,6 +30,8 @@ enum Request {
         folder: PathBuf,
         hermes: Vec<String>,
     },
+    /// The scenario files below a folder.
+    List(PathBuf),
     Collect {
         file: PathBuf,
         hermes: Vec<String>,
@@ -51,7 +54,10 @@ enum Request {
     Read(String),
     Exists(String),
     Write(String, String),
-    End,
+    /// Judges the background steps that have ended, and if it is the last, the others too.
+    End {
+        is_last: bool,
+    },
 }
 
 /// A run of a file, on one Hermes, with a test for each of its rows.
@@ -108,6 +114,7 @@ fn answer(request: Request) -> Result<Value> {
                 .map(|one| json!({ "spelling": one.spelling(), "label": one.to_string() }))
                 .collect())
         }
+        Request::List(folder) => Ok(scenario_files(&Folder::Disk(folder))?.into()),
         Request::Collect { file, hermes } => collect(&file, &hermes),
         Request::Run { file, index, hermes, bless, strict } => {
             let run = runs(&file)?
@@ -196,10 +203,18 @@ fn serve_world(
                 if let Some(reason) = step.via().extra().and_then(|sdk| hermes.lacks_extra(sdk)) {
                     return Ok(json!({ "skip": reason }));
                 }
+                if live.has_branched
+                    && (step.checks.all().next().is_some() || step.rules.checks().next().is_some())
+                {
+                    return Err(Error::input(Live::ONE_BRANCH));
+                }
                 steps.push(step);
                 Ok(json!(live.step(&steps[steps.len() - 1]).map_err(Error::machine)?))
             }
-            Request::End => Ok(json!(live.end())),
+            Request::End { is_last } => Ok(json!(live.end(is_last))),
+            Request::Read(_) | Request::Exists(_) if live.has_branched => {
+                Err(Error::input(Live::ONE_BRANCH))
+            }
             other => answer_of_files(&machine, other),
         }))?;
     }
@@ -207,19 +222,16 @@ fn serve_world(
 }
 
 fn answer_of_files(machine: &Machine, request: Request) -> Result<Value> {
-    let (Request::Read(path) | Request::Exists(path) | Request::Write(path, _)) = &request else {
-        return Err(Error::input("this connection has a world already"));
-    };
-    let (world, place) = (&machine.world, machine.world.layout.expand(path));
-    let answer = match &request {
-        Request::Write(_, text) => {
-            world.change(vec![FileOp::File(place, text.clone().into())]).map(|()| Value::Null)
+    let world = &machine.world;
+    match request {
+        Request::Write(path, text) => {
+            let written = world.change(vec![FileOp::File(world.layout.expand(&path), text.into())]);
+            written
+                .map(|()| Value::Null)
+                .map_err(|error| Error::input(format!("cannot use {path}: {error}")))
         }
-        Request::Exists(_) => world.inspect(&place).map(|info| info.is_some().into()),
-        _ => world
-            .inspect(&place)
-            .and_then(|info| info.map(|_| world.read(&place)).transpose())
-            .map(|bytes| json!(bytes.as_deref().map(String::from_utf8_lossy))),
-    };
-    answer.map_err(|error| Error::input(format!("cannot use {path}: {error}")))
+        Request::Exists(path) => Ok(lookup::find(world, &path)?.is_some().into()),
+        Request::Read(path) => Ok(lookup::read(world, &path)?.into()),
+        _ => Err(Error::input("this connection has a world already")),
+    }
 }

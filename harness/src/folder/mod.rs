@@ -6,6 +6,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use include_dir::Dir;
+use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 
 use crate::error::{Error, Result};
 use crate::text::{self, MAX_FILE_BYTES};
@@ -147,7 +148,12 @@ pub fn write_whole(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
         file.write_all(contents.as_ref())?;
         file.persist(path).map(drop).map_err(|error| error.error)
     };
-    write().map_err(|error| unwritable(path, &error))
+    // Ctrl-C waits, or it would leave the temporary file behind.
+    let endings = SigSet::from_iter([Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP]);
+    let mask = endings.thread_swap_mask(SigmaskHow::SIG_BLOCK);
+    let written = write();
+    let _ = mask.and_then(|mask| mask.thread_set_mask());
+    written.map_err(|error| unwritable(path, &error))
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> Error {

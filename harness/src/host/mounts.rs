@@ -15,6 +15,7 @@ use crate::world::{Mount, Operation};
 
 /// Every world needs these as they are, besides those that no host may have files in.
 const NEEDED: [&str; 6] = ["/proc", "/sys", "/etc", "/lib32", "/nix", "/var/tmp"];
+const WITHOUT_LINKS: [&str; 3] = ["vfat", "msdos", "exfat"];
 /// The first device number for the lines that a host's table lacks.
 const HOST_MINOR: u32 = 8000;
 
@@ -44,7 +45,10 @@ impl MountTable {
             return Err(Mistake::new(self.kind.span(), "this is no type of file system", help));
         }
         let refusal = |(call, error)| Ok((operation(call)?, errno(error)?));
-        let refuses = self.refuses.iter().map(refusal).collect::<Result<_, Mistake>>()?;
+        let mut refuses = self.refuses.iter().map(refusal).collect::<Result<Vec<_>, Mistake>>()?;
+        refuses.extend(
+            WITHOUT_LINKS.contains(&kind.as_str()).then_some((Operation::Link, libc::EPERM)),
+        );
         Ok(Mount { path, is_file, kind: kind.clone(), read_only: self.read_only, refuses })
     }
 }

@@ -1,9 +1,11 @@
 //! A command on a real terminal, seen as a person would see it.
 
+use std::collections::VecDeque;
 use std::num::NonZeroU16;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use nix::sys::signal::Signal;
 use regex::Regex;
 
 use super::{Command, Conclusion, Handle, Machine, SpawnOptions};
@@ -21,6 +23,8 @@ pub struct Dialogue<'s> {
     pub handle: Handle<'s>,
     parser: vt100::Parser,
     parsed: usize,
+    /// What was typed, and the terminal has yet to echo. That is no output of the program's.
+    echoes: VecDeque<String>,
     /// The screen at the last look.
     drawn: String,
     /// The screen that met each `wait` and `until`.
@@ -38,6 +42,7 @@ impl Machine {
             handle: self.spawn(command, SpawnOptions { terminal, ..options })?,
             parser: vt100::Parser::new(ROWS, COLUMNS, 0),
             parsed: 0,
+            echoes: VecDeque::new(),
             drawn: String::new(),
             screens: Vec::new(),
         })
@@ -45,7 +50,28 @@ impl Machine {
 }
 
 impl Dialogue<'_> {
-    pub fn send(&self, text: &str) -> Result<(), Halt> {
+    /// What comes after the program's end reaches nobody.
+    fn refuse_after_end(&self, what: &str) -> Result<(), Halt> {
+        let cause =
+            |exit: Exit| format!("it had ended with {} before {what} was sent", exit.code());
+        self.handle.exit().map_or(Ok(()), |exit| Err(Halt::Error(cause(exit))))
+    }
+
+    pub fn signal(&self, signal: Signal) -> Result<(), Halt> {
+        self.refuse_after_end(signal.as_str()).and_then(|()| self.handle.signal(signal))
+    }
+
+    pub fn send(&mut self, text: &str) -> Result<(), Halt> {
+        self.refuse_after_end(&format!("{text:?}"))?;
+        self.screen();
+        if self.handle.process.terminal_echoes()? {
+            let shown = text.split(char::is_control).filter(|part| !part.is_empty());
+            self.echoes.extend(shown.map(String::from));
+        }
+        self.write(text)
+    }
+
+    fn write(&self, text: &str) -> Result<(), Halt> {
         match self.handle.process.send_to_terminal(text.as_bytes(), self.handle.deadline)? {
             true => Ok(()),
             false if self.handle.exit().is_some() => {
@@ -65,14 +91,27 @@ impl Dialogue<'_> {
 
     fn draw(&mut self) {
         let printed = self.handle.process.output().stdout.clone();
+        let mut from = self.parsed;
         for end in self.parsed + 1..=printed.len() {
             if printed[..end].ends_with(WHERE_IS_THE_CURSOR) {
-                self.parser.process(&printed[std::mem::replace(&mut self.parsed, end)..end]);
+                self.parser.process(&printed[std::mem::replace(&mut from, end)..end]);
                 let (row, column) = self.parser.screen().cursor_position();
-                let _ = self.send(&format!("\x1b[{};{}R", row + 1, column + 1));
+                let _ = self.write(&format!("\x1b[{};{}R", row + 1, column + 1));
+            } else if self
+                .echoes
+                .front()
+                .is_some_and(|echo| printed[from..end].ends_with(echo.as_bytes()))
+                && let Some(echo) = self.echoes.pop_front()
+            {
+                self.parser.process(&printed[std::mem::replace(&mut from, end)..end - echo.len()]);
             }
         }
-        self.parser.process(&printed[std::mem::replace(&mut self.parsed, printed.len())..]);
+        // The start of an echo waits for its rest.
+        let is_start = |at: &usize| {
+            self.echoes.front().is_some_and(|echo| echo.as_bytes().starts_with(&printed[*at..]))
+        };
+        self.parsed = (from..printed.len()).find(is_start).unwrap_or(printed.len());
+        self.parser.process(&printed[from..self.parsed]);
         self.drawn = self.parser.screen().contents();
     }
 
@@ -81,10 +120,11 @@ impl Dialogue<'_> {
         self.screens.push(self.drawn.clone());
     }
 
-    fn wait_until(&mut self, awaited: &str, ready: impl Fn(&str) -> bool) -> Result<(), Halt> {
+    fn wait_until(&mut self, awaited: &str, ready: impl Fn(&Self) -> bool) -> Result<(), Halt> {
         loop {
             let had_ended = self.handle.exit().is_some();
-            if ready(&self.screen()) {
+            self.screen();
+            if ready(self) {
                 return Ok(());
             }
             self.handle.pause(had_ended, awaited)?;
@@ -92,7 +132,7 @@ impl Dialogue<'_> {
     }
 
     pub fn wait_for(&mut self, text: &str) -> Result<(), Halt> {
-        self.wait_until(&format!("{text:?} on the screen"), |screen| screen.contains(text))?;
+        self.wait_until(&format!("{text:?} on the screen"), |seen| seen.drawn.contains(text))?;
         self.keep_screen();
         Ok(())
     }
@@ -103,8 +143,11 @@ impl Dialogue<'_> {
         let mut has_editor = self.handle.process.terminal_is_raw()?;
         self.send(text)?;
         let awaited = format!("the echo of {text:?} (where input is hidden, use `send` and `key`)");
-        self.wait_until(&awaited, |screen| {
-            text.is_empty() || screen.matches(text).count() > before
+        let is_echoed = !self.echoes.is_empty();
+        self.wait_until(&awaited, |seen| {
+            text.is_empty()
+                || (is_echoed && seen.echoes.is_empty())
+                || seen.drawn.matches(text).count() > before
         })?;
         has_editor |= self.handle.process.terminal_is_raw()?;
         std::thread::sleep(TYPING_PAUSE);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -14,6 +15,8 @@ pub struct TreeAfter<'a> {
     pub machine: &'a Machine,
     pub before: &'a Listing,
     pub after: &'a Listing,
+    /// For a query.
+    pub timeout: Duration,
 }
 
 impl TreeAfter<'_> {
@@ -42,6 +45,21 @@ impl Files for TreeAfter<'_> {
         Ok(self.machine.world.inspect(&self.machine.world.layout.expand(path))?)
     }
 
+    fn real_name(&self, path: &str) -> String {
+        let layout = &self.machine.world.layout;
+        let place = layout.expand(path);
+        let real = place.ancestors().find_map(|above| {
+            let real = self.machine.world.inspect(above).ok()??.real_path?;
+            Some(
+                Path::new(&real)
+                    .iter()
+                    .chain(place.strip_prefix(above).ok()?)
+                    .collect::<std::path::PathBuf>(),
+            )
+        });
+        layout.abbreviate(&real.unwrap_or(place).to_string_lossy())
+    }
+
     fn read(&self, path: &str) -> Result<Vec<u8>, Unreadable> {
         match self.machine.world.read(&self.machine.world.layout.expand(path)) {
             Err(error) if self.is_dangling(path)? => Err(Unreadable::Damaged(error.to_string())),
@@ -52,7 +70,11 @@ impl Files for TreeAfter<'_> {
     fn query(&self, database: &str, sql: &str) -> Result<Value, Unreadable> {
         let args = json!({ "path": self.machine.world.layout.expand(database), "sql": sql });
         let request = json!({ "module": "sim_probes.databases", "probe": "query", "args": args });
-        self.machine.start_session().and_then(|session| session.ask(&request)).map_err(|halt| {
+        let answer = self.machine.start_session().and_then(|mut session| {
+            session.timeout = self.timeout;
+            session.ask(&request)
+        });
+        answer.map_err(|halt| {
             let cause = halt.reason().lines().last().unwrap_or_default().to_owned();
             // SQLite's name for a file that is corrupt. What is wrong with a query has others.
             match cause.starts_with("sqlite3.DatabaseError") {

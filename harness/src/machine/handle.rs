@@ -10,7 +10,7 @@ use super::config_patch::{self, ConfigPatch};
 use super::observation::{Crash, signal_name};
 use super::recording::{Recorded, Recording};
 use super::warnings::Logs;
-use super::{Command, DEFAULT_TIMEOUT, Machine, Observation, Program};
+use super::{Command, DEFAULT_TIMEOUT, Fate, Machine, Observation, Program};
 use crate::hermes::bridge::{self, Answer};
 use crate::mock::conversation::Conversation;
 use crate::outcome::Halt;
@@ -174,6 +174,10 @@ impl Handle<'_> {
         (self.timeout, self.deadline) = (timeout, Instant::now() + timeout);
     }
 
+    pub fn is_overdue(&self) -> bool {
+        Instant::now() > self.deadline
+    }
+
     pub(super) fn timed_out(&self, doing: &str) -> Halt {
         let _ = self.process.signal(Signal::SIGKILL);
         Halt::Error(format!("it timed out after {} s{doing}", self.timeout.as_secs_f64()))
@@ -189,7 +193,7 @@ impl Handle<'_> {
         if had_ended {
             let exit = self.wait()?.code();
             return Err(Halt::Error(format!("it exited with {exit} while waiting for {awaited}")));
-        } else if Instant::now() > self.deadline {
+        } else if self.is_overdue() {
             return Err(self.timed_out(&format!(", waiting for {awaited}")));
         }
         Ok(self.process.wait(Instant::now() + Duration::from_millis(25)).map(drop)?)
@@ -214,6 +218,8 @@ impl Handle<'_> {
                 _ => None,
             },
             crashes: output.crashes.iter().map(crash).collect(),
+            killed: output.killed.as_ref().map(crash),
+            has_lone_heading: output.has_begun_a_traceback,
             stdout: text(&output.stdout),
             stderr: text(&output.stderr),
             turn: self.conversation.and_then(|number| self.machine.model.turn(number)),
@@ -229,6 +235,13 @@ impl Handle<'_> {
         match self.logs.as_ref().map(|logs| logs.new_warnings(self.machine)).transpose() {
             Ok(warnings) => observation.warnings = warnings,
             Err(error) => halt = halt.or(Some(error.into())),
+        }
+        if self.logs.is_some() {
+            let ignored = observation.tracebacks().filter(|(_, one)| one.fate == Fate::Ignored);
+            let ignored: Vec<_> = ignored
+                .map(|(_, one)| format!("Exception ignored: {}", one.exception.trim()))
+                .collect();
+            observation.warnings.get_or_insert_default().extend(ignored);
         }
         if observation.turn.as_ref().is_some_and(|turn| turn.is_cut) {
             let cause = "it sent the model more than the limit of 16 MiB at once, or 64 MiB in all";

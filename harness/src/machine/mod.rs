@@ -15,6 +15,7 @@ mod recording;
 mod session;
 mod site;
 mod spec;
+mod tracebacks;
 mod via;
 mod warnings;
 mod watch;
@@ -44,6 +45,7 @@ pub use recording::Recording;
 pub use session::Session;
 pub use site::Site;
 pub use spec::{Content, FileSpec, Spec};
+pub use tracebacks::{Fate, Provenance, Traceback};
 pub use via::Via;
 pub use watch::{Watch, Watcher};
 

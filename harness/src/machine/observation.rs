@@ -7,6 +7,7 @@ use nix::sys::signal::Signal;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
+use super::{Provenance, Traceback};
 use crate::mock::command::CommandRecord;
 use crate::mock::conversation::Turn;
 use crate::mock::stub::StubRecord;
@@ -34,6 +35,11 @@ pub struct Observation {
     /// All the text that a terminal was sent, with what has since left its screen.
     #[serde(skip)]
     pub scrollback: Option<String>,
+    /// A child that was killed outright, as for want of memory.
+    #[serde(skip)]
+    pub killed: Option<Crash>,
+    #[serde(skip)]
+    pub has_lone_heading: bool,
     /// What no check can look at, and a reader may need, each under a heading.
     #[serde(skip)]
     pub notes: Vec<(&'static str, String)>,
@@ -63,6 +69,8 @@ pub struct Hook {
     pub event: String,
     pub input: Value,
     pub exit: Option<i32>,
+    #[serde(skip)]
+    pub stderr: String,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -72,7 +80,7 @@ pub struct Access {
     pub connections: BTreeSet<String>,
 }
 
-/// A child process that died of a fault of its own.
+/// A child process that died of a signal.
 #[derive(Clone, Debug)]
 pub struct Crash {
     pub signal: i32,
@@ -94,6 +102,23 @@ impl Serialize for Crash {
 impl Observation {
     pub fn to_json(&self) -> Value {
         serde_json::json!(self)
+    }
+
+    pub fn provenance(&self, is_stderr: bool) -> Provenance {
+        Provenance { is_stderr, has_lone_heading: self.has_lone_heading }
+    }
+
+    /// Each with the field that it was printed to.
+    pub fn tracebacks(&self) -> impl Iterator<Item = (&'static str, Traceback<'_>)> {
+        let texts =
+            [("stderr", &self.stderr), ("stdout", &self.stdout), ("screen", &self.scrollback)];
+        texts.into_iter().flat_map(|(field, text)| {
+            let all = Traceback::all_in(
+                text.as_deref().unwrap_or_default(),
+                self.provenance(field == "stderr"),
+            );
+            all.into_iter().map(move |one| (field, one))
+        })
     }
 
     /// A race's `exit` is the first of its actions' that is not 0.

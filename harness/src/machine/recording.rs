@@ -1,7 +1,7 @@
 //! Turns the tap's events into the `access` and `hooks` fields.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -25,6 +25,7 @@ pub struct Recording {
 struct Program {
     argv: Vec<String>,
     input: Vec<u8>,
+    stderr: Option<PathBuf>,
     exit: Option<i32>,
 }
 
@@ -34,6 +35,8 @@ pub struct Recorded {
     access: Access,
     programs: BTreeMap<i32, Program>,
     started: Vec<i32>,
+    /// By pipe.
+    printed: BTreeMap<PathBuf, Vec<u8>>,
 }
 
 impl Recorded {
@@ -62,13 +65,16 @@ impl Recorded {
                     self.access.written.extend(paths.map(|path| layout.abbreviate(path)));
                 }
             }
-            Event::Started { pid, argv } => {
-                self.programs.entry(*pid).or_default().argv = argv.clone();
+            Event::Started { pid, argv, stderr } => {
+                let program = self.programs.entry(*pid).or_default();
+                (program.argv, program.stderr) = (argv.clone(), stderr.clone());
                 self.started.push(*pid);
             }
+            Event::Printed { pipe, bytes } => {
+                add(self.printed.entry(pipe.clone()).or_default(), bytes)
+            }
             Event::Input { pid, bytes } => {
-                let input = &mut self.programs.entry(*pid).or_default().input;
-                input.extend(bytes.iter().take(MAX_INPUT_BYTES.saturating_sub(input.len())));
+                add(&mut self.programs.entry(*pid).or_default().input, bytes)
             }
             Event::Ended { pid, exit } => {
                 self.programs.entry(*pid).or_default().exit = Some(exit.code())
@@ -78,11 +84,23 @@ impl Recorded {
     }
 
     pub fn add_to(&self, observation: &mut Observation) {
+        let with_stderr = |program: &Program| {
+            let printed = program.stderr.as_ref().and_then(|pipe| self.printed.get(pipe));
+            let hook = hook(program)?;
+            Some(Hook {
+                stderr: String::from_utf8_lossy(printed.map_or(&[], Vec::as_slice)).into(),
+                ..hook
+            })
+        };
         let hooks =
-            || self.started.iter().filter_map(|pid| hook(self.programs.get(pid)?)).collect();
+            || self.started.iter().filter_map(|pid| with_stderr(self.programs.get(pid)?)).collect();
         observation.access = self.wanted.access.then(|| self.access.clone());
         observation.hooks = self.wanted.hooks.then(hooks);
     }
+}
+
+fn add(kept: &mut Vec<u8>, bytes: &[u8]) {
+    kept.extend(bytes.iter().take(MAX_INPUT_BYTES.saturating_sub(kept.len())));
 }
 
 /// A hook is a program that was fed an event, whatever the order and spacing of its keys.
@@ -100,7 +118,13 @@ fn hook(program: &Program) -> Option<Hook> {
         }
         Err(_) => return None,
     };
-    Some(Hook { command: shell_words(&program.argv), event, input, exit: program.exit })
+    Some(Hook {
+        command: shell_words(&program.argv),
+        event,
+        input,
+        exit: program.exit,
+        stderr: String::new(),
+    })
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! A bridge process that stays, and answers one batch of requests after another.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -12,6 +12,8 @@ use crate::world::{Process, Streams, Trace};
 pub struct Session<'s> {
     process: Process<'s>,
     is_measured: bool,
+    /// For each answer.
+    pub timeout: Duration,
 }
 
 impl Machine {
@@ -23,7 +25,11 @@ impl Machine {
         let mut launch = self.launch(self.bridge_argv(&self.installs[0])?);
         launch.trace = trace;
         let process = self.world.spawn(launch, Streams::Channel(Vec::new()))?;
-        Ok(Session { process, is_measured: self.hermes().coverage.is_some() })
+        Ok(Session {
+            process,
+            is_measured: self.hermes().coverage.is_some(),
+            timeout: DEFAULT_TIMEOUT,
+        })
     }
 }
 
@@ -34,7 +40,7 @@ impl Session<'_> {
     }
 
     pub fn receive(&self) -> Result<Answer, Halt> {
-        let line = self.process.wait_for(Instant::now() + DEFAULT_TIMEOUT, |seen| {
+        let line = self.process.wait_for(Instant::now() + self.timeout, |seen| {
             let Some(end) = seen.channel.iter().position(|&byte| byte == b'\n') else {
                 return seen.exit.map(|_| Err(String::from_utf8_lossy(&seen.stderr).into_owned()));
             };
@@ -43,7 +49,7 @@ impl Session<'_> {
             seen.stderr.clear();
             Some(Ok(seen.channel.drain(..=end).collect::<Vec<_>>()))
         })?;
-        let line = line.ok_or(Halt::Error("the probe timed out".into()))?;
+        let line = line.ok_or(Halt::Error(format!("it timed out after {:?}", self.timeout)))?;
         let line =
             line.map_err(|stderr| Halt::Error(format!("the probe's process ended:\n{stderr}")))?;
         Ok(Answer::parse_lines(&line).next().unwrap_or(Answer::Value(Value::Null)))

@@ -34,7 +34,7 @@ pub struct Turn {
 /// A request for a completion.
 pub struct Request<'r> {
     messages: &'r [Value],
-    offered: Vec<String>,
+    offered: Vec<&'r Value>,
     pub is_streamed: bool,
 }
 
@@ -50,9 +50,7 @@ impl<'r> Request<'r> {
         let tools = body["tools"].as_array().into_iter().flatten();
         Self {
             messages: body["messages"].as_array().map_or(&[][..], Vec::as_slice),
-            offered: tools
-                .filter_map(|tool| tool["function"]["name"].as_str().map(String::from))
-                .collect(),
+            offered: tools.map(|tool| &tool["function"]).collect(),
             is_streamed: body["stream"] == true,
         }
     }
@@ -189,7 +187,9 @@ impl Conversation {
             self.turn.prompts.push(prompt);
         }
         self.turn.messages = request.texts(&["user"]);
-        self.turn.offered.extend(request.offered.iter().cloned());
+        self.turn
+            .offered
+            .extend(request.offered.iter().filter_map(|tool| Some(tool["name"].as_str()?.into())));
         self.turn.offered.sort();
         self.turn.offered.dedup();
         for message in request.messages {

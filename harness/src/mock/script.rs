@@ -18,7 +18,7 @@ pub struct Reply {
     /// The tool's arguments.
     #[serde(default)]
     pub args: Map<String, Value>,
-    /// It is no error if this call is never sent, or if Hermes does not offer the tool.
+    /// It is no error if this call is never sent, if Hermes does not offer the tool, or if it lacks an argument.
     #[serde(default)]
     pub optional: bool,
 }
@@ -46,8 +46,47 @@ pub struct Script {
 /// A scripted tool call that did not reach its tool, which would look as if it had been blocked.
 #[derive(Clone, Debug)]
 pub enum LostCall {
-    NeverSent { tool: String, place: String },
-    NotOffered { tool: String, offered: Vec<String> },
+    NeverSent {
+        tool: String,
+        place: String,
+    },
+    NotOffered {
+        tool: String,
+        offered: Vec<String>,
+    },
+    /// With the argument that seems meant for the one that it lacks.
+    Incomplete {
+        tool: String,
+        lacks: String,
+        has: Option<String>,
+    },
+}
+
+impl LostCall {
+    /// `offered` has the name and the schema of each tool.
+    fn of(tool: &str, args: &Map<String, Value>, offered: &[&Value]) -> Option<Self> {
+        let Some(function) = offered.iter().find(|function| function["name"] == tool) else {
+            let names = offered.iter().filter_map(|function| function["name"].as_str());
+            return Some(Self::NotOffered {
+                tool: tool.into(),
+                offered: names.map(String::from).collect(),
+            });
+        };
+        let schema = &function["parameters"];
+        let declared = schema["properties"].as_object().into_iter().flat_map(Map::keys);
+        let unknown: Vec<_> =
+            args.keys().filter(|name| schema["properties"].get(name).is_none()).collect();
+        let slip = |lacks: &str| {
+            unknown.iter().find(|name| strsim::damerau_levenshtein(name, lacks) <= lacks.len() / 4)
+        };
+        let required =
+            schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let required = required.filter(|name| schema["properties"][name].get("default").is_none());
+        let misspelt = declared.map(String::as_str).filter(|name| slip(name).is_some());
+        let lacks = required.chain(misspelt).find(|name| !args.contains_key(*name))?;
+        let has = slip(lacks).or(unknown.first()).map(|name| name.to_string());
+        Some(Self::Incomplete { tool: tool.into(), lacks: lacks.into(), has })
+    }
 }
 
 /// A list of replies, as it is being played.
@@ -60,7 +99,7 @@ pub struct Playback {
     answered: HashMap<u64, usize>,
     /// The reply that made each tool call, by the call's id.
     calls: HashMap<String, usize>,
-    not_offered: Vec<LostCall>,
+    lost: Vec<LostCall>,
 }
 
 fn of_model(messages: &[Value]) -> Vec<&Value> {
@@ -110,7 +149,7 @@ impl Playback {
     pub fn reply(
         &mut self,
         messages: &[Value],
-        offered: &[String],
+        offered: &[&Value],
         otherwise: &str,
     ) -> (usize, Value) {
         let said = of_model(messages);
@@ -132,9 +171,8 @@ impl Playback {
             message["tool_calls"] =
                 json!([{ "index": 0, "id": id, "type": "function", "function": function }]);
             self.calls.insert(id, index);
-            if !offered.contains(tool) && !reply.optional && known.is_none() {
-                self.not_offered
-                    .push(LostCall::NotOffered { tool: tool.clone(), offered: offered.into() });
+            if !reply.optional && known.is_none() {
+                self.lost.extend(LostCall::of(tool, &reply.args, offered));
             }
         }
         (index, message)
@@ -149,6 +187,6 @@ impl Playback {
             let place = format!("reply {} of `{key}`", index + 1);
             Some(LostCall::NeverSent { tool: reply.tool.clone()?, place })
         });
-        self.not_offered.iter().cloned().chain(unsent).collect()
+        self.lost.iter().cloned().chain(unsent).collect()
     }
 }

@@ -1,26 +1,48 @@
 //! Applies checks to an observation.
 
+use std::rc::Rc;
+
+use itertools::Itertools;
 use predicates::prelude::{Predicate, predicate};
 use serde_json::Value;
 
 use super::check::{Check, OPERATORS, Quantity, Segment, Test, list};
 use super::fields::Text;
-use super::operand::{Failure, Operand};
+use super::operand::{Absence, Failure, Operand, near_miss};
 use super::vacuity::unexpanded;
-use crate::error::nearest;
+use crate::error::{nearest, suggest};
 use crate::outcome::Miss;
 use crate::text::{cut, diff, shorten};
 use crate::tree::Files;
 
+#[derive(Clone)]
 pub struct Judge<'a> {
     /// The step's name or number.
     pub step: String,
     /// As JSON, so that a check's path can be followed through it.
-    pub observation: Value,
+    pub observation: Rc<Value>,
     pub files: &'a dyn Files,
+    /// All that a terminal ever showed, which `screen.lacks` is about.
+    pub scrollback: Option<&'a str>,
+    /// Under `none`, where a check that misses by a hair would pass.
+    pub is_negated: bool,
+    /// Under `access`, whose paths have their links resolved.
+    pub has_real_paths: bool,
 }
 
-impl Judge<'_> {
+impl<'a> Judge<'a> {
+    pub fn new(step: String, observation: Value, files: &'a dyn Files) -> Self {
+        let observation = observation.into();
+        Self {
+            step,
+            observation,
+            files,
+            scrollback: None,
+            is_negated: false,
+            has_real_paths: false,
+        }
+    }
+
     pub fn misses(&self, checks: &[Check]) -> Vec<Miss> {
         let miss = |check: &Check| {
             let failure = self.apply(check, Operand::of(&self.observation)).err()?;
@@ -32,6 +54,7 @@ impl Judge<'_> {
                 expected: check.test.expectation(),
                 seen: failure.seen,
                 text: failure.evidence,
+                matched: failure.matched,
                 replay: None,
                 is_undecided: failure.is_undecided,
             })
@@ -51,12 +74,25 @@ impl Judge<'_> {
         failures.min_by_key(|failure| failure.is_undecided).map_or(Ok(()), Err)
     }
 
-    fn apply(&self, check: &Check, from: Operand) -> Result<(), Failure> {
-        let follow = |path: &[Segment]| {
-            path.iter()
-                .try_fold(from.clone(), |operand, segment| operand.follow(segment, self.files))
+    fn apply<'o>(&self, check: &'o Check, from: Operand<'o>) -> Result<(), Failure> {
+        let step = |(operand, above): (Operand<'o>, Option<&Segment>), segment| {
+            let is_unset = matches!((&operand, above), (Operand::Missing(Absence::Plain), Some(Segment::Key(key))) if key == "value")
+                && matches!(&from, Operand::Value(top) if std::ptr::eq(&**top, &*self.observation));
+            let next = match is_unset {
+                true => Operand::Missing(Absence::NearMiss(
+                    "no `value` at all; set `result`, or check `value.exists`".into(),
+                )),
+                false => operand.follow(segment, self.files)?,
+            };
+            Ok::<_, Failure>((next, Some(segment)))
         };
-        let mut result = follow(&check.path).and_then(|operand| self.test(&check.test, &operand));
+        let follow = |path: &'o [Segment]| {
+            Ok::<_, Failure>(path.iter().try_fold((from.clone(), None), step)?.0)
+        };
+        let has_real_paths =
+            self.has_real_paths || check.path.contains(&Segment::Key("access".into()));
+        let judge = Self { has_real_paths, ..self.clone() };
+        let mut result = follow(&check.path).and_then(|operand| judge.test(&check.test, &operand));
         if let (Err(failure), Some(Segment::File(path))) = (&mut result, check.path.first())
             && let Some(part) = unexpanded(path)
             && self.files.inspect(path)?.is_none()
@@ -85,6 +121,11 @@ impl Judge<'_> {
     fn test(&self, test: &Test, operand: &Operand) -> Result<(), Failure> {
         let holds_if = |holds: bool, failure: Failure| if holds { Ok(()) } else { Err(failure) };
         match (test, operand) {
+            (_, Operand::Missing(Absence::NearMiss(fix)))
+                if self.is_negated || matches!(test, Test::Exists(false)) =>
+            {
+                Err(Failure::undecided(fix))
+            }
             (Test::Exists(wanted), _) => {
                 let exists = operand.exists(self.files)?;
                 holds_if(exists == *wanted, Failure::seen(exists))
@@ -119,15 +160,60 @@ impl Judge<'_> {
                 if let (Operand::File(_), Value::Array(names)) = (operand, &*value) {
                     refuse_unfit_name(test, names)?;
                 }
-                self.test_value(test, &value)
+                self.test_value(test, &value)?;
+                let is_screen = std::ptr::eq(&*value, &self.observation["screen"]);
+                match self.scrollback.filter(|_| is_screen && matches!(test, Test::Lacks(..))) {
+                    Some(shown) => self.test_value(test, &shown.into()),
+                    None => Ok(()),
+                }
             }
         }
+    }
+
+    /// Whether a check against them would miss only by a last line end, or by a link.
+    fn are_alike(&self, written: &Value, seen: &Value) -> bool {
+        let Some((text, other)) = written.as_str().zip(seen.as_str()) else {
+            return are_equal(written, seen);
+        };
+        text.trim_end_matches(['\r', '\n']) == other.trim_end_matches(['\r', '\n'])
+            || (self.has_real_paths && self.files.real_name(text) == other)
+    }
+
+    /// The needles that are, or are not, in a text, a list or the keys of a table.
+    fn select<'n>(
+        &self,
+        needles: &'n [Value],
+        value: &Value,
+        kind: Text,
+        present: bool,
+    ) -> Result<Vec<&'n Value>, Failure> {
+        let mut selected = Vec::new();
+        for needle in needles {
+            let real = needle.as_str().filter(|path| {
+                self.has_real_paths && value.is_array() && path.starts_with(['~', '/'])
+            });
+            let is_in = holds(value, needle, kind)?
+                || real.map_or(Ok(false), |path| {
+                    holds(value, &self.files.real_name(path).into(), kind)
+                })?;
+            // It is `lacks` that would pass, or `contains` under `none`.
+            if let Some(fix) = needle
+                .as_str()
+                .filter(|_| !is_in && present != self.is_negated)
+                .and_then(|key| near_miss(value, key))
+            {
+                return Err(Failure::undecided(fix));
+            }
+            selected.extend((is_in == present).then_some(needle));
+        }
+        Ok(selected)
     }
 
     fn test_value(&self, test: &Test, value: &Value) -> Result<(), Failure> {
         let within = || value.as_str().map_or_else(|| format!("{value:#}"), String::from);
         match (test, value) {
             (Test::Is(wanted), _) if are_equal(wanted, value) => Ok(()),
+            (Test::Is(wanted), _) if self.is_negated && self.are_alike(wanted, value) => Ok(()),
             (Test::Is(Value::String(wanted)), Value::String(text))
                 if text.trim().contains('\n') =>
             {
@@ -136,14 +222,14 @@ impl Judge<'_> {
             (Test::Not(unwanted), _) if is_other_type(unwanted, value) => {
                 Err(Failure::undecided(format!("{value}, which could never equal {unwanted}")))
             }
-            (Test::Not(unwanted), _) if !are_equal(unwanted, value) => Ok(()),
+            (Test::Not(unwanted), _) if !self.are_alike(unwanted, value) => Ok(()),
             (Test::Is(_) | Test::Not(_), _) => Err(Failure::seen(value)),
             (Test::Matches(pattern), Value::String(text)) if pattern.is_match(text) => Ok(()),
             (Test::Matches(_), Value::String(_)) => Err(Failure::seen("no match").with(within())),
             (Test::Contains(needles, kind), _) => {
                 // A folder that was read is not a file in it that was.
                 let kind = if *kind == Text::Path { Text::Name } else { *kind };
-                match select(needles, value, kind, false)?[..] {
+                match self.select(needles, value, kind, false)?[..] {
                     [] => Ok(()),
                     ref missing => {
                         let seen = format!("no {}", list(missing.iter().copied()));
@@ -151,15 +237,24 @@ impl Judge<'_> {
                     }
                 }
             }
-            (Test::Lacks(needles, kind), _) => match select(needles, value, *kind, true)?[..] {
-                [] => Ok(()),
-                ref found => Err(Failure::seen(list(found.iter().copied())).with(within())),
-            },
+            (Test::Lacks(needles, kind), _) => {
+                match self.select(needles, value, *kind, true)?[..] {
+                    [] => Ok(()),
+                    ref found => {
+                        let lines = lines_with(found, value);
+                        let evidence = if lines.is_empty() {
+                            within()
+                        } else {
+                            cut(lines.clone(), 10).join("\n")
+                        };
+                        let failure = Failure::seen(list(found.iter().copied())).with(evidence);
+                        Err(Failure { matched: lines.into_iter().next(), ..failure })
+                    }
+                }
+            }
             (Test::Items(quantity, checks), Value::Array(items)) => {
-                self.test_items(*quantity, checks, items).map_err(|failure| match quantity {
-                    Quantity::Some if !failure.is_undecided => failure.with(within()),
-                    _ => failure,
-                })
+                let is_negated = self.is_negated != (*quantity == Quantity::None);
+                Self { is_negated, ..self.clone() }.test_items(*quantity, checks, items)
             }
             (Test::Items(..), _) => Err(Failure::wrong_type(value, "a list")),
             _ => Err(Failure::wrong_type(value, "a text")),
@@ -185,7 +280,20 @@ impl Judge<'_> {
             return Err(Failure::undecided(format!("in item {index}, {}", failure.seen)));
         }
         let offenders: Vec<_> = match quantity {
-            Quantity::Some => return Err(Failure::seen("no such item")),
+            Quantity::Some => {
+                let distance = |item: &&Value| {
+                    checks
+                        .iter()
+                        .filter(|check| self.apply(check, Operand::of(item)).is_err())
+                        .count()
+                };
+                // The nearest come first, since a long list is cut.
+                let nearest = items
+                    .iter()
+                    .sorted_by_cached_key(distance)
+                    .map(|item| shorten(&item.to_string(), 600));
+                return Err(Failure::seen("no such item").with(cut(nearest, 20).join("\n")));
+            }
             // Else a typo in what fills the list would pass for ever.
             Quantity::Each if items.is_empty() => return Err(Failure::seen("no items")),
             Quantity::Each => numbered().filter(|(_, result)| result.is_err()).collect(),
@@ -223,7 +331,15 @@ fn refuse_misspelt_key(check: &Check, items: &[&Value]) -> Result<(), Failure> {
         let Segment::Key(key) = segment else { return Ok(()) };
         let tables = || values.iter().filter_map(|value| value.as_object());
         let found: Vec<_> = tables().filter_map(|table| table.get(key)).collect();
-        if found.is_empty() {
+        if let Some(first) = values.first().filter(|_| {
+            values.iter().all(|one| !one.is_object() && !one.is_array() && !one.is_null())
+        }) {
+            let first = shorten(&first.to_string(), 200);
+            return Err(Failure::undecided(format!(
+                "{first}, which has no key `{key}`; {}",
+                suggest(key, OPERATORS.iter().map(|entry| entry.name))
+            )));
+        } else if found.is_empty() {
             let distance = |other: &str| strsim::damerau_levenshtein(other, key);
             let own = nearest(key, tables().flat_map(|table| table.keys()));
             // Short operators, such as `is` and `mode`, are near too many fair keys.
@@ -307,36 +423,45 @@ fn is_match(item: &Value, needle: &Value, kind: Text) -> bool {
         Text::Arguments => format!(" {item} ").contains(&format!(" {needle} ")),
         Text::Path => continues_with('/'),
         Text::Address => continues_with(':'),
-        Text::Name | Text::Signal | Text::Mode => item == needle,
+        Text::Name | Text::Member | Text::Signal | Text::Mode => item == needle,
     }
 }
 
-/// The needles that are, or are not, in a text, a list or the keys of a table.
-fn select<'n>(
-    needles: &'n [Value],
-    value: &Value,
-    kind: Text,
-    present: bool,
-) -> Result<Vec<&'n Value>, Failure> {
-    let mut selected = Vec::new();
-    for needle in needles {
-        let cannot_hold = || Failure::undecided(format!("{value}, which cannot hold {needle}"));
-        let is_in = match (value, needle) {
-            (Value::String(text), Value::String(part)) => predicate::str::contains(part).eval(text),
-            (Value::Array(items), _) => {
-                let is_alien =
-                    |item: &Value| is_other_type(needle, item) || is_other_type(item, needle);
-                let is_in = items.iter().any(|item| is_match(item, needle, kind));
-                let has_twin = items.iter().any(|item| differ_in_quotes(item, needle));
-                if !is_in && (has_twin || (!items.is_empty() && items.iter().all(is_alien))) {
-                    return Err(cannot_hold());
-                }
-                is_in
+/// Whether a text, a list or the keys of a table hold this.
+fn holds(value: &Value, needle: &Value, kind: Text) -> Result<bool, Failure> {
+    let cannot_hold = || Failure::undecided(format!("{value}, which cannot hold {needle}"));
+    match (value, needle) {
+        (Value::String(text), Value::String(part)) => Ok(predicate::str::contains(part).eval(text)),
+        (Value::Array(items), _) => {
+            let is_alien =
+                |item: &Value| is_other_type(needle, item) || is_other_type(item, needle);
+            let is_in = items.iter().any(|item| is_match(item, needle, kind));
+            let has_twin = items.iter().any(|item| differ_in_quotes(item, needle));
+            if !is_in && (has_twin || (!items.is_empty() && items.iter().all(is_alien))) {
+                return Err(cannot_hold());
             }
-            (Value::Object(table), Value::String(key)) => table.contains_key(key),
-            _ => return Err(cannot_hold()),
-        };
-        selected.extend((is_in == present).then_some(needle));
+            Ok(is_in)
+        }
+        (Value::Object(table), Value::String(key)) if kind == Text::Member => {
+            let folder = format!("{}/", member_name(key));
+            Ok(table.keys().any(|name| format!("{}/", member_name(name)).starts_with(&folder)))
+        }
+        (Value::Object(table), Value::String(key)) => Ok(table.contains_key(key)),
+        _ => Err(cannot_hold()),
     }
-    Ok(selected)
+}
+
+fn member_name(name: &str) -> &str {
+    name.trim_start_matches("./").trim_end_matches('/')
+}
+
+/// The lines of a text, or the texts of a list, that hold a needle, each cut to the part around it.
+fn lines_with(needles: &[&Value], value: &Value) -> Vec<String> {
+    let items = value.as_array().into_iter().flatten().filter_map(Value::as_str);
+    let around = |line: &str| {
+        let at = needles.iter().find_map(|needle| line.find(needle.as_str()?))?;
+        let start = line[..at].char_indices().nth_back(100).map_or(0, |(start, _)| start);
+        Some(format!("{}{}", if start > 0 { "..." } else { "" }, shorten(&line[start..], 600)))
+    };
+    items.chain(value.as_str().into_iter().flat_map(str::lines)).filter_map(around).collect()
 }

@@ -30,6 +30,8 @@ pub enum Text {
     Arguments,
     /// Under `~` or `/tmp`.
     Path,
+    /// The name of an archive's member, which may begin with `./`.
+    Member,
     /// A name or `host:port`.
     Address,
     Signal,

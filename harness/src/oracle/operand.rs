@@ -14,7 +14,18 @@ use crate::yaml;
 pub enum Operand<'a> {
     Value(Cow<'a, Value>),
     File(String),
-    Missing,
+    Missing(Absence),
+}
+
+/// Why a path led to nothing.
+#[derive(Clone, Default)]
+pub enum Absence {
+    #[default]
+    Plain,
+    /// What stands where a table or a list would have to be.
+    Below(String),
+    /// It is there under another spelling, or all that it could be in is missing. With the fix.
+    NearMiss(String),
 }
 
 /// Why a check does not hold.
@@ -22,13 +33,15 @@ pub struct Failure {
     /// What was seen in place of the expected.
     pub seen: String,
     pub evidence: Option<String>,
+    /// The line in which something unwanted was found.
+    pub matched: Option<String>,
     /// The check could not be evaluated, so it says nothing of Hermes.
     pub is_undecided: bool,
 }
 
 impl Failure {
     pub fn seen(seen: impl ToString) -> Self {
-        Self { seen: seen.to_string(), evidence: None, is_undecided: false }
+        Self { seen: seen.to_string(), evidence: None, matched: None, is_undecided: false }
     }
 
     pub fn undecided(seen: impl ToString) -> Self {
@@ -49,6 +62,7 @@ impl Failure {
         Self {
             seen: all.iter().map(|one| one.seen.as_str()).collect::<Vec<_>>().join("; "),
             evidence: (!evidence.is_empty()).then(|| evidence.join("\n")),
+            matched: all.iter().find_map(|one| one.matched.clone()),
             is_undecided: all.iter().any(|one| one.is_undecided),
         }
     }
@@ -65,23 +79,30 @@ impl From<Unreadable> for Failure {
 }
 
 impl<'a> Operand<'a> {
+    const NOTHING: Self = Self::Missing(Absence::Plain);
+
     /// TOML cannot say null, so null counts as missing.
     pub fn of(value: &'a Value) -> Self {
-        if value.is_null() { Self::Missing } else { Self::Value(Cow::Borrowed(value)) }
+        if value.is_null() { Self::NOTHING } else { Self::Value(Cow::Borrowed(value)) }
     }
 
     fn owned(value: impl Into<Value>) -> Self {
         Some(value.into())
             .filter(|value| !value.is_null())
-            .map_or(Self::Missing, |value| Self::Value(Cow::Owned(value)))
+            .map_or(Self::NOTHING, |value| Self::Value(Cow::Owned(value)))
     }
 
     pub fn follow(self, segment: &Segment, files: &dyn Files) -> Result<Self, Failure> {
         Ok(match (segment, &self) {
             (Segment::File(path), _) => Self::File(path.clone()),
-            (_, Self::Missing) => Self::Missing,
+            (_, Self::Missing(_)) => self,
+            (Segment::Key(key), Self::Value(value))
+                if member(value, key)?.is_none_or(Value::is_null) =>
+            {
+                Self::Missing(absence(value, key))
+            }
             (Segment::Key(key), Self::Value(Cow::Borrowed(value))) => {
-                member(value, key)?.map_or(Self::Missing, Self::of)
+                member(value, key)?.map_or(Self::NOTHING, Self::of)
             }
             (Segment::Key(key), Self::Value(value)) => Self::owned(member(value, key)?.cloned()),
             (Segment::Link, Self::File(path)) => {
@@ -90,7 +111,7 @@ impl<'a> Operand<'a> {
             (Segment::Mode, Self::File(path)) => Self::owned(
                 files.inspect(path)?.and_then(|info| info.mode).map(|mode| format!("{mode:03o}")),
             ),
-            (_, Self::File(path)) if files.inspect(path)?.is_none() => Self::Missing,
+            (_, Self::File(path)) if files.inspect(path)?.is_none() => Self::NOTHING,
             (Segment::Sql(sql), Self::File(path)) => Self::owned(files.query(path, sql)?),
             (Segment::Archive, Self::File(path)) => {
                 let text = |(name, bytes): (String, Vec<u8>)| {
@@ -107,7 +128,7 @@ impl<'a> Operand<'a> {
     pub fn exists(&self, files: &dyn Files) -> Result<bool, Failure> {
         match self {
             Self::File(path) => Ok(files.inspect(path)?.is_some()),
-            other => Ok(!matches!(other, Self::Missing)),
+            other => Ok(!matches!(other, Self::Missing(_))),
         }
     }
 
@@ -122,9 +143,37 @@ impl<'a> Operand<'a> {
                     None => String::from_utf8_lossy(&files.read(path)?).into(),
                 }))
             }
-            Self::Missing => Err(Failure::seen("nothing")),
+            Self::Missing(Absence::Plain) => Err(Failure::seen("nothing")),
+            Self::Missing(Absence::Below(why) | Absence::NearMiss(why)) => {
+                Err(Failure::seen("nothing").with(why.clone()))
+            }
         }
     }
+}
+
+fn absence(parent: &Value, key: &str) -> Absence {
+    match parent {
+        Value::Object(_) => near_miss(parent, key).map_or(Absence::Plain, Absence::NearMiss),
+        Value::Array(_) if key.parse::<isize>().is_ok() => Absence::Plain,
+        _ => Absence::Below(format!(
+            "there is no `{key}` in {}, which is no table",
+            shorten(&parent.to_string(), 200)
+        )),
+    }
+}
+
+/// How to write a key that a table lacks only by its spelling.
+pub fn near_miss(table: &Value, key: &str) -> Option<String> {
+    let mut keys = table.as_object().filter(|table| !table.contains_key(key))?.keys();
+    if key.split('.').try_fold(table, |value, key| member(value, key).ok()?).is_some() {
+        return Some(format!(
+            "no key {key:?}, since a key in quotes is one name; write {key} without them"
+        ));
+    }
+    let plain = key.trim_start_matches("~/").trim_start_matches("./").trim_matches('/');
+    // Of an archive, whose members have their folders in their names.
+    let meant = keys.find(|other| *other == plain || other.ends_with(&format!("/{plain}")))?;
+    Some(format!("no {key:?}, but {meant:?}; write that"))
 }
 
 /// A negative index counts from the end.

@@ -1,26 +1,38 @@
-//! The one policy for exits and crashes. It is the same for a plain step, a background step, an
-//! action of a race and the clean run of a sweep: what nobody expected makes the run an error.
+//! The one policy for exits and crashes. It is the same for every kind of step and branch, for
+//! pytest and for Rust: what nobody expected makes the run an error.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde::Serialize;
 
 use super::Checks;
 use super::check::{Leaf, Segment, Test};
-use crate::machine::{Interference, Observation};
+use crate::machine::{Fate, Interference, Observation, Traceback};
+use crate::text::shorten;
 
 const CRASH_SIGNALS: [&str; 5] = ["SEGV", "BUS", "ILL", "FPE", "ABRT"];
-/// A shell's exits for a command that it could not run, and could not find.
-const NOT_RUN: [i32; 2] = [126, 127];
-/// A shell's exit for a command that was killed outright, as for want of memory.
-const KILLED: i32 = 128 + libc::SIGKILL;
+/// A shell's exits for a command that it could not run, could not find, and saw killed.
+const SHELL_EXITS: [i32; 3] = [126, 127, 128 + libc::SIGKILL];
+const PRINTED: [&str; 4] = ["stdout", "stderr", "screen", "screens"];
 
 /// How a process ended that no check speaks of.
-#[derive(Clone, Debug, serde::Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Surprise {
-    /// The field on which a check would make it expected.
-    pub field: &'static str,
+    pub excuse: Excuse,
     pub cause: String,
+}
+
+/// What would show that a surprise is meant, where a test asserts after the step.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Excuse {
+    /// Any look at this field.
+    Look(&'static str),
+    /// Naming this exception or signal.
+    Name(String),
+    /// Finding a text in its output, or naming this exit.
+    Reason(Option<i32>),
 }
 
 /// What a scenario says about how one process may end.
@@ -44,18 +56,26 @@ impl<'c> Policy<'c> {
         }
     }
 
-    /// A crash or a traceback. No other check is judged after one, so that it cannot pass for a
+    /// Each crash and traceback. No other check is judged after one, so that it cannot pass for a
     /// refusal, a missing feature or the known fault.
-    pub fn crash(&self, observation: &Observation) -> Option<Surprise> {
-        let printed = if observation.screen.is_some() { "screen" } else { "stderr" };
-        (self.for_each_process(observation, "signal", Self::own_crash))
-            .or_else(|| self.for_each_process(observation, "crashes", Self::child_crash))
-            .or_else(|| self.for_each_process(observation, printed, Self::traceback))
+    pub fn crashes(&self, observation: &Observation) -> Vec<Surprise> {
+        self.for_each_process(observation, |policy, process| {
+            let signals = policy.own_crash(process).into_iter().chain(policy.child_crash(process));
+            signals.chain(policy.tracebacks(process)).collect()
+        })
     }
 
-    /// An exit that no check speaks of.
-    pub fn exit(&self, observation: &Observation) -> Option<Surprise> {
-        self.for_each_process(observation, "exit", Self::own_exit)
+    /// Each exit that no check speaks of, and each failure that a check would take for a refusal.
+    pub fn exits(&self, observation: &Observation) -> Vec<Surprise> {
+        self.for_each_process(observation, |policy, process| {
+            let own = policy.own_exit(process).into_iter().chain(policy.false_refusal(process));
+            own.chain(policy.failed_hook(process)).collect()
+        })
+    }
+
+    /// The first of either kind.
+    pub fn surprise(&self, observation: &Observation) -> Option<Surprise> {
+        self.crashes(observation).into_iter().chain(self.exits(observation)).next()
     }
 
     /// Whether a check on `offered` names this tool, and so takes over the question.
@@ -70,24 +90,25 @@ impl<'c> Policy<'c> {
     fn for_each_process(
         &self,
         observation: &Observation,
-        field: &'static str,
-        judge: impl Fn(&Self, &Observation) -> Option<String>,
-    ) -> Option<Surprise> {
+        judge: impl Fn(&Self, &Observation) -> Vec<Surprise>,
+    ) -> Vec<Surprise> {
+        let told = |who: &str, all: Vec<Surprise>| -> Vec<_> {
+            all.into_iter()
+                .map(|one| Surprise { cause: format!("{who} {}", one.cause), ..one })
+                .collect()
+        };
         if observation.actors.is_empty() {
-            return judge(self, observation)
-                .map(|cause| Surprise { field, cause: format!("it {cause}") });
+            return told("it", judge(self, observation));
         }
-        observation.actors.iter().find_map(|(name, actor)| {
+        let of_actor = |(name, actor): (&String, &Observation)| {
             let own = |leaves: &[Leaf<'c>]| {
                 let of_actor = leaves.iter().filter_map(|leaf| leaf.below("actors")?.below(name));
                 of_actor.chain(on(leaves, "exit").cloned()).collect()
             };
             let policy = Self { wanted: own(&self.wanted), all: own(&self.all), ..*self };
-            judge(&policy, actor).map(|cause| Surprise {
-                field: "actors",
-                cause: format!("the action `{name}` {cause}"),
-            })
-        })
+            told(&format!("the action `{name}`"), judge(&policy, actor))
+        };
+        observation.actors.iter().flat_map(of_actor).collect()
     }
 
     /// `signal = "TERM"` does not speak of a SEGV, but `signal.exists = false` does.
@@ -100,138 +121,180 @@ impl<'c> Policy<'c> {
 
     /// Whether a check compares an exit, such as a hook's, with exactly this.
     fn names_exit(&self, code: i32) -> bool {
-        self.all.iter().any(|leaf| {
-            matches!(leaf.path.last(), Some(Segment::Key(key)) if key == "exit")
-                && matches!(leaf.test, Test::Is(named) | Test::Not(named) if *named == code)
-        })
+        self.all
+            .iter()
+            .filter(|leaf| is_of_an_exit(leaf))
+            .any(|leaf| matches!(leaf.test, Test::Is(named) | Test::Not(named) if *named == code))
     }
 
-    fn own_crash(&self, process: &Observation) -> Option<String> {
+    fn own_crash(&self, process: &Observation) -> Option<Surprise> {
         let signal = process.signal.as_deref().filter(|signal| CRASH_SIGNALS.contains(signal))?;
+        let cause = format!("crashed with SIG{signal}, and no check names that `signal`");
         (!self.names_signal(signal))
-            .then(|| format!("crashed with SIG{signal}, and no check names that `signal`"))
+            .then(|| Surprise { excuse: Excuse::Name(signal.into()), cause })
     }
 
-    fn child_crash(&self, process: &Observation) -> Option<String> {
+    fn child_crash(&self, process: &Observation) -> Option<Surprise> {
         let crash = process.crashes.iter().find(|crash| !self.names_exit(128 + crash.signal))?;
-        on(&self.all, "crashes").next().is_none().then(|| {
-            format!("started a process that crashed ({crash}), and no check names `crashes`")
-        })
+        let cause =
+            format!("started a process that crashed ({crash}), and no check names `crashes`");
+        let excuse = Excuse::Look("crashes");
+        on(&self.all, "crashes").next().is_none().then_some(Surprise { excuse, cause })
     }
 
-    fn traceback(&self, process: &Observation) -> Option<String> {
-        let shown = process.stderr.as_deref().or(process.screen.as_deref())?;
-        let (text, start) = [Some(shown), process.scrollback.as_deref()]
-            .into_iter()
-            .flatten()
-            .find_map(|text| Some((text, uncaught_exception(text)?)))?;
-        let traceback = &text[start..];
-        let is_named = |leaf: &Leaf| match leaf.test {
-            Test::Matches(pattern) => pattern.is_match(text) && !pattern.is_match(""),
-            Test::Is(whole) => whole == text,
-            _ => leaf.needles().any(|needle| traceback.contains(needle)),
+    fn tracebacks(&self, process: &Observation) -> Vec<Surprise> {
+        let is_meant = |traceback: &Traceback| {
+            let is_named = |leaf: &Leaf| match leaf.test {
+                Test::Matches(pattern) => pattern.as_str().contains(traceback.name()),
+                // Then the check misses, and the crash is the fault under test.
+                Test::Lacks(..) => leaf.needles().any(|needle| traceback.text.contains(needle)),
+                _ => leaf.needles().any(|needle| needle.contains(traceback.name())),
+            };
+            let is_ours = match self.interference {
+                Interference::Fault => true,
+                Interference::Interrupted | Interference::Stopped => {
+                    traceback.text.contains("KeyboardInterrupt")
+                }
+                Interference::None => false,
+            };
+            is_ours || PRINTED.iter().flat_map(|field| on(&self.all, field)).any(is_named)
         };
-        let is_expected = match self.interference {
-            Interference::Fault => true,
-            Interference::Interrupted | Interference::Stopped => {
-                traceback.contains("KeyboardInterrupt")
-            }
-            Interference::None => false,
+        let uncaught =
+            process.tracebacks().filter(|(_, one)| one.fate == Fate::Uncaught && !is_meant(one));
+        let surprise = |(field, traceback): (&str, Traceback)| {
+            let (exception, name) = (shorten(traceback.exception, 200), traceback.name());
+            let has_left = process.screen.as_ref().is_some_and(|screen| !screen.contains(name));
+            let fix = match has_left {
+                true => {
+                    "it has left the screen, so `wait` for it and name it in `screens.contains`"
+                        .into()
+                }
+                false => format!(
+                    "name `{name}` in `{field}.contains`, or in `{field}.lacks` if it is the fault"
+                ),
+            };
+            let cause = format!(
+                "printed a traceback that no check names ({exception}); if that is meant, {fix}"
+            );
+            Surprise { excuse: Excuse::Name(name.into()), cause }
         };
-        let mut leaves =
-            ["stderr", "screen", "screens"].into_iter().flat_map(|field| on(&self.all, field));
-        (!is_expected && !leaves.any(is_named)).then(|| {
-            if text != shown {
-                let mut lines = traceback.lines().skip(1);
-                let exception = lines.find(|line| !line.starts_with(' ')).unwrap_or_default();
-                return format!(
-                    "printed a traceback that no check names, and that has left the screen \
-                     ({exception}); if that is meant, `wait` for the exception and name it in \
-                     `screens.contains`"
-                );
-            }
-            let field = if process.stderr.is_some() { "stderr" } else { "screen" };
-            format!(
-                "printed a traceback that no check names; if that is meant, name the exception \
-                 in `{field}.contains`, or in `{field}.lacks` if it is the fault"
-            )
-        })
+        uncaught.map(surprise).collect()
     }
 
-    fn own_exit(&self, process: &Observation) -> Option<String> {
-        let exit = process.exit.filter(|exit| *exit != 0)?;
+    /// The exit of a process that failed by itself, unless the scenario takes any.
+    fn failure(&self, process: &Observation) -> Option<i32> {
         let is_ours = matches!(self.interference, Interference::Stopped | Interference::Fault);
-        if self.any_exit
-            || is_ours
-            || process.signal.as_ref().is_some_and(|name| self.names_signal(name))
+        let is_named = process.signal.as_ref().is_some_and(|name| self.names_signal(name));
+        process.exit.filter(|exit| *exit != 0 && !self.any_exit && !is_ours && !is_named)
+    }
+
+    fn own_exit(&self, process: &Observation) -> Option<Surprise> {
+        let exit = self.failure(process).filter(|_| on(&self.wanted, "exit").next().is_none())?;
+        let cause = format!("exited with {exit}, and no `require` or `expect` names `exit`");
+        Some(Surprise { excuse: Excuse::Look("exit"), cause })
+    }
+
+    /// A refusal is the program's decision. A check that only wants a failure must see no other.
+    fn false_refusal(&self, process: &Observation) -> Option<Surprise> {
+        let exit = self.failure(process)?;
+        if let Some(signal) =
+            process.signal.as_ref().filter(|_| self.interference == Interference::None)
+        {
+            let cause = format!("was killed by SIG{signal}, and no check names that `signal`");
+            return (!self.names_exit(exit))
+                .then(|| Surprise { excuse: Excuse::Name(signal.clone()), cause });
+        }
+        // Where there is no check, an assertion may follow.
+        let mut tests = on(&self.wanted, "exit").peekable();
+        let would_pass = tests.peek().is_none() || tests.any(|leaf| accepts(leaf, exit));
+        let printed = [&process.stdout, &process.stderr, &process.screen];
+        let is_of_shell = SHELL_EXITS.contains(&exit);
+        if !would_pass
+            || process.signal.is_some()
+            || (is_of_shell && self.names_exit(exit))
+            || (!is_of_shell && self.finds(&PRINTED, printed.into_iter().flatten()))
         {
             return None;
         }
-        let tests: Vec<_> = on(&self.wanted, "exit").map(|leaf| leaf.test).collect();
-        if tests.is_empty() {
-            return Some(format!("exited with {exit}, and no `require` or `expect` names `exit`"));
-        } else if self.names_exit(exit) {
-            return None;
-        }
-        match &process.signal {
-            Some(signal) if self.interference == Interference::None => {
-                Some(format!("was killed by SIG{signal}, and no check names that `signal`"))
+        let last_printed = printed.into_iter().flatten().find_map(|text| complaint(text));
+        let (why, fix) = match (last_printed, &process.killed) {
+            _ if is_of_shell => {
+                let command = if exit > 128 { "was killed" } else { "it cannot run" };
+                (
+                    format!("as a shell does for a command that {command}"),
+                    format!("write `exit = {exit}`"),
+                )
             }
-            None if tests.iter().any(|test| matches!(test, Test::Not(_))) => {
-                let command = match exit {
-                    KILLED => "was killed",
-                    _ if NOT_RUN.contains(&exit) => "it cannot run",
-                    _ => return None,
-                };
-                Some(format!(
-                    "exited with {exit}, as a shell does for a command that {command}, and \
-                     that is no refusal; if it is meant, write `exit = {exit}`"
-                ))
+            (Some(line), _) => (format!("as something could not be run ({line})"), CHECK_IT.into()),
+            (_, Some(child)) => {
+                (format!("after a process of its own was killed ({child})"), CHECK_IT.into())
             }
-            _ => None,
-        }
+            _ => return None,
+        };
+        let cause =
+            format!("exited with {exit}, {why}, and that is no refusal; if it is meant, {fix}");
+        Some(Surprise { excuse: Excuse::Reason(is_of_shell.then_some(exit)), cause })
+    }
+
+    /// Hermes keeps what a hook prints, so only a check on the hook's exit could be misled.
+    fn failed_hook(&self, process: &Observation) -> Option<Surprise> {
+        process.hooks.iter().flatten().find_map(|hook| {
+            let exit = hook.exit.filter(|exit| *exit != 0)?;
+            let mut tests = on(&self.wanted, "hooks").filter(|leaf| is_of_an_exit(leaf));
+            let is_named = (exit > 125 && self.names_exit(exit))
+                || self.finds(&["warnings"], process.warnings.iter().flatten());
+            let tracebacks = Traceback::all_in(&hook.stderr, process.provenance(true));
+            let crash = tracebacks.into_iter().find(|one| one.fate == Fate::Uncaught);
+            let why = crash.map(|one| one.exception).or(complaint(&hook.stderr));
+            let why = why.or((exit > 125).then_some("it was killed, or could not be run"))?;
+            let cause = format!(
+                "started a hook that failed with {exit} ({}), and that is no refusal; if it is meant, \
+                 name what Hermes logs of it in `warnings.contains`",
+                shorten(why, 200)
+            );
+            (!is_named && tests.any(|leaf| accepts(leaf, exit)))
+                .then_some(Surprise { excuse: Excuse::Look("warnings"), cause })
+        })
+    }
+
+    /// Whether a check on one of these fields looks for something that one of these texts has.
+    fn finds<'t>(&self, fields: &[&str], mut texts: impl Iterator<Item = &'t String>) -> bool {
+        texts.any(|text| {
+            fields.iter().flat_map(|field| on(&self.all, field)).any(|leaf| match leaf.test {
+                Test::Matches(pattern) => pattern.is_match(text),
+                _ => leaf.needles().any(|needle| !needle.is_empty() && text.contains(needle)),
+            })
+        })
     }
 }
+
+const CHECK_IT: &str = "check what it printed";
 
 fn on<'l, 'c>(leaves: &'l [Leaf<'c>], field: &'l str) -> impl Iterator<Item = &'l Leaf<'c>> {
     leaves.iter().filter(move |leaf| leaf.is_on(field))
 }
 
-/// Where the first traceback begins that no logger printed. One that was logged was handled.
-fn uncaught_exception(text: &str) -> Option<usize> {
-    static START: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r#"(?m)^(?:[ +]*Exception Group )?Traceback \(most recent call last\):|^  File ".*", line \d+\n(?: .*\n)*(?:Syntax|Indentation)Error: "#;
-        Regex::new(pattern).expect("a fixed pattern")
-    });
-    static LOG_LINE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^[\d\-:,. ]*(?:[\w.]+ - )?(?:DEBUG|INFO|WARNING|ERROR|CRITICAL)\b")
-            .expect("a fixed pattern")
-    });
-    let mut is_logged = false;
-    START.find_iter(text).map(|found| found.start()).find(|&start| {
-        let above = text[..start].trim_end().rsplit('\n').next().unwrap_or_default();
-        let is_chained = above.starts_with(' ')
-            || above.ends_with("exception occurred:")
-            || above.ends_with("following exception:");
-        is_logged = LOG_LINE.is_match(above) || (is_logged && is_chained);
-        !is_logged
-    })
+fn is_of_an_exit(leaf: &Leaf) -> bool {
+    matches!(leaf.path.last(), Some(Segment::Key(key)) if key == "exit")
 }
 
-#[cfg(test)]
-mod tests {
-    const TRACEBACK: &str =
-        "Traceback (most recent call last):\n  File \"x\", line 1\nOSError: no\n";
-
-    #[rstest::rstest]
-    #[case(TRACEBACK.into(), true)]
-    #[case(format!("Exception in thread Thread-1:\n{TRACEBACK}"), true)]
-    #[case("  File \"x.py\", line 1\n    a b\n      ^\nSyntaxError: invalid syntax\n".into(), true)]
-    #[case(format!("WARNING gateway.run: retrying\n{TRACEBACK}"), false)]
-    #[case(format!("ERROR a: b\n{TRACEBACK}\nDuring handling of the above exception, another exception occurred:\n\n{TRACEBACK}"), false)]
-    #[case(format!("ERROR a: b\n{TRACEBACK}{TRACEBACK}"), true)]
-    #[case("error: no such profile\n".into(), false)]
-    fn a_logged_exception_was_handled(#[case] text: String, #[case] is_uncaught: bool) {
-        assert_eq!(super::uncaught_exception(&text).is_some(), is_uncaught);
+fn accepts(leaf: &Leaf, exit: i32) -> bool {
+    match leaf.test {
+        Test::Is(named) => *named == exit,
+        Test::Not(named) => *named != exit,
+        _ => false,
     }
+}
+
+/// The last line, if it is an interpreter's and says that the program never ran.
+fn complaint(printed: &str) -> Option<&str> {
+    static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"(?x)
+            ^\S*python[\d.]*:\ (can't\ open\ file|No\ module\ named|Error\ while\ finding\ module|can't\ find)
+            | ^\S+:\ (-c:\ )?(line\ )?\d+:\ (.*(command\ not\ found|:\ not\ found|bad\ interpreter|[sS]yntax\ error|unbound\ variable)|cannot\ open|`.*'$)
+            | ^(\S*sh|\S+:\ line\ \d+):\ \S+\.(sh|py|js):\ (No\ such\ file|Permission\ denied)
+            | ^(\S+:\ line\ \d+:\ +\d+\ )?(Killed|Terminated)\b";
+        Regex::new(pattern).expect("a fixed pattern")
+    });
+    printed.trim_end().rsplit('\n').next().filter(|line| COMPLAINT.is_match(line))
 }

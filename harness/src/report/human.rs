@@ -83,6 +83,12 @@ fn variant_lines(group: &[&RunResult], width: usize, in_detail: bool) -> String 
             Some(_) => format!("{}: {}", miss.check, miss.seen),
             None => format!("{}: expected {}, seen {}", miss.check, miss.expected, miss.seen),
         });
+        let matched = result
+            .misses
+            .iter()
+            .map(|miss| miss.matched.as_ref().map(|line| format!("  in: {line}")));
+        let misses =
+            misses.zip(matched).flat_map(|(miss, matched)| [miss].into_iter().chain(matched));
         let misses = cut(misses, failure::MISSES_SHOWN);
         let causes = result
             .causes

@@ -21,8 +21,9 @@ pub fn render(results: &[RunResult]) -> Result<String> {
 
 fn test_case(result: &RunResult) -> TestCase {
     let mut status = match (result.problems.first(), result.verdict) {
-        (None, Verdict::Skipped) => TestCaseStatus::skipped(),
-        (None, _) => TestCaseStatus::success(),
+        (None, Verdict::Holds) => TestCaseStatus::success(),
+        // JUnit has no word for a known fault, and pytest too writes an xfail as a skip.
+        (None, _) => TestCaseStatus::skipped(),
         (Some(_), Verdict::Error) => TestCaseStatus::non_success(NonSuccessKind::Error),
         (Some(_), _) => TestCaseStatus::non_success(NonSuccessKind::Failure),
     };
@@ -30,6 +31,8 @@ fn test_case(result: &RunResult) -> TestCase {
         status
             .set_message(printable(&failure::headline(problem, result)))
             .set_description(failure::explain(result));
+    } else if matches!(result.verdict, Verdict::Broken | Verdict::Absent) {
+        status.set_type("known").set_message(failure::known_reason(result));
     } else if result.fixed {
         status.set_message("fixed");
     } else if let Some(reason) = &result.reason {

@@ -20,6 +20,12 @@ pub struct Background<'m> {
     checks: Vec<Checks>,
 }
 
+impl Background<'_> {
+    pub fn is_running(&self) -> bool {
+        self.handle.exit().is_none()
+    }
+}
+
 impl<'m> Runner<'m> {
     pub(super) fn start(
         &mut self,
@@ -88,7 +94,7 @@ impl<'m> Runner<'m> {
 
     pub(super) fn background_states(&self, step: &Step) -> BTreeMap<String, BackgroundState> {
         let state = |name: &String| {
-            let running = self.background.get(name).is_some_and(|one| one.handle.exit().is_none());
+            let running = self.background.get(name).is_some_and(Background::is_running);
             (name.clone(), BackgroundState { running })
         };
         step.started.iter().map(state).collect()
@@ -100,15 +106,29 @@ impl<'m> Runner<'m> {
     }
 
     fn wait_until(&self, step: &Step, handle: &mut Handle) -> Result<(), Halt> {
+        let words = |check: &Check| (check.name.clone(), check.test.expectation());
+        let mut unexpected = step.until.clone();
+        unexpected
+            .retain(|check| step.checks.expect.iter().all(|other| words(other) != words(check)));
         loop {
-            let had_ended = handle.exit().is_some();
+            let (had_ended, is_overdue) = (handle.exit().is_some(), handle.is_overdue());
             let mut observation = handle.observe().observation;
             if let Action::Wait(name) = &step.action {
                 observation.steps.insert(name.clone(), BackgroundState { running: !had_ended });
             }
             match self.unmet(step, &step.until, observation.clone())? {
                 // A command that this Hermes lacks ends before the condition can come about.
-                Some(_) if had_ended && self.is_absent(step, observation)? => return Ok(()),
+                Some(_) if had_ended && self.is_absent(step, observation.clone())? => return Ok(()),
+                // What the step also expects is then a miss, and no error.
+                Some(_)
+                    if !had_ended
+                        && is_overdue
+                        && self.unmet(step, &unexpected, observation)?.is_none() =>
+                {
+                    return Ok(());
+                }
+                // One more look, since the time ran out after this one began.
+                Some(_) if !is_overdue && handle.is_overdue() => {}
                 Some(awaited) => handle.pause(had_ended, &awaited)?,
                 None => return Ok(()),
             }
@@ -131,17 +151,16 @@ impl<'m> Runner<'m> {
             return played;
         }
         for (name, mut process) in std::mem::take(&mut self.background) {
-            let is_running = process.handle.exit().is_none();
+            let is_running = process.is_running();
             let Conclusion { observation, halt } = process.handle.conclude(is_running);
             let policy = Policy::new(&Vec::from_iter(&process.checks), Interference::None);
-            let unexpected = || {
-                policy
-                    .exit(&observation)
-                    .map(|exit| exit.cause)
-                    .or_else(|| lost_call(&policy, &observation))
+            let cause = match played {
+                Ok(()) => policy
+                    .surprise(&observation)
+                    .map(|one| one.cause)
+                    .or_else(|| lost_call(&policy, &observation)),
+                Err(_) => policy.crashes(&observation).into_iter().next().map(|one| one.cause),
             };
-            let crash = policy.crash(&observation).map(|crash| crash.cause);
-            let cause = crash.or_else(|| unexpected().filter(|_| played.is_ok()));
             if let Some(halt) = cause.map(Halt::Error).or(halt.filter(|_| played.is_ok())) {
                 let record = &mut self.records[process.record];
                 record.observation = observation;
@@ -188,7 +207,7 @@ impl<'m> Runner<'m> {
             DialogueTurn::Wait(text) => dialogue.wait_for(text),
             DialogueTurn::Send(text) => dialogue.send(text),
             DialogueTurn::Line(text) => dialogue.type_line(text),
-            DialogueTurn::Signal(signal) => dialogue.handle.signal(*signal),
+            DialogueTurn::Signal(signal) => dialogue.signal(*signal),
             DialogueTurn::Until(checks) => self.await_screen(step, checks, dialogue),
         }
     }

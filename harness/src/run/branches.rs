@@ -208,6 +208,7 @@ fn deadlock(step: &Step) -> Miss {
         expected: "every action ends".into(),
         seen: "each waits for a lock".into(),
         text: None,
+        matched: None,
         replay: None,
         is_undecided: false,
     }

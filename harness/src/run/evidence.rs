@@ -20,6 +20,7 @@ pub fn tidy(miss: &Miss, places: &Normaliser, keep_evidence: bool) -> Miss {
         expected: part(&miss.expected),
         seen: part(&miss.seen),
         text: evidence.map(|text| both_ends(&places.apply(text), 1000)),
+        matched: miss.matched.as_deref().map(part),
         ..miss.clone()
     }
 }

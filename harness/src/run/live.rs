@@ -8,12 +8,14 @@ use crate::machine::{Machine, Recording, SpawnOptions};
 use crate::oracle::policy::Surprise;
 use crate::oracle::rules::Report;
 use crate::outcome::{Ending, Miss, Outcome, Verdict};
-use crate::scenario::Step;
+use crate::scenario::{Action, Step};
 use crate::snapshot::{self, Normaliser};
 use crate::tree::Listing;
 
 pub struct Live<'m> {
     runner: Runner<'m>,
+    /// Whether a search has left the machine as only one of its branches did.
+    pub has_branched: bool,
 }
 
 #[derive(Serialize)]
@@ -22,14 +24,19 @@ pub struct Played {
     /// Why it is not `holds`, with the evidence.
     pub explanation: String,
     pub observation: Value,
-    /// Each is an error unless the test looks at its field.
+    /// Why the test may not look at the observation, if it may not.
+    pub hidden: Option<&'static str>,
+    /// Each is an error unless the test gives its excuse.
     pub surprises: Vec<Surprise>,
     pub rules: Vec<Report>,
 }
 
 impl<'m> Live<'m> {
+    pub const ONE_BRANCH: &'static str = "after a race or a sweep, this would judge only one of its branches\n\
+        help: give the check to that step as `expect`, which every branch must meet, or pin the race's `order`";
+
     pub fn new(machine: &'m Machine) -> std::io::Result<Self> {
-        Ok(Self { runner: Runner::new(machine, Listing::of(&machine.world)?) })
+        Ok(Self { runner: Runner::new(machine, Listing::of(&machine.world)?), has_branched: false })
     }
 
     /// The test may change the tree between two steps, and may ask for any field afterwards.
@@ -53,12 +60,18 @@ impl<'m> Live<'m> {
                 SpawnOptions { timeout: step.timeout, recording, ..SpawnOptions::default() },
             )
         };
+        let is_pinned = matches!(&step.action, Action::Race(race, _) if race.order.is_some());
+        self.has_branched |= step.searches() && !is_pinned;
         Ok(self.report(played, first))
     }
 
-    /// Judges the background steps that are left.
-    pub fn end(&mut self) -> Played {
+    /// Judges the background steps that are left. Until the last end, a teardown may stop one.
+    pub fn end(&mut self, is_last: bool) -> Played {
+        let all = std::mem::take(&mut self.runner.background).into_iter();
+        let running;
+        (running, self.runner.background) = all.partition(|(_, one)| !is_last && one.is_running());
         let played = self.runner.end(Ok(()));
+        self.runner.background = running;
         self.report(played, 0)
     }
 
@@ -95,6 +108,7 @@ impl<'m> Live<'m> {
                 .last()
                 .map(|record| record.observation.to_json())
                 .unwrap_or_default(),
+            hidden: self.has_branched.then_some(Self::ONE_BRANCH),
             surprises,
             rules,
         }

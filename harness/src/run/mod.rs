@@ -5,6 +5,7 @@ mod branches;
 mod evidence;
 mod execute;
 mod live;
+pub mod lookup;
 mod result;
 mod rules;
 mod runner;

@@ -61,7 +61,7 @@ impl<'m> Runner<'m> {
         let (policy, seen) =
             (Policy::new(&[&step.checks], Interference::None), &study.clean.observation);
         if let Some(surprise) =
-            policy.crash(seen).or(policy.exit(seen).filter(|_| self.deferred.is_none()))
+            if self.deferred.is_some() { policy.crashes(seen).pop() } else { policy.surprise(seen) }
         {
             return Err(blind(&surprise.cause));
         }
@@ -182,6 +182,7 @@ impl<'m> Runner<'m> {
                 expected: promise.into(),
                 seen: finding.describe(),
                 text: finding.evidence.clone(),
+                matched: None,
                 replay: (check != UNDOES).then(|| format!("--branch {branch}")),
                 is_undecided: false,
             });

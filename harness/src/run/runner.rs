@@ -233,18 +233,26 @@ impl<'m> Runner<'m> {
         observation: &Observation,
         before: &Listing,
     ) -> (Vec<Miss>, Result<(), Halt>) {
-        let files = TreeAfter { machine: self.machine, before, after: &self.listing };
-        let judge = Judge { step: step.label(), observation: observation.to_json(), files: &files };
+        let files = TreeAfter {
+            machine: self.machine,
+            before,
+            after: &self.listing,
+            timeout: step.timeout,
+        };
+        let judge = Judge {
+            scrollback: observation.scrollback.as_deref(),
+            ..Judge::new(step.label(), observation.to_json(), &files)
+        };
         let error = |misses, cause: &str| (misses, Err(Halt::Error(cause.into())));
         let is_undecided = |misses: &[Miss]| misses.iter().any(|miss| miss.is_undecided);
-        let mut fatal = |surprise: Option<Surprise>| match &mut self.deferred {
+        let mut fatal = |surprises: Vec<Surprise>| match &mut self.deferred {
             Some(deferred) => {
-                deferred.extend(surprise);
+                deferred.extend(surprises);
                 None
             }
-            None => surprise.map(|surprise| surprise.cause),
+            None => surprises.into_iter().next().map(|surprise| surprise.cause),
         };
-        if let Some(crash) = fatal(policy.and_then(|policy| policy.crash(observation))) {
+        if let Some(crash) = policy.and_then(|policy| fatal(policy.crashes(observation))) {
             return error(Vec::new(), &crash);
         }
         match judge.misses(&checks.absent_if) {
@@ -261,7 +269,7 @@ impl<'m> Runner<'m> {
         if !unmet.is_empty() {
             return error(unmet, "a `require` missed");
         } else if let Some(cause) = policy.and_then(|policy| {
-            fatal(policy.exit(observation)).or_else(|| lost_call(policy, observation))
+            fatal(policy.exits(observation)).or_else(|| lost_call(policy, observation))
         }) {
             return error(Vec::new(), &cause);
         }
@@ -283,8 +291,13 @@ impl<'m> Runner<'m> {
         let needs_listing = checks.iter().any(Check::compares_trees);
         let after =
             if needs_listing { Listing::of(&self.machine.world)? } else { Listing::default() };
-        let files = TreeAfter { machine: self.machine, before: &self.listing, after: &after };
-        let judge = Judge { step: step.label(), observation: observation.to_json(), files: &files };
+        let files = TreeAfter {
+            machine: self.machine,
+            before: &self.listing,
+            after: &after,
+            timeout: step.timeout,
+        };
+        let judge = Judge::new(step.label(), observation.to_json(), &files);
         let awaited =
             |miss: &Miss| format!("{} to be {} (seen {})", miss.check, miss.expected, miss.seen);
         Ok(judge.misses(checks).first().map(awaited))
@@ -335,6 +348,10 @@ pub(super) fn lost_call(policy: &Policy, observation: &Observation) -> Option<St
                 let hint = crate::error::nearest(tool, offered).map_or(format!("it offered: {}", offered.join(", ")), |_| suggest(tool, offered));
                 format!("the script calls `{tool}`, which Hermes did not offer ({hint}); {FIX}")
             }),
+            LostCall::Incomplete { tool, lacks, has } => Some(format!(
+                "the call of `{tool}` lacks its argument `{lacks}`{}, so the tool never ran; {FIX}",
+                has.as_ref().map_or(String::new(), |has| format!(", and has `{has}`"))
+            )),
             LostCall::NeverSent { tool, place } => (!policy.is_after_fault()).then(|| {
                 format!("the call of `{tool}`, {place}, was never sent: a reply with no tool ends the turn; {FIX}")
             }),

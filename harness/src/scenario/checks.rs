@@ -197,6 +197,7 @@ impl<'a> Cursor<'a> {
                     Text::Name
                 }
             }
+            Type::Table(_) if self.path.last() == Some(&Segment::Archive) => Text::Member,
             _ => Text::Name,
         };
         let test = match operator {

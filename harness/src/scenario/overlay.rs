@@ -6,7 +6,7 @@ use toml::de::{DeTable, DeValue, ValueDeserializer};
 
 use super::format::CaseTable;
 use super::shapes::At;
-use crate::error::Mistake;
+use crate::error::{Mistake, suggest};
 
 const CONTENT_KEYS: [&str; 4] = ["text", "link", "dir", "copy"];
 
@@ -69,7 +69,7 @@ pub fn apply<'i>(
                 "remove `cases`",
             ));
         }
-        merge(&mut document, &case.keys, &mut Vec::new());
+        merge(&mut document, &case.keys, &mut Vec::new())?;
     }
     if let Some(DeValue::Array(steps)) = document.get_mut("step").map(Spanned::get_mut) {
         let mut kept = Vec::new();
@@ -101,7 +101,11 @@ fn runs_in(step: &DeValue, case: Option<&Overlay>, all: &[Overlay]) -> Result<bo
     Ok(case.is_some_and(|case| names.iter().any(|name| name.value == case.name.value)))
 }
 
-fn merge<'i>(base: &mut DeTable<'i>, over: &DeTable<'i>, path: &mut Vec<String>) {
+fn merge<'i>(
+    base: &mut DeTable<'i>,
+    over: &DeTable<'i>,
+    path: &mut Vec<String>,
+) -> Result<(), Mistake> {
     let path_is = |pattern: &[&str]| {
         path.len() == pattern.len()
             && path.iter().zip(pattern).all(|(key, wanted)| *wanted == "*" || key == wanted)
@@ -113,11 +117,34 @@ fn merge<'i>(base: &mut DeTable<'i>, over: &DeTable<'i>, path: &mut Vec<String>)
             base.remove(key);
         }
     }
+    let has_files = path_is(&["files"]) || path_is(&["profiles", "*", "files"]);
     for (key, value) in over {
+        if has_files
+            && value.get_ref().as_bool() == Some(false)
+            && !base.contains_key(key.get_ref().as_ref())
+        {
+            let help = format!(
+                "spell it as the top level does; {}",
+                suggest(key.get_ref(), base.keys().map(Spanned::get_ref))
+            );
+            return Err(Mistake::new(
+                key.span(),
+                "the top level has no such file to leave out",
+                help,
+            ));
+        } else if value.get_ref().is_table()
+            && !replaces_whole
+            && !base.contains_key(key.get_ref().as_ref())
+        {
+            base.insert(
+                key.clone(),
+                Spanned::new(value.span(), DeValue::Table(DeTable::default())),
+            );
+        }
         match (base.get_mut(key.get_ref().as_ref()).map(Spanned::get_mut), value.get_ref()) {
             (Some(DeValue::Table(below)), DeValue::Table(above)) if !replaces_whole => {
                 path.push(key.get_ref().to_string());
-                merge(below, above, path);
+                merge(below, above, path)?;
                 path.pop();
             }
             (Some(DeValue::Array(common)), DeValue::Array(own))
@@ -131,4 +158,5 @@ fn merge<'i>(base: &mut DeTable<'i>, over: &DeTable<'i>, path: &mut Vec<String>)
             }
         }
     }
+    Ok(())
 }

@@ -30,6 +30,8 @@ impl From<std::io::Error> for Unreadable {
 /// What file checks may ask about the tree after a step. Paths begin with `~`.
 pub trait Files {
     fn inspect(&self, path: &str) -> Result<Option<FileInfo>, Unreadable>;
+    /// Where a path leads, as `access` spells it. Its end need not exist.
+    fn real_name(&self, path: &str) -> String;
     fn read(&self, path: &str) -> Result<Vec<u8>, Unreadable>;
     fn query(&self, database: &str, sql: &str) -> Result<Value, Unreadable>;
     /// A line for each change that the step made to a file, or in a folder.

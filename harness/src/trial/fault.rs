@@ -38,6 +38,8 @@ pub(super) enum Among {
     File(String),
     /// Their names may differ from run to run.
     NewFiles,
+    /// The writes to the nth of them. How many it takes may depend on timing, as when it is fed by a pipe.
+    NewFile(usize),
 }
 
 /// Names one call, so that another run can find it again.
@@ -47,7 +49,7 @@ pub struct Point {
     operation: Option<Operation>,
     among: Among,
     /// From 1.
-    nth: usize,
+    pub(super) nth: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -99,7 +101,7 @@ impl Stage<'_> {
         let mut full = None;
         while let Some(call) = held.pending().cloned() {
             let disk = disk(&world.layout.abbreviate(&call.path));
-            let class = match &recorder {
+            let class = match &mut recorder {
                 Some(recorder) => recorder.among(&call).map(|among| (Some(call.operation), among)),
                 None => (wanted.map_or(call.operation.is_change(), |one| one == call.operation))
                     .then_some((wanted, Among::Watched)),

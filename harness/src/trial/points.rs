@@ -40,7 +40,7 @@ pub fn full_disk_points(study: &Study, exceptions: &Exceptions) -> Branches {
     let mut targets = HashMap::<&str, Vec<&str>>::new();
     renames.for_each(|(from, to)| targets.entry(from).or_default().push(to));
     let (mut saves, mut ends, mut count) = (HashMap::new(), HashMap::new(), 0);
-    for (index, (_, call)) in study.points.iter().enumerate() {
+    for (index, (point, call)) in study.points.iter().enumerate() {
         let (path, operation) = (call.path.as_str(), call.operation);
         let save = saves.entry(path).or_insert(0);
         let is_journal = main_file(path) != path;
@@ -60,8 +60,12 @@ pub fn full_disk_points(study: &Study, exceptions: &Exceptions) -> Branches {
             () if folders.any(|folder| targets.contains_key(folder)) => Class::Staged,
             () => Class::New,
         };
-        ends.entry((operation, class, disk(path))).or_insert([index; 2])[1] = index;
         count += 1;
+        // A disk that is full at a file's first write is full at its last.
+        if operation == Operation::Write && point.nth > 1 && !matches!(class, Class::Old(..)) {
+            continue;
+        }
+        ends.entry((operation, class, disk(path))).or_insert([index; 2])[1] = index;
     }
     let chosen: BTreeSet<usize> = ends.into_values().flatten().collect();
     let sampled = (chosen.len() < count)

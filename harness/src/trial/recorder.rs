@@ -83,6 +83,8 @@ pub(super) struct Recorder<'r> {
     writes: (String, usize),
     /// The files that were written, and have had no glimpse since.
     written: HashSet<String>,
+    /// The new files, numbered by their first writes.
+    new_files: HashMap<String, usize>,
     pub points: Vec<(Point, FileCall)>,
     /// What a kill would leave of the old files that had just changed.
     pub kills: Vec<Trial>,
@@ -97,17 +99,33 @@ pub(super) struct Looks {
 
 impl<'r> Recorder<'r> {
     pub fn new(world: &'r World, before: &'r State, wanted: Looks) -> Self {
-        let (changed, writes, written, points, kills, glimpses) = Default::default();
+        let (changed, writes, written, new_files, points, kills, glimpses) = Default::default();
         let aliases = Aliases::of(before);
-        Self { world, before, wanted, aliases, changed, writes, written, points, kills, glimpses }
+        Self {
+            world,
+            before,
+            wanted,
+            aliases,
+            changed,
+            writes,
+            written,
+            new_files,
+            points,
+            kills,
+            glimpses,
+        }
     }
 
     /// How much is logged may differ from run to run, so those calls are no points.
-    pub fn among(&self, call: &Call) -> Option<Among> {
+    pub fn among(&mut self, call: &Call) -> Option<Among> {
         let path = self.world.layout.abbreviate(&call.path);
         match () {
             () if is_log(&path) || is_cache(&path) => None,
             () if self.before.files.contains_key(main_file(&path)) => Some(Among::File(path)),
+            () if call.operation == Operation::Write => {
+                let next = self.new_files.len();
+                Some(Among::NewFile(*self.new_files.entry(path).or_insert(next)))
+            }
             () => Some(Among::NewFiles),
         }
     }

@@ -83,7 +83,9 @@ impl Study {
             let [old, new] = [&trial.before, &trial.after].map(|state| state.open(path));
             old.map(File::bytes) != new.map(File::bytes) && !self.of_hermes.contains(path)
         };
-        self.homes.iter().flat_map(files).filter(is_changed).collect()
+        // The settings of a profile that is renamed or deleted go with it.
+        let homes = self.homes.iter().filter(|home| trial.after.folders.contains_key(*home));
+        homes.flat_map(files).filter(is_changed).collect()
     }
 }
 

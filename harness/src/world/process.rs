@@ -44,6 +44,8 @@ pub struct Output {
     pub not_started: Option<String>,
     /// Of its descendants.
     pub crashes: Vec<Crash>,
+    pub killed: Option<Crash>,
+    pub has_begun_a_traceback: bool,
     /// Set when the process went past a limit, the tap failed, or the world ended under it.
     pub trouble: Option<String>,
 }
@@ -171,6 +173,11 @@ impl<'w> Process<'w> {
         Ok(!tcgetattr(self.terminal()?)?.local_flags.contains(LocalFlags::ICANON))
     }
 
+    /// Whether the terminal itself shows what is typed.
+    pub fn terminal_echoes(&self) -> io::Result<bool> {
+        Ok(tcgetattr(self.terminal()?)?.local_flags.contains(LocalFlags::ECHO))
+    }
+
     /// Types on the terminal. False if the deadline passed, or the process ended, while the
     /// terminal was not reading.
     pub fn send_to_terminal(&self, mut bytes: &[u8], deadline: Instant) -> io::Result<bool> {
@@ -219,6 +226,8 @@ fn collect(shared: &Shared, events: &UnixStream, mut sources: Vec<Source>) {
                 Event::Exited(exit) => seen.exit = Some(exit),
                 Event::Trouble(why) => drop(seen.trouble.get_or_insert(why)),
                 Event::NotStarted(why) => seen.not_started = Some(why),
+                Event::Killed(crash) => seen.killed = Some(crash),
+                Event::TracebackBegun => seen.has_begun_a_traceback = true,
                 Event::Crashed(crash) if seen.crashes.len() < MAX_EVENTS => {
                     seen.crashes.push(crash)
                 }

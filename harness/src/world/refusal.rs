@@ -76,7 +76,9 @@ impl Stage {
             }
             Self::TempFolder => "point TMPDIR at a folder that is writable and has room",
             Self::Landlock => "use Linux 5.19 or later with `landlock` in the `lsm=` boot option",
-            Self::HostFiles => "check that no path in the host's root/ is both a file and a folder",
+            Self::HostFiles => {
+                "check that TMPDIR has room, and that no path in the host's root/ is both a file and a folder"
+            }
             Self::Memory => {
                 "use a seccomp profile that allows process_vm_readv and process_vm_writev, \
                  and a kernel with CONFIG_CROSS_MEMORY_ATTACH"

@@ -228,7 +228,7 @@ pub struct Call {
     pub range: Option<(i64, i64)>,
 }
 
-/// A process that died of a fault of its own.
+/// A process that died of a signal.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Crash {
     pub signal: i32,
@@ -270,7 +270,16 @@ pub enum Event {
     Started {
         pid: i32,
         argv: Vec<String>,
+        /// The pipe that it has as descriptor 2.
+        stderr: Option<PathBuf>,
     },
+    /// A write to a pipe on descriptor 2.
+    Printed {
+        pipe: PathBuf,
+        bytes: Vec<u8>,
+    },
+    /// A process wrote the first line of a Python traceback by itself.
+    TracebackBegun,
     Input {
         pid: i32,
         bytes: Vec<u8>,
@@ -280,6 +289,8 @@ pub enum Event {
         exit: Exit,
     },
     Crashed(Crash),
+    /// A descendant died of a SIGKILL that was not ours.
+    Killed(Crash),
     /// A held clock was moved on, since a process was waiting for it.
     ClockMoved,
     NotStarted(String),

@@ -62,10 +62,10 @@ def test_files_homes_and_the_clock(hermes_world):
 def test_rules_and_undoes_raise_for_a_miss(hermes_world):
     world = hermes_world(files={"~/data": "old"})
     assert world.sh("echo a >t; mv t data", rules=["kill"], name="edit").rules[0].branches > 0
-    with pytest.raises(AssertionError, match="~/data is left empty"):
-        world.sh("echo b >data", rules=["kill"])
     with pytest.raises(AssertionError, match="~/data differs"):
         world.sh("true", undoes="edit")
+    with pytest.raises(AssertionError, match="~/data is left empty"):
+        world.sh("echo b >data", rules=["kill"])
 
 
 def test_a_background_step_can_be_stopped(hermes_world):
@@ -135,3 +135,62 @@ def test_no_id_holds_a_token(pytester):
     result = pytester.runpytest_subprocess("--collect-only", "--hermes=0.19", f"--hermes={url}")
     assert "git+https://app.test/r@main" in result.stdout.str()
     assert "CANARY" not in result.stdout.str()
+
+
+def test_only_what_names_a_crash_excuses_it(pytester):
+    pytester.makepyfile("""
+        def sh(world, script): return world().sh(script)
+        def test_other_word(hermes_world):
+            assert "x" not in sh(hermes_world, "python -c 1/0; :").stderr
+        def test_not_found(hermes_world): assert sh(hermes_world, "./instal.sh").exit != 0
+        def test_no_script(hermes_world): assert sh(hermes_world, "python instal.py").exit == 2
+        def test_named(hermes_world):
+            assert "ZeroDivisionError" in sh(hermes_world, "python -c 1/0; :").stderr
+        def test_exact(hermes_world): assert sh(hermes_world, "./instal.sh").exit == 127
+    """)
+    pytester.runpytest_subprocess("-k", "named or exact").assert_outcomes(passed=2, deselected=3)
+    pytester.runpytest_subprocess().assert_outcomes(passed=2, failed=3)
+
+
+@pytest.mark.parametrize("path", ["~/*.tmp", "$HOME/a", "{{hermes_home}}/a", Path.home() / "a"])
+def test_a_path_that_could_never_be_there_is_refused(hermes_world, path):
+    with pytest.raises(HermesSimError, match="could never be there"):
+        hermes_world().exists(path)
+
+
+def test_a_step_of_a_teardown_counts(pytester):
+    pytester.makepyfile("""
+        import pytest
+        @pytest.fixture(params=["true", "exit 3"])
+        def served(hermes_world, request):
+            world = hermes_world()
+            world.sh("exec sleep 600", name="idle", background=True)
+            yield
+            world.stop("idle")
+            world.sh(request.param)
+        def test_it(served): pass
+    """)
+    pytester.runpytest_subprocess().assert_outcomes(passed=2, errors=1)
+
+
+def test_no_assert_judges_one_branch_of_a_search(hermes_world):
+    world = hermes_world(files={"~/n": "old"})
+    swept = world.sh("printf new >n", watch="~/n", sweep="kill")
+    for look in (lambda: swept.exit, lambda: world.read("~/n"), lambda: world.sh("cat n").stdout):
+        with pytest.raises(HermesSimError, match="only one of its branches"):
+            look()
+
+
+def test_every_scenario_is_found_or_refused(pytester):
+    (folder := pytester.path / "scenarios/build").mkdir(parents=True)
+    (folder / "s.toml").write_text(SCENARIO)
+    pytester.runpytest_subprocess().assert_outcomes(passed=1, failed=1, xfailed=1)
+    (folder / "s.tml").write_text(SCENARIO)
+    result = pytester.runpytest_subprocess()
+    assert result.ret != 0 and "s.tml would not run" in result.stdout.str()
+
+
+def test_the_path_of_a_hermes_does_not_move_the_root(pytester, tmp_path):
+    (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = --no-such-option")
+    pytester.makepyfile("def test_it(pytestconfig): assert pytestconfig.inipath is None")
+    pytester.runpytest_subprocess("--hermes", str(tmp_path)).assert_outcomes(passed=1)

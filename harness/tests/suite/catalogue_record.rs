@@ -57,3 +57,32 @@ fn the_audit_runs_or_excludes_every_command_of_hermes() {
         assert_ne!(is_run, excluded.values().flatten().any(|name| name == command), "{command}");
     }
 }
+
+/// Else it would hide any new fault.
+#[test]
+fn every_known_fault_names_its_checks_or_has_a_snapshot() {
+    let listed =
+        Scratch::new().sh(&format!("find '{REPOSITORY}/scenarios' -name '*.toml'")).success();
+    for file in stdout(&listed).lines() {
+        let top: toml::Value = toml::from_str(&fs::read_to_string(file).unwrap()).unwrap();
+        let below = |table: &toml::Value, key: &str| {
+            table.get(key).and_then(toml::Value::as_array).cloned().unwrap_or_default()
+        };
+        for case in below(&top, "case").iter().chain([&top]) {
+            if case.get("snapshot").or(top.get("snapshot")) != Some(&false.into()) {
+                continue;
+            }
+            let rows = below(case, "step").into_iter().flat_map(|step| below(&step, "row"));
+            for owner in rows.chain([case.clone()]) {
+                let Some(broken) = owner.get("known").and_then(|known| known.get("broken")) else {
+                    continue;
+                };
+                let names_checks = |entry: &toml::Value| entry.get("checks").is_some();
+                assert!(
+                    broken.as_array().is_some_and(|all| all.iter().all(names_checks)),
+                    "{file}"
+                );
+            }
+        }
+    }
+}

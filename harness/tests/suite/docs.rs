@@ -17,7 +17,7 @@ fn a_generated_page_is_up_to_date(#[values("findings", "reference")] page: &str)
 
 #[test]
 fn each_recorded_finding_names_a_scenario_that_is_known_to_be_broken() {
-    let (source, page) = (read("harness/src/property/findings.rs"), read("docs/findings.md"));
+    let (source, page) = (read("harness/src/generate/findings.rs"), read("docs/findings.md"));
     let named = regex::Regex::new(r#" "([a-z]+/[a-z0-9-]+)"\n"#).unwrap();
     let scenarios: Vec<_> = named.captures_iter(&source).map(|found| found[1].to_owned()).collect();
     assert!(scenarios.len() > 10);

@@ -340,3 +340,16 @@ fn a_project_runs_each_hermes_of_its_list_and_json_names_the_commit() {
         .collect();
     assert_eq!(seen, [["0.98.0", &tagged, "holds", "missing"], ["0.98.0", &tip, "broken", "off"]]);
 }
+
+#[test]
+fn the_processes_of_one_pytest_run_see_one_commit_of_a_branch() {
+    let upstream = Upstream::new();
+    let run = |pins: &str| {
+        let mut command = upstream.sim(&["exec", "--hermes", "git:main", "hermes"]);
+        command.env("HERMES_SIM_PINS", upstream.0.path(pins)).assert()
+    };
+    run("this-run").stdout("first\n");
+    upstream.commit("second");
+    run("this-run").stdout("first\n");
+    run("next-run").stdout("second\n");
+}

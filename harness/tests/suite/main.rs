@@ -10,6 +10,7 @@ mod command_line;
 mod coverage;
 mod docs;
 mod evidence;
+mod false_passes;
 mod git_releases;
 mod homes;
 mod hosts;

@@ -116,9 +116,14 @@ fn a_traceback_counts_after_it_has_left_the_screen(#[case] hide: &str) {
              terminal = [{{ wait = 'KeyError: 7' }}, {{ key = 'enter' }}]\nexpect = {checks}"
         )
     };
-    assert_verdict(&step(TRACEBACK, "{ exit = 0 }"), "error", "left the screen (KeyError: 7)");
+    assert_verdict(
+        &step(TRACEBACK, "{ exit = 0 }"),
+        "error",
+        "(KeyError: 7); if that is meant, it has left",
+    );
     assert_holds(&step(TRACEBACK, "{ screens.contains = 'KeyError' }"));
-    assert_holds(&step(&format!("echo 'ERROR a: handled'; {TRACEBACK}"), "{ exit = 0 }"));
+    let logs = "python -c 'import logging\ntry: {}[7]\nexcept KeyError: logging.exception(1)'";
+    assert_holds(&step(logs, "{ exit = 0 }"));
 }
 
 #[test]

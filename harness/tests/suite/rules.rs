@@ -470,3 +470,16 @@ fn many_staged_files_are_sampled() {
     assert!(result["rules"][0]["branches"].as_u64() < Some(12), "{result:#}");
     assert!(result["rules"][0]["sampled"].is_string());
 }
+
+#[test]
+fn a_profile_may_be_deleted_with_its_settings() {
+    let env = "profiles.work.files.'.env' = 'A=1'";
+    let step = "rules = ['settings']\nsh = 'rm -r .hermes/profiles/work'\nexpect.exit = 0";
+    assert_eq!(result(&format!("{env}\n[[step]]\n{step}"))["verdict"], "holds");
+}
+
+#[test]
+fn a_new_file_may_take_another_number_of_writes_each_time() {
+    let writes = "for n in $(seq $((900 - $$ % 800))); do printf x; done >/tmp/t; echo a >new";
+    assert_passed(&judged("full-disk", &format!("set -e; {writes}")));
+}

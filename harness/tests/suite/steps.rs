@@ -77,7 +77,7 @@ signal.pause()'''
     [[step]]
     sh = 'test -t 0 && read -p "Name? " name && printf "hello\\rHi $name!\\n" && cat'
     terminal = [{ wait = "Name?" }, { line = "Ada" }, { until.screen.contains = "Hi Ada" }, { key = "ctrl-c" }]
-    expect = { signal = "INT", exit = "any", screen.lacks = "hello", screens.0.lacks = "Ada", screens.1.contains = "Hi Ada" }
+    expect = { signal = "INT", exit = "any", screens.0.lacks = "Ada", screens.1 = { contains = "Hi Ada", lacks = "hello" } }
 "#
 )]
 #[case::enter_waits_while_a_line_editor_prints(

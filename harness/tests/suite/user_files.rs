@@ -94,22 +94,23 @@ fn a_linked_scenario_has_its_snapshots_however_it_is_selected(
 }
 
 #[test]
-fn a_scenario_that_is_left_out_for_its_name_is_warned_of_once() {
+fn a_scenario_that_would_be_left_out_for_its_name_is_refused() {
     let scratch = Scratch::new();
-    let missed = ["host.toml", "b.TOML", "c.tml", "d.toml.txt", "no-extension"];
-    for name in missed.iter().chain(&["a.toml", "a.toml~", "a.toml.bak", ".hidden.toml"]) {
+    for name in ["a.toml", "a.toml~", "a.toml.bak", ".hidden.toml"] {
         scratch.write(&format!("scenarios/{name}"), PASSES);
     }
     scratch
         .write("scenarios/plugin/pyproject.toml", "[project]")
         .write("scenarios/hook.sh", "true");
-    for selection in [&[][..], &["scenarios"], &["a", "./scenarios"]] {
-        let mut ran = scratch.sim(&[&["run", "--no-snapshots"], selection].concat()).assert();
-        for name in missed {
-            ran = ran.stderr(contains(format!("scenarios/{name} is not run as a scenario")));
-        }
-        ran.success().stderr(contains("is not run").count(missed.len()));
+    let run = || scratch.sim(&["run", "--no-snapshots"]).assert();
+    run().success();
+    for name in ["host.toml", "b.TOML", "c.tml", "d.toml.txt", "no-extension"] {
+        scratch.write(&format!("scenarios/{name}"), PASSES);
+        run().code(2).stderr(contains(format!("scenarios/{name} would not run as a scenario")));
+        scratch.sh(&format!("rm scenarios/{name}")).success();
     }
+    scratch.sh("ln -s moved.toml scenarios/link.toml").success();
+    run().code(2).stderr(contains("a link that leads nowhere"));
 }
 
 #[test]

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -60,8 +61,30 @@ pub fn release(remote: &Remote, release: &Release) -> Result<(Resolved, PathBuf)
     fetch(remote, Resolved::new(&listed.commit, &listed.object, &refs), listed.tag())
 }
 
-/// The commit of a branch, tag or hash, and its files.
+/// The commit of a branch, tag or hash, and its files. The processes of one run of pytest share a
+/// folder of pins, so that they test one commit though the branch moves.
 pub fn revision(remote: &Remote, name: &str) -> Result<(Resolved, PathBuf)> {
+    let Some(pins) = std::env::var_os("HERMES_SIM_PINS") else { return look_up(remote, name) };
+    let key = hex_digest(note_path(remote, name).as_os_str().as_encoded_bytes(), 32);
+    let read = || {
+        fs::create_dir_all(&pins)?;
+        let pin = fs::File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(Path::new(&pins).join(key))?;
+        pin.lock()?;
+        Ok((io::read_to_string(&pin)?, pin))
+    };
+    let (commit, mut pin) = read().map_err(|error: io::Error| Error::machine(error))?;
+    if !commit.is_empty() {
+        return look_up(remote, &commit);
+    }
+    let found = look_up(remote, name)?;
+    pin.write_all(found.0.commit.as_bytes()).map_err(Error::machine).map(|()| found)
+}
+
+fn look_up(remote: &Remote, name: &str) -> Result<(Resolved, PathBuf)> {
     let hash = Some(name.to_lowercase()).filter(|name| is_hash(name));
     let known = match &hash {
         Some(hash) if is_full_hash(hash) => remembered(remote, hash),

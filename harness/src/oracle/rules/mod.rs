@@ -114,7 +114,10 @@ impl Rule {
         exceptions: &Exceptions,
     ) -> Answer {
         let found = trials.iter().flat_map(|(branch, trial)| {
-            let crash = Policy::new(&[checks], trial.interference).crash(&trial.observation);
+            let crash = Policy::new(&[checks], trial.interference)
+                .crashes(&trial.observation)
+                .into_iter()
+                .next();
             let crash =
                 crash.map(|crash| Finding::new(CRASH, crash.cause).with(report::printed(trial)));
             let changed = trial.before.changed(&trial.after).into_iter();

@@ -10,6 +10,7 @@ use seccompiler::{
 };
 
 use super::calls::{self, Deadline, Follow, Meaning, Status, Target, TimeCall};
+use super::intercept::TRACEBACK_HEADING;
 use super::policy::F_SETOWN_EX;
 use super::time::WALL_CLOCKS;
 use super::view::View;
@@ -75,7 +76,7 @@ fn is_trapped(meaning: Meaning, view: &View, trace: Trace) -> bool {
         Chmod(_) | Truncate(_) | Attribute(..) | Rename(..) | Unlink(_) | MakeDir(_)
         | MakeNode(_) | Link(..) | Fcntl | Bind | Connect | SendTo => light || trace.calls,
         Copy(_) | Flock | Map => trace.calls,
-        Write => trace.calls || trace.programs,
+        Write => true,
         Exec(_) => light || trace.programs,
         Time(_) => view.has_clock || trace.seeded.is_some(),
         Random => trace.seeded.is_some(),
@@ -108,6 +109,9 @@ fn only_if(meaning: Meaning, view: &View, trace: Trace) -> Vec<Vec<Test>> {
             bits(2, libc::PROT_WRITE, libc::PROT_WRITE),
             bits(3, libc::MAP_SHARED | libc::MAP_ANONYMOUS, libc::MAP_SHARED),
         ]],
+        Meaning::Write if !trace.calls && !trace.programs => {
+            vec![vec![Test::Int(0, Eq, 2), Test::Int(2, Eq, TRACEBACK_HEADING.len() as i32)]]
+        }
         Meaning::Dumpable => one_of(0, &[libc::PR_GET_DUMPABLE, libc::PR_SET_DUMPABLE]),
         Meaning::Fcntl if !trace.calls => one_of(1, &[libc::F_SETOWN, F_SETOWN_EX]),
         Meaning::SetOwner => one_of(1, &[FIOSETOWN, SIOCSPGRP]),

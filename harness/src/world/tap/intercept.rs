@@ -16,6 +16,7 @@ use crate::world::plan::Isolation;
 use crate::world::wire::{Call, Decision, Event, Hold, Operation, Trace};
 
 const CHANGE: &str = "change the registers";
+pub const TRACEBACK_HEADING: &[u8] = b"Traceback (most recent call last):\n";
 const MAX_INPUT_BYTES: u64 = 1 << 20;
 
 /// A call that is held, or whose end we wait for.
@@ -90,6 +91,14 @@ impl Tap {
         job: Pid,
         trace: Trace,
     ) -> (Option<Call>, Answer) {
+        if stop.number == libc::SYS_write
+            && [stop.args[0], stop.args[2]] == [2, TRACEBACK_HEADING.len() as u64]
+            && stop.bytes(stop.args[1], TRACEBACK_HEADING.len()).as_deref()
+                == Some(TRACEBACK_HEADING)
+            && stop.descriptor(2).is_some_and(|stderr| stderr.as_os_str() != "/dev/null")
+        {
+            self.tell(job, &Event::TracebackBegun);
+        }
         if trace.programs {
             self.note_program(stop, meaning, job);
         }
@@ -332,14 +341,18 @@ impl Tap {
             }
             Meaning::Write => {
                 let Some(pipe) = stop.descriptor(stop.args[0]) else { return };
+                let bytes = || stop.bytes(stop.args[1], stop.args[2].min(MAX_INPUT_BYTES) as usize);
+                if stop.args[0] == 2 && stop.number == libc::SYS_write && !pipe.is_absolute() {
+                    let bytes = bytes().unwrap_or_default();
+                    self.tell(job, &Event::Printed { pipe: pipe.clone(), bytes });
+                }
                 // The writer may get here before we have seen the reader's exec succeed.
                 let starting = self.threads.iter().find(|(_, thread)| {
                     thread.starting.as_ref().is_some_and(|(_, stdin)| stdin.as_ref() == Some(&pipe))
                 });
                 let reader = self.jobs.get(&job).and_then(|job| job.inputs.get(&pipe));
                 if let Some(pid) = reader.or(starting.map(|(pid, _)| pid))
-                    && let Some(bytes) =
-                        stop.bytes(stop.args[1], stop.args[2].min(MAX_INPUT_BYTES) as usize)
+                    && let Some(bytes) = bytes()
                 {
                     self.tell(job, &Event::Input { pid: pid.as_raw(), bytes });
                 }

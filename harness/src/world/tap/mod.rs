@@ -303,7 +303,8 @@ impl Tap {
         thread.command = command_line(pid).into();
         if let Some((argv, stdin)) = thread.starting.take().filter(|_| !thread.started) {
             thread.started = true;
-            self.tell(job, &Event::Started { pid: pid.as_raw(), argv });
+            let stderr = fs::read_link(format!("/proc/{pid}/fd/2")).ok();
+            self.tell(job, &Event::Started { pid: pid.as_raw(), argv, stderr });
             if let (Some(job), Some(stdin)) = (self.jobs.get_mut(&job), stdin) {
                 job.inputs.entry(stdin).or_insert(pid);
             }
@@ -341,10 +342,13 @@ impl Tap {
             self.tell(thread.job, &Event::Exited(exit));
         } else if let Exit::Signal(signal) = exit
             && pid == thread.process
-            && CRASHES.contains(&signal)
         {
-            let command = thread.command.to_vec();
-            self.tell(thread.job, &Event::Crashed(Crash { signal, command }));
+            let crash = Crash { signal, command: thread.command.to_vec() };
+            if CRASHES.contains(&signal) {
+                self.tell(thread.job, &Event::Crashed(crash));
+            } else if signal == libc::SIGKILL && !self.doomed.contains(&thread.job) {
+                self.tell(thread.job, &Event::Killed(crash));
+            }
         }
         if !self.threads.values().any(|other| other.job == thread.job) {
             self.jobs.remove(&thread.job);

@@ -164,7 +164,16 @@ fn check_edges_and_changes(stop: &Stop, meaning: Meaning, view: &View) -> Option
             if !changes || flags & libc::O_PATH != 0 {
                 return None;
             }
-            mounts.open(&only_target()?, flags)
+            // Its names start from another root. Programs fall back on `openat` for old kernels.
+            let is_rooted = matches!(meaning, Meaning::OpenHow)
+                && stop.word(stop.args[2] + 16)? & libc::RESOLVE_IN_ROOT != 0;
+            match is_rooted {
+                true if mounts.is_read_only(&stop.descriptor(stop.args[0])?) => {
+                    Err(Errno::EROFS.into())
+                }
+                true => Err(Errno::ENOSYS.into()),
+                false => mounts.open(&only_target()?, flags),
+            }
         }
         Meaning::Stat(target, _) if calls::is_access(stop.number) => {
             if stop.args[target.path_argument()? + 1] as i32 & libc::W_OK == 0 {
