@@ -1,6 +1,5 @@
 """Shell hooks, one at a time."""
 
-
 from . import Value, entry, probe
 
 

@@ -64,8 +64,7 @@ def pytest_configure(config: pytest.Config) -> None:
     folder = config.rootpath / "scenarios"
     if (
         config.args_source == config.ArgsSource.TESTPATHS
-        and (config.rootpath / "hermes-sim.toml").is_file()
-        and folder.is_dir()
+        and any(folder.rglob("*.toml"))
         and not any(folder.is_relative_to(config.rootpath / path) for path in config.args)
     ):
         config.args.append(str(folder))

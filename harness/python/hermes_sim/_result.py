@@ -22,11 +22,14 @@ class Record(dict[str, Any]):
 
 class _Text(str):
     found: list[object]
+    once_shown = ""
 
     def __contains__(self, part: object) -> bool:
         is_in = isinstance(part, str) and super().__contains__(part)
         if is_in and part:
             self.found.append(part)
+        elif isinstance(part, str) and part and part in self.once_shown:
+            raise AssertionError(f"{part!r} was shown, though it is not on the last screen")
         return is_in
 
     def __eq__(self, other: object) -> bool:
@@ -93,6 +96,8 @@ class Result:
         self._fields = Record(
             {key: _wrap(one, self._found if key in NAMING_FIELDS else None) for key, one in fields}
         )
+        if played["scrollback"]:
+            self._fields["screen"].once_shown = played["scrollback"]
         self._hidden: str | None = played["hidden"]
         self._surprises: list[dict[str, Any]] = played["surprises"]
 
@@ -113,6 +118,9 @@ class Result:
     def _complaint(self) -> str | None:
         """About the first crash or exit that the test has not shown to be meant."""
         texts = [one for one in self._found if isinstance(one, str)]
+        if self._fields.get("signal") and len(texts) < len(self._found):
+            # Its exit was found, which tells the signal.
+            texts.append(str(self._fields["signal"]))
         for surprise in self._surprises:
             match surprise["excuse"]:
                 case {"look": field} if field not in self._looked_at:
@@ -121,6 +129,8 @@ class Result:
                     unmet = f"the test never found `{name}` in a result, with `in` or `==`"
                 case {"reason": code} if not texts and code not in self._found:
                     unmet = "the test never found a reason in a result, with `in` or `==`"
+                case {"words": line} if not any(" " in text and text in line for text in texts):
+                    unmet = "the test never found these words in a result, with `in`"
                 case _:
                     continue
             return f"{unmet}, and {surprise['cause']}"

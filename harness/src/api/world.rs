@@ -173,6 +173,7 @@ impl World {
         let is_allowed = |surprise: &Surprise| match &surprise.excuse {
             Excuse::Look("exit") => true,
             Excuse::Name(name) => self.allowed.iter().any(|text| text.contains(name)),
+            Excuse::Words(line) => self.allowed.iter().any(|text| line.contains(text)),
             _ => self.allowed.iter().any(|text| printed.contains(text)),
         };
         let policy = Policy::new(&[], Default::default());

@@ -1,5 +1,6 @@
 //! Where Hermes keeps what. Paths are spelt as reports spell them, with `~` for the home folder.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Regex, RegexSet};
@@ -36,10 +37,18 @@ pub fn shows_a_start(path: &str) -> bool {
     path.ends_with("/logs/agent.log") || path.ends_with("/SOUL.md")
 }
 
+/// A plugin or a profile may itself be called `logs` or `cache`.
+fn without_component(path: &str) -> Cow<'_, str> {
+    static NAMED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new("/(plugins|skills|profiles)/(logs|cache)").expect("a fixed pattern")
+    });
+    NAMED.replace(path, "")
+}
+
 pub fn is_log(path: &str) -> bool {
     static LOG: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"/logs(/|$)|\.log(\.\d+)?$").expect("a fixed pattern"));
-    LOG.is_match(path)
+    LOG.is_match(&without_component(path))
 }
 
 /// What can be made again from other files, and so cannot be lost.
@@ -49,11 +58,11 @@ pub fn is_cache(path: &str) -> bool {
             r"/(\.?cache|__pycache__)(/|$)",
             r"_cache\.(json|yaml)$",
             r"/(\.update_check|\.skills_prompt_snapshot\.json)$",
-            r"/\.git/(index|FETCH_HEAD|ORIG_HEAD)$",
+            r"/\.git/(index|COMMIT_EDITMSG|FETCH_HEAD|ORIG_HEAD)$",
         ];
         RegexSet::new(patterns).expect("fixed patterns")
     });
-    CACHE.is_match(path)
+    CACHE.is_match(&without_component(path))
 }
 
 /// A package manager's lock has such a name too, but is longer than a process's id.

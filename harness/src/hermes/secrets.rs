@@ -26,8 +26,9 @@ fn pattern(text: &str) -> Regex {
 impl Secret {
     /// The value if its name says that it is one, or else the password of the URL that it is.
     pub fn of(source: &str, name: &str, value: &str) -> Option<Self> {
-        static NAME: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"(?i)(^|[_.-]|api)(key|token|secret|password|passwd)$"));
+        static NAME: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r"((?i:(^|[_.-]|api)key|token|secret|password|passwd)|[a-z]Key)$")
+        });
         static PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"://[^/:@\s]*:([^/\s]+)@"));
         // What only points at a secret, a key of the keyboard, and what stands in for a secret.
         static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
@@ -85,6 +86,8 @@ mod tests {
     #[case("\u{feff}export A_KEY = 'abc # def' # shop ", Some("abc # def"))]
     #[case(r#"{"shop": {"token": "abcd=efgh"}}"#, Some("abcd=efgh"))]
     #[case("URL=postgres://me:abcdefgh@db/x", Some("abcdefgh"))]
+    #[case("PGPASSWORD=abcdefgh", Some("abcdefgh"))]
+    #[case(r#"{"accessKey": "abcdefgh", "monkey": "ijklmnop"}"#, Some("abcdefgh"))]
     #[case(" # A_KEY=abcdefgh", None)]
     #[case("A_KEY=op://Private/Mail/key", None)]
     #[case("A_KEY=your-key-here", None)]

@@ -30,6 +30,9 @@ pub struct Provenance {
     pub has_lone_heading: bool,
 }
 
+/// How Python and asyncio introduce what ended a thread, a task or a callback.
+const NOBODYS: [&str; 3] = ["Exception in ", "future: <", "handle: <"];
+
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a fixed pattern")
 }
@@ -40,6 +43,7 @@ impl<'t> Traceback<'t> {
             pattern(
                 r#"(?mx) ^[\ +]*Exception\ Group\ Traceback.*\n (?:\ +\|\ \ .*\n)* \ +\|\ (.*)
                 | (?:^|[^\s\\|]\ ?) Traceback\ \(most\ recent\ call\ last\):$ (?:\n(?:\ .*)?)* (.*)
+                | ^\ +Traceback\ \(most\ recent\ call\ last\):$ (?:\n.*)*? \n\ +((?:\w+\.)*[A-Z]\w*[a-z](?::\ .*)?)$
                 | ^\ \ File\ ".*",\ line\ \d+\n (?:\ .*\n)* ((?:Syntax|Indentation|Tab)Error:\ .*)"#,
             )
         });
@@ -89,7 +93,7 @@ fn fate(before: &str, last: &str, provenance: Provenance) -> Fate {
             provenance.is_stderr
                 && last.starts_with("Traceback")
                 && !above.is_empty()
-                && !above.starts_with("Exception in ")
+                && !NOBODYS.iter().any(|start| above.starts_with(start))
         }
         (false, true) => false,
     };
@@ -119,6 +123,8 @@ mod tests {
     #[case("x.js:1\nx.y\n  ^\n\nTypeError: no\n    at x.js:1:1\n\nNode.js v20.1.0\n".into(), false, &["TypeError"])]
     #[case(format!("ERROR:root:no config\n{TOP}"), true, &["OSError"])]
     #[case(format!("ERROR:root:no config\n{INNER}{CHAIN}{TOP}"), true, &["OSError"])]
+    #[case(crate::text::indent(TOP, 4), false, &["OSError"])]
+    #[case(format!("Task exception was never retrieved\nfuture: <Task>\n{INNER}"), false, &["BadError"])]
     #[case(format!("ERROR:root:going on\n{TOP}"), false, &[])]
     #[case(format!("going on\n{TOP}"), false, &[])]
     #[case(format!("WARNING a: b\n{INNER}{CHAIN}{INNER}{TOP}"), true, &["OSError"])]

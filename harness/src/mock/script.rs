@@ -54,6 +54,11 @@ pub enum LostCall {
         tool: String,
         offered: Vec<String>,
     },
+    /// An argument has a value that the schema does not allow.
+    Invalid {
+        tool: String,
+        argument: String,
+    },
     /// With the argument that seems meant for the one that it lacks.
     Incomplete {
         tool: String,
@@ -83,7 +88,14 @@ impl LostCall {
             schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
         let required = required.filter(|name| schema["properties"][name].get("default").is_none());
         let misspelt = declared.map(String::as_str).filter(|name| slip(name).is_some());
-        let lacks = required.chain(misspelt).find(|name| !args.contains_key(*name))?;
+        let Some(lacks) = required.chain(misspelt).find(|name| !args.contains_key(*name)) else {
+            let (argument, _) = args.iter().find(|(name, value)| {
+                let wanted = &schema["properties"][name];
+                wanted["enum"].as_array().is_some_and(|choices| !choices.contains(value))
+                    || (wanted["type"] == "string" && !value.is_string())
+            })?;
+            return Some(Self::Invalid { tool: tool.into(), argument: argument.clone() });
+        };
         let has = slip(lacks).or(unknown.first()).map(|name| name.to_string());
         Some(Self::Incomplete { tool: tool.into(), lacks: lacks.into(), has })
     }

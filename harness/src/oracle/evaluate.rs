@@ -6,11 +6,13 @@ use itertools::Itertools;
 use predicates::prelude::{Predicate, predicate};
 use serde_json::Value;
 
-use super::check::{Check, OPERATORS, Quantity, Segment, Test, list};
+use super::check::{Check, Quantity, Segment, Test, list};
 use super::fields::Text;
-use super::operand::{Absence, Failure, Operand, near_miss};
+use super::near_miss::{
+    holds_loosely, is_meant_for, other_spelling, refuse_misspelt_key, refuse_unfit_name,
+};
+use super::operand::{Absence, Failure, Operand};
 use super::vacuity::unexpanded;
-use crate::error::{nearest, suggest};
 use crate::outcome::Miss;
 use crate::text::{cut, diff, shorten};
 use crate::tree::Files;
@@ -177,6 +179,7 @@ impl<'a> Judge<'a> {
         };
         text.trim_end_matches(['\r', '\n']) == other.trim_end_matches(['\r', '\n'])
             || (self.has_real_paths && self.files.real_name(text) == other)
+            || (self.is_negated && is_meant_for(text, other))
     }
 
     /// The needles that are, or are not, in a text, a list or the keys of a table.
@@ -197,11 +200,9 @@ impl<'a> Judge<'a> {
                     holds(value, &self.files.real_name(path).into(), kind)
                 })?;
             // It is `lacks` that would pass, or `contains` under `none`.
-            if let Some(fix) = needle
-                .as_str()
-                .filter(|_| !is_in && present != self.is_negated)
-                .and_then(|key| near_miss(value, key))
-            {
+            let unwanted = needle.as_str().filter(|_| !is_in && present != self.is_negated);
+            let is_in = is_in || unwanted.is_some_and(|needle| holds_loosely(value, needle, kind));
+            if let Some(fix) = unwanted.and_then(|key| other_spelling(value, key)) {
                 return Err(Failure::undecided(fix));
             }
             selected.extend((is_in == present).then_some(needle));
@@ -312,61 +313,6 @@ impl<'a> Judge<'a> {
     }
 }
 
-/// A folder holds names, so it lacks every path and every glob.
-fn refuse_unfit_name(test: &Test, names: &[Value]) -> Result<(), Failure> {
-    let (Test::Contains(needles, _) | Test::Lacks(needles, _)) = test else { return Ok(()) };
-    let sought = needles.iter().filter(|needle| !names.contains(needle)).filter_map(Value::as_str);
-    match sought.into_iter().find(|name| name.contains(['/', '*'])) {
-        Some(name) => Err(Failure::undecided(format!(
-            "a folder, in which {name:?} cannot be a name; use `some.matches` or `none.matches`"
-        ))),
-        None => Ok(()),
-    }
-}
-
-/// Under `none`, a key that no item has passes for ever. An optional key is fair, and a slip is not.
-fn refuse_misspelt_key(check: &Check, items: &[&Value]) -> Result<(), Failure> {
-    let mut values = items.to_vec();
-    for segment in &check.path {
-        let Segment::Key(key) = segment else { return Ok(()) };
-        let tables = || values.iter().filter_map(|value| value.as_object());
-        let found: Vec<_> = tables().filter_map(|table| table.get(key)).collect();
-        if let Some(first) = values.first().filter(|_| {
-            values.iter().all(|one| !one.is_object() && !one.is_array() && !one.is_null())
-        }) {
-            let first = shorten(&first.to_string(), 200);
-            return Err(Failure::undecided(format!(
-                "{first}, which has no key `{key}`; {}",
-                suggest(key, OPERATORS.iter().map(|entry| entry.name))
-            )));
-        } else if found.is_empty() {
-            let distance = |other: &str| strsim::damerau_levenshtein(other, key);
-            let own = nearest(key, tables().flat_map(|table| table.keys()));
-            // Short operators, such as `is` and `mode`, are near too many fair keys.
-            let mut operators =
-                OPERATORS.iter().map(|entry| entry.name).filter(|name| name.len() > 4);
-            let operator = operators.find(|name| distance(name) == 1).map(String::from);
-            return own.filter(|own| distance(own) <= 2).or(operator).map_or(Ok(()), |meant| {
-                Err(Failure::undecided(format!(
-                    "no item with the key `{key}`; did you mean `{meant}`?"
-                )))
-            });
-        }
-        values = found;
-    }
-    match &check.test {
-        Test::Any(alternatives) => {
-            alternatives.iter().flatten().try_for_each(|check| refuse_misspelt_key(check, &values))
-        }
-        Test::Items(_, checks) => {
-            let items: Vec<_> =
-                values.iter().filter_map(|value| value.as_array()).flatten().collect();
-            checks.iter().try_for_each(|check| refuse_misspelt_key(check, &items))
-        }
-        _ => Ok(()),
-    }
-}
-
 /// What a process printed, or else what the actions of a race did.
 fn printed(process: &Value) -> Option<String> {
     let own = ["stderr", "stdout", "screen"].into_iter().find_map(|field| {
@@ -404,7 +350,9 @@ fn differ_in_quotes(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::String(_), Value::String(_)) => false,
         (Value::String(text), plain) | (plain, Value::String(text)) => {
-            serde_json::from_str::<Value>(text).is_ok_and(|read| read == *plain)
+            let is_flag =
+                plain.is_boolean() && crate::yaml::parse(text).is_ok_and(|read| read == *plain);
+            is_flag || serde_json::from_str::<Value>(text).is_ok_and(|read| read == *plain)
         }
         _ => false,
     }

@@ -4,6 +4,7 @@ mod check;
 pub mod documented;
 mod evaluate;
 pub mod fields;
+mod near_miss;
 mod operand;
 pub mod policy;
 pub mod rules;

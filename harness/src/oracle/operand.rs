@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::check::{OPERATORS, Segment};
+use super::near_miss::other_spelling;
 use crate::error::nearest;
 use crate::text::shorten;
 use crate::tree::{Files, Unreadable, archive};
@@ -153,7 +154,7 @@ impl<'a> Operand<'a> {
 
 fn absence(parent: &Value, key: &str) -> Absence {
     match parent {
-        Value::Object(_) => near_miss(parent, key).map_or(Absence::Plain, Absence::NearMiss),
+        Value::Object(_) => other_spelling(parent, key).map_or(Absence::Plain, Absence::NearMiss),
         Value::Array(_) if key.parse::<isize>().is_ok() => Absence::Plain,
         _ => Absence::Below(format!(
             "there is no `{key}` in {}, which is no table",
@@ -162,22 +163,8 @@ fn absence(parent: &Value, key: &str) -> Absence {
     }
 }
 
-/// How to write a key that a table lacks only by its spelling.
-pub fn near_miss(table: &Value, key: &str) -> Option<String> {
-    let mut keys = table.as_object().filter(|table| !table.contains_key(key))?.keys();
-    if key.split('.').try_fold(table, |value, key| member(value, key).ok()?).is_some() {
-        return Some(format!(
-            "no key {key:?}, since a key in quotes is one name; write {key} without them"
-        ));
-    }
-    let plain = key.trim_start_matches("~/").trim_start_matches("./").trim_matches('/');
-    // Of an archive, whose members have their folders in their names.
-    let meant = keys.find(|other| *other == plain || other.ends_with(&format!("/{plain}")))?;
-    Some(format!("no {key:?}, but {meant:?}; write that"))
-}
-
 /// A negative index counts from the end.
-fn member<'v>(value: &'v Value, key: &str) -> Result<Option<&'v Value>, Failure> {
+pub fn member<'v>(value: &'v Value, key: &str) -> Result<Option<&'v Value>, Failure> {
     match (value, key.parse::<isize>()) {
         (Value::Array(items), Ok(index)) if index < 0 => {
             Ok(items.len().checked_add_signed(index).and_then(|index| items.get(index)))

@@ -12,8 +12,8 @@ use crate::machine::{Fate, Interference, Observation, Traceback};
 use crate::text::shorten;
 
 const CRASH_SIGNALS: [&str; 5] = ["SEGV", "BUS", "ILL", "FPE", "ABRT"];
-/// A shell's exits for a command that it could not run, could not find, and saw killed.
-const SHELL_EXITS: [i32; 3] = [126, 127, 128 + libc::SIGKILL];
+/// The exits for a command that `timeout` ended, and that a shell could not run, find, or saw killed.
+const SHELL_EXITS: [i32; 4] = [124, 126, 127, 128 + libc::SIGKILL];
 const PRINTED: [&str; 4] = ["stdout", "stderr", "screen", "screens"];
 
 /// How a process ended that no check speaks of.
@@ -31,8 +31,10 @@ pub enum Excuse {
     Look(&'static str),
     /// Naming this exception or signal.
     Name(String),
-    /// Finding a text in its output, or naming this exit.
+    /// Finding any text in its output, or naming this exit.
     Reason(Option<i32>),
+    /// Finding several words of this line. One alone may be the name of the missing file.
+    Words(String),
 }
 
 /// What a scenario says about how one process may end.
@@ -69,7 +71,7 @@ impl<'c> Policy<'c> {
     pub fn exits(&self, observation: &Observation) -> Vec<Surprise> {
         self.for_each_process(observation, |policy, process| {
             let own = policy.own_exit(process).into_iter().chain(policy.false_refusal(process));
-            own.chain(policy.failed_hook(process)).collect()
+            own.chain(policy.passed_over(process)).chain(policy.failed_hook(process)).collect()
         })
     }
 
@@ -81,6 +83,10 @@ impl<'c> Policy<'c> {
     /// Whether a check on `offered` names this tool, and so takes over the question.
     pub fn asks_for_tool(&self, tool: &str) -> bool {
         on(&self.all, "offered").flat_map(Leaf::needles).any(|needle| needle == tool)
+    }
+
+    pub fn reads_results(&self) -> bool {
+        on(&self.all, "tools").next().is_some()
     }
 
     pub fn is_after_fault(&self) -> bool {
@@ -189,7 +195,10 @@ impl<'c> Policy<'c> {
     }
 
     fn own_exit(&self, process: &Observation) -> Option<Surprise> {
-        let exit = self.failure(process).filter(|_| on(&self.wanted, "exit").next().is_none())?;
+        let is_signal = process.signal.is_some() && self.interference == Interference::None;
+        let exit = self
+            .failure(process)
+            .filter(|_| !is_signal && on(&self.wanted, "exit").next().is_none())?;
         let cause = format!("exited with {exit}, and no `require` or `expect` names `exit`");
         Some(Surprise { excuse: Excuse::Look("exit"), cause })
     }
@@ -209,31 +218,65 @@ impl<'c> Policy<'c> {
         let would_pass = tests.peek().is_none() || tests.any(|leaf| accepts(leaf, exit));
         let printed = [&process.stdout, &process.stderr, &process.screen];
         let is_of_shell = SHELL_EXITS.contains(&exit);
-        if !would_pass
-            || process.signal.is_some()
-            || (is_of_shell && self.names_exit(exit))
-            || (!is_of_shell && self.finds(&PRINTED, printed.into_iter().flatten()))
-        {
+        if !would_pass || process.signal.is_some() || (is_of_shell && self.names_exit(exit)) {
             return None;
         }
-        let last_printed = printed.into_iter().flatten().find_map(|text| complaint(text));
-        let (why, fix) = match (last_printed, &process.killed) {
+        let has_reason = self.finds(&PRINTED, printed.into_iter().flatten());
+        let last_line = printed.into_iter().flatten().find_map(|text| complaint(text));
+        let (why, excuse) = match (last_line, &process.killed) {
             _ if is_of_shell => {
-                let command = if exit > 128 { "was killed" } else { "it cannot run" };
+                let command =
+                    if matches!(exit, 126 | 127) { "it cannot run" } else { "was killed" };
                 (
                     format!("as a shell does for a command that {command}"),
-                    format!("write `exit = {exit}`"),
+                    Excuse::Reason(Some(exit)),
                 )
             }
-            (Some(line), _) => (format!("as something could not be run ({line})"), CHECK_IT.into()),
+            (Some(line), _) if !self.quotes(line) => {
+                (format!("as something could not be run ({line})"), Excuse::Words(line.into()))
+            }
+            _ if has_reason => return None,
             (_, Some(child)) => {
-                (format!("after a process of its own was killed ({child})"), CHECK_IT.into())
+                (format!("after a process of its own was killed ({child})"), Excuse::Reason(None))
+            }
+            _ if process.has_lone_heading && process.tracebacks().next().is_none() => {
+                ("after a traceback that it did not show".into(), Excuse::Reason(None))
             }
             _ => return None,
         };
+        let fix = if is_of_shell { format!("write `exit = {exit}`") } else { CHECK_IT.into() };
         let cause =
             format!("exited with {exit}, {why}, and that is no refusal; if it is meant, {fix}");
-        Some(Surprise { excuse: Excuse::Reason(is_of_shell.then_some(exit)), cause })
+        Some(Surprise { excuse, cause })
+    }
+
+    /// Bash goes on past a command that is not there, and then "it left no file" holds.
+    fn passed_over(&self, process: &Observation) -> Option<Surprise> {
+        static MISSING: LazyLock<Regex> = LazyLock::new(|| {
+            let pattern = r"(?m)^(/bin/)?bash: (line \d+: )?(\S+: command not found|\S+\.(sh|py|js): No such file.*)$|^\S*python[\d.]*: can't open file .*";
+            Regex::new(pattern).expect("a fixed pattern")
+        });
+        let stderr = process
+            .stderr
+            .as_deref()
+            .filter(|_| process.exit == Some(0) && !self.is_after_fault())?;
+        let line =
+            MISSING.find_iter(stderr).map(|line| line.as_str()).find(|line| !self.quotes(line))?;
+        let cause = format!(
+            "went on past something that could not be run ({line}); if that is meant, {CHECK_IT}"
+        );
+        Some(Surprise { excuse: Excuse::Words(line.into()), cause })
+    }
+
+    fn quotes(&self, line: &str) -> bool {
+        PRINTED.iter().flat_map(|field| on(&self.all, field)).any(|leaf| match leaf.test {
+            Test::Matches(pattern) => {
+                pattern.find(line).is_some_and(|found| found.as_str().contains(' '))
+            }
+            _ => leaf.needles().any(|needle| {
+                needle.contains(line) || (needle.contains(' ') && line.contains(needle))
+            }),
+        })
     }
 
     /// Hermes keeps what a hook prints, so only a check on the hook's exit could be misled.
@@ -268,7 +311,7 @@ impl<'c> Policy<'c> {
     }
 }
 
-const CHECK_IT: &str = "check what it printed";
+const CHECK_IT: &str = "check for the words that it printed";
 
 fn on<'l, 'c>(leaves: &'l [Leaf<'c>], field: &'l str) -> impl Iterator<Item = &'l Leaf<'c>> {
     leaves.iter().filter(move |leaf| leaf.is_on(field))
@@ -291,9 +334,13 @@ fn complaint(printed: &str) -> Option<&str> {
     static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r"(?x)
             ^\S*python[\d.]*:\ (can't\ open\ file|No\ module\ named|Error\ while\ finding\ module|can't\ find)
-            | ^\S+:\ (-c:\ )?(line\ )?\d+:\ (.*(command\ not\ found|:\ not\ found|bad\ interpreter|[sS]yntax\ error|unbound\ variable)|cannot\ open|`.*'$)
-            | ^(\S*sh|\S+:\ line\ \d+):\ \S+\.(sh|py|js):\ (No\ such\ file|Permission\ denied)
-            | ^(\S+:\ line\ \d+:\ +\d+\ )?(Killed|Terminated)\b";
+            | ^Can't\ open\ perl\ script
+            | ^\S+:\ (-c:\ )?(line\ )?\d+:\ (
+                .*(command\ not\ found|:\ not\ found|bad\ interpreter|unbound\ variable|:\ invalid\ option)
+                | syntax\ error:\ unexpected | Syntax\ error: | `.*'$ | cannot\ open | cd:\ .*No\ such
+                | \ *\d+\ (Killed|Terminated)
+            )
+            | ^(\S*sh|\S+:\ line\ \d+):\ \S+\.(sh|py|js):\ (No\ such\ file|Permission\ denied)";
         Regex::new(pattern).expect("a fixed pattern")
     });
     printed.trim_end().rsplit('\n').next().filter(|line| COMPLAINT.is_match(line))

@@ -24,6 +24,8 @@ pub struct Played {
     /// Why it is not `holds`, with the evidence.
     pub explanation: String,
     pub observation: Value,
+    /// All that a terminal ever showed.
+    pub scrollback: Option<String>,
     /// Why the test may not look at the observation, if it may not.
     pub hidden: Option<&'static str>,
     /// Each is an error unless the test gives its excuse.
@@ -108,6 +110,7 @@ impl<'m> Live<'m> {
                 .last()
                 .map(|record| record.observation.to_json())
                 .unwrap_or_default(),
+            scrollback: records.last().and_then(|record| record.observation.scrollback.clone()),
             hidden: self.has_branched.then_some(Self::ONE_BRANCH),
             surprises,
             rules,

@@ -122,7 +122,9 @@ impl<'m> Runner<'m> {
 
     /// Counts the branches, so that a search which is too long is refused before it begins.
     fn plan(&self, rule: &'static Rule, step: &Step, study: &Study) -> Result<Task, Halt> {
-        let list = rule.branches.map(|list| list(study, &step.rules.exceptions(rule.name)));
+        let list = rule.branches.map(|list| {
+            list(study, &step.rules.exceptions(rule.name).through(&study.clean.before))
+        });
         let Branches { all, idle, sampled } = list.unwrap_or_default();
         let (check, runs) =
             (rule.check(), all.iter().filter(|how| study.preview(how).is_none()).count());
@@ -213,7 +215,12 @@ fn judge(
             let ends: Vec<_> = ends.map(|trial| Arc::clone(&trial.after)).collect();
             lab.read_settings(study, &ends)?;
         }
-        Ok(task.rule.answer(study, &trials, &step.checks, &step.rules.exceptions(task.rule.name)))
+        Ok(task.rule.answer(
+            study,
+            &trials,
+            &step.checks,
+            &step.rules.exceptions(task.rule.name).through(&lab.before),
+        ))
     };
     tasks.iter().zip(trials).map(answer).collect()
 }

@@ -352,6 +352,9 @@ pub(super) fn lost_call(policy: &Policy, observation: &Observation) -> Option<St
                 "the call of `{tool}` lacks its argument `{lacks}`{}, so the tool never ran; {FIX}",
                 has.as_ref().map_or(String::new(), |has| format!(", and has `{has}`"))
             )),
+            LostCall::Invalid { tool, argument } => (!policy.reads_results()).then(|| {
+                format!("the schema of `{tool}` does not allow this `{argument}`, so the tool may never have run; check its result in `tools`, or, {FIX}")
+            }),
             LostCall::NeverSent { tool, place } => (!policy.is_after_fault()).then(|| {
                 format!("the call of `{tool}`, {place}, was never sent: a reply with no tool ends the turn; {FIX}")
             }),

@@ -62,7 +62,7 @@ impl Runner<'_> {
     ) -> Result<(), Halt> {
         let (rule, only) = (step.rules.chosen[0], self.only_branch.map(|only| only.number));
         let (mut orders, mut findings) = (Orders::new(race), Vec::new());
-        let exceptions = step.rules.exceptions(rule.name);
+        let exceptions = step.rules.exceptions(rule.name).through(&lab.before);
         let at_stake = study.changed_data(&study.turns[0].trial).into_iter();
         let mut at_stake: Vec<_> =
             at_stake.filter(|path| lab.watch.0.contains(path)).cloned().collect();

@@ -61,7 +61,8 @@ impl<'m> Runner<'m> {
 
     /// Leaves the machine as it found it.
     fn judge_undoing(&self, mark: &Mark, step: &Step, command: &Command) -> Result<Answer, Halt> {
-        let (lab, exceptions) = (&mark.lab, step.rules.exceptions(UNDOES));
+        let (lab, exceptions) =
+            (&mark.lab, step.rules.exceptions(UNDOES).through(&mark.lab.before));
         let until_now = || {
             Ok::<_, Halt>(Trial {
                 before: Arc::clone(&lab.before),
@@ -71,7 +72,11 @@ impl<'m> Runner<'m> {
         };
         let mut study = lab.outline(command)?;
         study.clean = until_now()?;
-        if study.changed_data(&study.clean).iter().all(|path| exceptions.cover(path)) {
+        let mut folders = lab.before.folders.iter();
+        if study.changed_data(&study.clean).iter().all(|path| exceptions.cover(path))
+            && folders
+                .all(|(path, old)| study.clean.after.folders.get(path).is_none_or(|new| new == old))
+        {
             return Ok(Answer::Holds);
         }
         let now = self.lab(step)?;

@@ -241,9 +241,9 @@ fn names_check(name: &str, step: &str, check: &str) -> bool {
         .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
-/// In full, since `~/data` must not stand for `~/data.json`. A `*` stands for any text.
+/// In full, since `~/data` must not stand for `~/data.json`. Its `*` is only that of the id.
 fn names_finding(name: &str, step: &str, id: &str) -> bool {
-    crate::text::fits(&without_step(name, step), &id.replace('"', ""))
+    without_step(name, step) == id.replace('"', "")
 }
 
 fn read_entries(written: Option<&At<PlainOr<Vec<At<KnownEntry>>>>>) -> Result<Vec<Entry>, Mistake> {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::fault::Point;
 use super::state::SCRATCH;
-use super::{File, FileCall, Perturbation, Trial, is_within};
+use super::{File, FileCall, Perturbation, State, Trial, is_within};
 use crate::hermes::layout::{self, is_cache, is_lock, is_log};
 use crate::world::Operation;
 
@@ -94,6 +94,12 @@ impl Study {
 pub struct Exceptions(pub Vec<String>);
 
 impl Exceptions {
+    /// Adds where their links lead.
+    pub fn through(self, state: &State) -> Self {
+        let real: Vec<_> = self.0.iter().map(|pattern| state.resolve(pattern)).collect();
+        Self([self.0, real].concat())
+    }
+
     pub fn cover(&self, subject: &str) -> bool {
         self.0.iter().any(|pattern| {
             let is_path = pattern.starts_with(['~', '/']);

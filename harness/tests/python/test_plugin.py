@@ -194,3 +194,11 @@ def test_the_path_of_a_hermes_does_not_move_the_root(pytester, tmp_path):
     (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = --no-such-option")
     pytester.makepyfile("def test_it(pytestconfig): assert pytestconfig.inipath is None")
     pytester.runpytest_subprocess("--hermes", str(tmp_path)).assert_outcomes(passed=1)
+
+
+def test_a_signal_may_be_named_and_a_cleared_text_was_shown(hermes_world):
+    world = hermes_world()
+    assert world.sh("kill -SEGV $$").signal == "SEGV"
+    shown = world.sh("echo hunter2; clear; echo ok", terminal=[{"wait": "ok"}])
+    with pytest.raises(AssertionError, match="was shown"):
+        assert "hunter2" not in shown.screen

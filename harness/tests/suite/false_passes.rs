@@ -46,6 +46,14 @@ const LOGS: &str = "import logging, sys\ntry: 1/0\nexcept Exception:";
     "TypeError"
 )]
 #[case::no_script("python instal.py", "exit = 2", "could not be run")]
+#[case::only_its_name(
+    "python instal.py",
+    "exit = 2, stderr.contains = 'instal'",
+    "could not be run"
+)]
+#[case::passed_over("./instal.sh; true", "files.'~/x'.exists = false", "went on past")]
+#[case::not_shown("python -Sc 1/0 2>log", FAILS, "did not show")]
+#[case::timed_out("timeout 0.1 sleep 9", FAILS, "was killed")]
 #[case::no_module("python -m instal", FAILS, "could not be run")]
 #[case::no_command("instal || exit 1", FAILS, "could not be run")]
 #[case::bad_script("if then", FAILS, "could not be run")]
@@ -64,7 +72,8 @@ fn a_crash_is_no_pass(#[case] script: &str, #[case] checks: &str, #[case] words:
 )]
 #[case::refusal("echo 'ERROR: it is there already' >&2; exit 2", FAILS)]
 #[case::refusal_after_a_look("instal 2>/dev/null || { echo 'needs instal' >&2; exit 2; }", FAILS)]
-#[case::meant("python instal.py", "exit = 2, stderr.contains = 'instal.py'")]
+#[case::meant("python instal.py", "exit = 2, stderr.contains = 'No such file'")]
+#[case::own_words("echo 'c.yaml: line 3: syntax error near key' >&2; exit 2", FAILS)]
 fn what_is_meant_holds(#[case] script: &str, #[case] checks: &str) {
     assert_ends(&step(script, checks), "holds", "");
 }
@@ -91,6 +100,16 @@ fn what_is_meant_holds(#[case] script: &str, #[case] checks: &str) {
     "without them"
 )]
 #[case::really_gone(r#"echo '{"a": {"c": 1}}'"#, "stdout.json.'a.b'.exists = false", "holds", "")]
+#[case::glob("touch a.tmp", "files.'~'.none.is = '*.tmp'", "broken", "a.tmp")]
+#[case::query(r#"echo '["/done?a=1"]'"#, "stdout.json.none = '/done'", "broken", "a=1")]
+#[case::flag("echo 'a: off'", "stdout.yaml.a.not = 'off'", "error", "never equal")]
+#[case::colour(r"printf 'fa\033[0mil'", "stdout.lacks = 'fail'", "broken", "fail")]
+#[case::in_a_word(
+    "sudo --token=SECRET; true",
+    "commands.sudo.calls.lacks = 'SECRET'",
+    "broken",
+    "SECRET"
+)]
 #[case::no_operator(
     r#"echo '[{"a": "b"}]'"#,
     "stdout.json.none.a.includes = 'b'",
@@ -199,6 +218,7 @@ fn a_terminal_shows_what_the_program_did(
     "files.'~/x'.exists = false",
     "lacks its argument `command`"
 )]
+#[case::value("args.command = 5", "files.'~/x'.exists = false", "does not allow this `command`")]
 #[ignore = "slow"]
 fn a_turn_that_went_wrong_is_no_refusal(
     #[case] args: &str,

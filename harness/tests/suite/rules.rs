@@ -299,6 +299,11 @@ fn serial_takes_a_refusal_for_sound() {
 #[rstest]
 #[case("sed -i /toy/d data", Some("~/tool is left behind"))]
 #[case("rm tool", Some("~/data differs"))]
+#[case("rm tool; sed -i /toy/d data; chmod 777 .hermes", Some("and has 777"))]
+#[case(
+    "sed -i /toy/d data; mkdir -p .hermes/plugins/logs; mv tool $_",
+    Some("logs/tool is left behind")
+)]
 #[case("rm tool; sed -i /toy/d data; chmod 600 data", Some("~/data differs"))]
 #[case("rm tool; sed -i /toy/d data; sed -i /skin/d .hermes/config.yaml", Some("display.skin"))]
 #[case("rm tool; sed -i /toy/d data; echo '# gone' >>.hermes/config.yaml", None)]
@@ -351,6 +356,7 @@ fn a_miss_can_be_replayed_known_and_excepted() {
         (&true.into(), &"by-design".into(), &"Scratch data.".into())
     );
     assert_eq!(run("", "except.kill = ['~/da*']")["verdict"], "holds");
+    assert_eq!(run("files.'~/l'.link = 'data'", "except.kill = ['~/l']")["verdict"], "holds");
 }
 
 #[rstest]
@@ -407,6 +413,13 @@ const WITH_KEY: &str = "set -e; . .hermes/.env;";
 #[case::for_a_moment("secrets", &format!("cat {ENV} >e; chmod 600 e"), "\"~/e\"")]
 #[case::glued("settings", &format!("echo NEW=1 >>{ENV}"), "\"~/.hermes/.env#NEW\"")]
 #[case::replaced("settings", &format!("echo NEW=1 >{ENV}"), "\"~/.hermes/.env#SHOP_API_KEY\"")]
+#[case::unread("settings", &format!("echo 'NEW: 1' >>{ENV}"), "\"~/.hermes/.env#NEW\"")]
+#[case::mode("kill", "chmod 666 data; chmod 600 data", "\"~/data\"")]
+#[case::afresh(
+    "damaged-input",
+    "cmp -s data - <<<$'one\\ntwo' && n=3 || n=1; printf 'one\\n%s\\n' $n >t; mv t data",
+    "\"~/data\""
+)]
 #[case::hard_link(
     "own-profile",
     "ln .hermes/profiles/work/memories/MEMORY.md m; cat m",
@@ -421,6 +434,9 @@ fn a_fault_in_plain_sight_has_its_id(#[case] rule: &str, #[case] script: &str, #
 #[case::mask(&format!("{WITH_KEY} echo ${{SHOP_API_KEY//?/*}}"))]
 #[case::hash(&format!("sha256sum {ENV}"))]
 #[case::stamp("set -e; echo $$ $(date +%s%N) $RANDOM >t$$; mv t$$ count")]
+#[case::rotates(
+    "set -e; n=$(mktemp -p . b-XXXXXXXX); echo a >$n; find . -name 'b-*' ! -path $n -delete"
+)]
 #[case::careful(&format!("set -e; umask 077; grep -q NEW= {ENV} && exit; {{ cat {ENV}; printf '\\nNEW=1\\n'; }} >t; mv t {ENV}"))]
 fn a_sound_toy_passes_every_rule(#[case] script: &str) {
     assert_passed(&result(&format!("[[step]]\nrules = 'all'\nsh = '''{script}'''")));

@@ -32,12 +32,19 @@ pub fn damage(study: &Study, trial: &Trial) -> Vec<Finding> {
             || is_same(clean, left)
             || left.zip(clean).is_some_and(is_on_the_way)
             || expected.is_met(path, &trial.after);
+        // More closed for a moment does no harm, unless it cannot be run.
+        let has_bad_mode = left.zip(clean).is_some_and(|(left, clean)| {
+            left.mode & !(old.mode | clean.mode) != 0
+                || old.mode & clean.mode & !left.mode & 0o100 != 0
+        });
         let fate = match left {
+            _ if is_sound && !has_bad_mode => return None,
+            _ if is_sound => "is left with another mode",
             None => "is gone",
             Some(left) if left.bytes().is_empty() && !left.is_database() => "is left empty",
             Some(_) => "is neither as it was nor as a clean run leaves it",
         };
-        (!is_sound).then(|| Finding::new(path, fate).with(difference(Some(old), left)))
+        Some(Finding::new(path, fate).with(difference(Some(old), left)))
     };
     study.changed_data(trial).into_iter().filter_map(finding).collect()
 }

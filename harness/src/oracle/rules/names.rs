@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::{Captures, Regex};
 
-use crate::trial::Trial;
+use crate::trial::{Perturbation, Trial};
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a fixed pattern")
@@ -28,7 +28,9 @@ impl<'t> Names<'t> {
     /// Those of the runs with another time and seed, and those that all of several branches have.
     pub fn of(variants: impl Iterator<Item = &'t Trial>, branches: &[&'t Trial]) -> Self {
         let mut steady: HashSet<_> = variants.flat_map(paths).collect();
-        if !steady.is_empty() && branches.len() > 1 {
+        // A second run begins with the first one's random names.
+        let is_again = |trial: &&Trial| matches!(trial.perturbation, Perturbation::Again { .. });
+        if !steady.is_empty() && branches.len() > 1 && !branches.iter().any(is_again) {
             steady.extend(
                 branches
                     .iter()

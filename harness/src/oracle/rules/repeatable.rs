@@ -2,7 +2,7 @@
 //! no file, line, item or row, and replaces no secret.
 
 use super::Finding;
-use super::compare::{Size, difference, is_cut_short, is_same, verb};
+use super::compare::{Expected, Size, difference, is_cut_short, is_same, verb};
 use crate::hermes::secrets::Secret;
 use crate::trial::{Branches, Exceptions, File, Perturbation, Study, Trial};
 
@@ -25,14 +25,24 @@ fn secrets(path: &str, file: &File) -> Vec<Secret> {
 }
 
 pub fn judge(study: &Study, trial: &Trial) -> Vec<Finding> {
+    let expected = Expected::of(&study.clean, study.variant.as_ref());
     let finding = |path: &String| {
         let (once, twice) = (trial.before.files.get(path), trial.after.files.get(path));
         // A process's id or a file's time differs even between two runs with the same seed.
         let repeats =
             study.twin.as_ref().is_none_or(|twin| is_same(once, twin.after.files.get(path)));
+        // Threads may share out the same random values in another way.
+        let variant = study.variant.as_ref().and_then(|variant| variant.after.files.get(path));
+        let is_reshuffled = once.zip(twice).zip(variant).is_some_and(|((old, new), variant)| {
+            !is_same(once, Some(variant))
+                && old.bytes().len() == new.bytes().len()
+                && old.shared_words(variant).is_subset(&old.shared_words(new))
+        });
         let is_exact = repeats
+            && !is_reshuffled
             && !trial.has_waited
             && trial.perturbation == Perturbation::Again { is_fresh: false };
+        let count = |state| expected.namesakes(path, state).len();
         let fate = match once.zip(twice) {
             Some((old, new)) if old.mode == new.mode => {
                 let kept = secrets(path, new);
@@ -47,6 +57,10 @@ pub fn judge(study: &Study, trial: &Trial) -> Vec<Finding> {
                     }
                     None => return None,
                 }
+            }
+            // It is replaced by one with another time or id in its name.
+            None if expected.names.varies(path) && count(&trial.before) == count(&trial.after) => {
+                return None;
             }
             _ => verb(once, twice, ["is made", "is removed", "changes"]).into(),
         };

@@ -12,6 +12,7 @@ use super::report::printed;
 use crate::hermes::layout::{CONFIG, SECRET_FILES, is_log};
 use crate::hermes::secrets::{ENVIRONMENT, Secret};
 use crate::oracle::fields;
+use crate::text::shorten;
 use crate::tree::{Unreadable, archive};
 use crate::trial::{File, PADDING, State, Study, Trial};
 
@@ -136,7 +137,13 @@ pub fn judge(study: &Study, trial: &Trial) -> Vec<Finding> {
     {
         let cause = "ends otherwise than its clean run, so an encoded secret could go unseen; if it checks \
             the form of one, name that in `except.secrets`, as \"~/.hermes/.env#NAME\" or \"env.NAME\"";
-        return vec![Finding::blind("the step", cause).with(printed(trial))];
+        let (exit, printed) = (trial.observation.exit.unwrap_or_default(), printed(trial));
+        let last =
+            shorten(&printed.lines().last().unwrap_or_default().replace(&*PADDING, "..."), 200);
+        return vec![Finding::blind(
+            "the step",
+            format!("exits with {exit} ({last}), and so {cause}"),
+        )];
     }
     let was_open = |source: &str| before.others_may_read(&before.resolve(source));
     // A copy of a config that was open already lets nobody read more.

@@ -140,6 +140,23 @@ fn judge_file(study: &Study, trial: &Trial, name: &'static str, path: &str) -> V
                 .then(|| finding(path.into(), "loses settings that are not the step's own", &[])),
         );
     }
+    let unread = || {
+        let [old, new] = [given, left].map(|file| file.and_then(File::text).unwrap_or_default());
+        let added = new.lines().filter(|line| !old.lines().any(|other| other == *line));
+        let mut keys = added.filter_map(|line| Some(line.split_once([':', '='])?.0));
+        keys.find(|key| {
+            !key.is_empty()
+                && key.chars().all(|c| c.is_ascii_uppercase() || c == '_')
+                && seen.iter().all(|one| one.key != *key)
+        })
+    };
+    if let Some(key) = (name == ENV && trial.rewrite().is_none()).then(unread).flatten() {
+        return vec![finding(
+            format!("{path}#{key}"),
+            "is added in a form that Hermes does not read",
+            &[],
+        )];
+    }
     let wanted = if trial.rewrite().is_some() { read(study, name, clean) } else { lost_anyway };
     let variant = study.variant.as_ref().map(|variant| read(study, name, variant.after.open(path)));
     let is_random = |one: &Setting| {

@@ -68,7 +68,12 @@ impl Undoing<'_> {
             }
         };
         let files = study.changed_data(trial).into_iter().filter_map(finding);
-        let found = files.chain(configs.iter().flat_map(|path| self.settings(path)));
+        let folders = trial.after.folders.iter().filter_map(|(path, mode)| {
+            let old = trial.before.folders.get(path).filter(|old| *old != mode)?;
+            let finding = Finding::new(path, format!("had mode {old:o}, and has {mode:o}"));
+            (self.control.after.folders.get(path) != Some(mode)).then_some(finding)
+        });
+        let found = files.chain(folders).chain(configs.iter().flat_map(|path| self.settings(path)));
         let names = Names::of(study.variant.iter(), &[]);
         Answer::of(found.filter(|one| !exceptions.cover(&one.subject)), UNDOES, &names)
     }
