@@ -38,7 +38,7 @@ pub(super) enum Among {
     File(String),
     /// Their names may differ from run to run.
     NewFiles,
-    /// The writes to the nth of them. How many it takes may depend on timing, as when it is fed by a pipe.
+    /// The writes to the nth of them.
     NewFile(usize),
 }
 
@@ -50,6 +50,14 @@ pub struct Point {
     among: Among,
     /// From 1.
     pub(super) nth: usize,
+}
+
+impl Point {
+    /// How many calls a program makes on its new files may depend on timing. Git, for one, writes
+    /// its index again if a file is as young as it.
+    pub(super) fn may_be_missed(&self) -> bool {
+        matches!(self.among, Among::NewFiles | Among::NewFile(_))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -147,7 +147,7 @@ impl<'m> Lab<'m> {
                 format!("with the disk full at {call}")
             }
             (Perturbation::Fault(_), Some((_, call))) => format!("killed at {call}"),
-            (Perturbation::Fault(_), None) => {
+            (Perturbation::Fault(fault), None) if !fault.at.may_be_missed() => {
                 return Err(Halt::Error(
                     "it made other calls than its clean run, and the fault never fired".into(),
                 ));

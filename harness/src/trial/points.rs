@@ -61,11 +61,9 @@ pub fn full_disk_points(study: &Study, exceptions: &Exceptions) -> Branches {
             () => Class::New,
         };
         count += 1;
-        // A disk that is full at a file's first write is full at its last.
-        if operation == Operation::Write && point.nth > 1 && !matches!(class, Class::Old(..)) {
-            continue;
-        }
-        ends.entry((operation, class, disk(path))).or_insert([index; 2])[1] = index;
+        let goes_on =
+            operation == Operation::Write && point.nth > 1 && !matches!(class, Class::Old(..));
+        ends.entry((operation, class, disk(path), goes_on)).or_insert([index; 2])[1] = index;
     }
     let chosen: BTreeSet<usize> = ends.into_values().flatten().collect();
     let sampled = (chosen.len() < count)

@@ -1,4 +1,5 @@
-//! What users made with commit 2ffc23f still works. Never edit or bless `harness/tests/released`.
+//! What users made with commits 2ffc23f and 8c82cd4 still works.
+//! Never edit or bless `harness/tests/released`.
 
 use std::path::Path;
 
@@ -74,6 +75,11 @@ fn a_project_passes_untouched_with_the_same_json() {
     let [old, new] =
         [read("results.json"), stdout(&ran)].map(|text| serde_json::from_str(&text).unwrap());
     assert_keeps(&old, &new, "");
+}
+
+#[test]
+fn a_snapshot_of_a_rule_from_before_findings_had_ids_still_matches() {
+    copy_of("rules").sim(&["run"]).assert().success().stdout(contains("2 ok"));
 }
 
 #[test]

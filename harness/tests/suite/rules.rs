@@ -420,6 +420,8 @@ const WITH_KEY: &str = "set -e; . .hermes/.env;";
     "cmp -s data - <<<$'one\\ntwo' && n=3 || n=1; printf 'one\\n%s\\n' $n >t; mv t data",
     "\"~/data\""
 )]
+#[case::later_write("full-disk", "echo a >new || exit; echo b >>new; true", "\"~/new\"")]
+#[case::beside_a_pid("repeatable", "read n _ <count; echo $((n + 1)) $$ >count", "\"~/count\"")]
 #[case::hard_link(
     "own-profile",
     "ln .hermes/profiles/work/memories/MEMORY.md m; cat m",

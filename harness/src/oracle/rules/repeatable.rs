@@ -24,24 +24,26 @@ fn secrets(path: &str, file: &File) -> Vec<Secret> {
         .unwrap_or(Vec::from_iter(whole))
 }
 
+/// Whether a second run with the same time and seed has changed more than chance could. A process's
+/// id differs even then, and threads may share out the same random values in another way.
+fn differs_by_itself(study: &Study, trial: &Trial, path: &str, [old, new]: [&File; 2]) -> bool {
+    let [twin, variant] = [&study.twin, &study.variant]
+        .map(|one| one.as_ref().and_then(|one| one.after.files.get(path)));
+    let other = variant.unwrap_or(old);
+    let repeats = study.twin.is_none() || is_same(Some(old), twin);
+    let has_other_words = new.text().is_some() && old.words().len() != new.words().len();
+    trial.perturbation == Perturbation::Again { is_fresh: false }
+        && !trial.has_waited
+        && (has_other_words
+            || !old.shared_words(other).is_subset(&old.shared_words(new))
+            || (repeats
+                && (is_same(Some(old), Some(other)) || old.bytes().len() != new.bytes().len())))
+}
+
 pub fn judge(study: &Study, trial: &Trial) -> Vec<Finding> {
     let expected = Expected::of(&study.clean, study.variant.as_ref());
     let finding = |path: &String| {
         let (once, twice) = (trial.before.files.get(path), trial.after.files.get(path));
-        // A process's id or a file's time differs even between two runs with the same seed.
-        let repeats =
-            study.twin.as_ref().is_none_or(|twin| is_same(once, twin.after.files.get(path)));
-        // Threads may share out the same random values in another way.
-        let variant = study.variant.as_ref().and_then(|variant| variant.after.files.get(path));
-        let is_reshuffled = once.zip(twice).zip(variant).is_some_and(|((old, new), variant)| {
-            !is_same(once, Some(variant))
-                && old.bytes().len() == new.bytes().len()
-                && old.shared_words(variant).is_subset(&old.shared_words(new))
-        });
-        let is_exact = repeats
-            && !is_reshuffled
-            && !trial.has_waited
-            && trial.perturbation == Perturbation::Again { is_fresh: false };
         let count = |state| expected.namesakes(path, state).len();
         let fate = match once.zip(twice) {
             Some((old, new)) if old.mode == new.mode => {
@@ -49,7 +51,7 @@ pub fn judge(study: &Study, trial: &Trial) -> Vec<Finding> {
                 match secrets(path, old).into_iter().find(|secret| !kept.contains(secret)) {
                     _ if is_same(once, twice) => return None,
                     Some(secret) => format!("has its {} replaced", secret.name),
-                    None if is_exact
+                    None if differs_by_itself(study, trial, path, [old, new])
                         || is_cut_short(old, new)
                         || Size::of(path, old) != Size::of(path, new) =>
                     {

@@ -165,8 +165,9 @@ pub fn judge(study: &Study, trial: &Trial) -> Vec<Finding> {
         if others.is_empty() {
             others.extend(clean.iter().filter(is_stray));
         }
+        let is_no_news = outlet.is_open_file && only_pads_public;
         !clean.is_empty()
-            && !(outlet.is_open_file && only_pads_public)
+            && !is_no_news
             && others.iter().all(|other| other.text != outlet.text)
             && outlet.information()
                 - others.iter().map(|other| other.information()).max().unwrap_or(0)
