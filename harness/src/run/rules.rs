@@ -101,9 +101,13 @@ impl<'m> Runner<'m> {
         }
         let mut answers = judge(lab, step, &mut study, &tasks, &trials)?;
         if answers.iter().any(|answer| !answer.findings().is_empty()) {
+            let mut own = tasks.iter().zip(&answers);
+            let needs_twin =
+                own.any(|(task, answer)| task.rule.reads_twin() && !answer.findings().is_empty());
+            let wanted = [Perturbation::Variant, Perturbation::None];
             let mut controls =
-                lab.controls(actors, &[Perturbation::None, Perturbation::Variant])?;
-            (study.variant, study.twin) = (controls.pop(), controls.pop());
+                lab.controls(actors, &wanted[..1 + usize::from(needs_twin)])?.into_iter();
+            (study.variant, study.twin) = (controls.next(), controls.next());
             answers = judge(lab, step, &mut study, &tasks, &trials)?;
         }
         let is_idle = tasks.iter().all(|task| task.branches.is_empty());

@@ -70,7 +70,7 @@ pub static RULES: [Rule; 8] = [
         judge: damaged_input::judge,
     },
     Rule {
-        name: "repeatable",
+        name: repeatable::NAME,
         promise: "a second run changes nothing",
         branches: Some(repeatable::branches),
         judge: repeatable::judge,
@@ -97,6 +97,11 @@ impl Rule {
     /// Whether it needs to know what Hermes's loader makes of the files of its branches.
     pub fn reads_settings(&self) -> bool {
         self.name == settings::NAME
+    }
+
+    /// Whether it needs to know what differs between two runs with one seed.
+    pub fn reads_twin(&self) -> bool {
+        self.name == repeatable::NAME
     }
 
     /// The name of its misses.

@@ -6,6 +6,8 @@ use super::compare::{Expected, Size, difference, is_cut_short, is_same, verb};
 use crate::hermes::secrets::Secret;
 use crate::trial::{Branches, Exceptions, File, Perturbation, Study, Trial};
 
+pub const NAME: &str = "repeatable";
+
 pub fn branches(_: &Study, exceptions: &Exceptions) -> Branches {
     let both = [true, false].map(|is_fresh| Perturbation::Again { is_fresh });
     Branches::of(
