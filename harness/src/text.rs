@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use encoding_rs::{DecoderResult, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use indicatif::MultiProgress;
+use regex::Regex;
 
 use crate::error::{Error, Result};
 
@@ -148,4 +149,9 @@ pub fn diff(old: &str, new: &str, [old_name, new_name]: [&str; 2]) -> String {
 /// `*` in the pattern stands for any text.
 pub fn fits(pattern: &str, text: &str) -> bool {
     wildmatch::WildMatchPattern::<'*', '\0'>::new(pattern).matches(text)
+}
+
+/// For a regular expression of our own, which cannot be wrong at run time.
+pub fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a fixed pattern")
 }

@@ -4,12 +4,11 @@
 use std::sync::LazyLock;
 
 use include_dir::{Dir, include_dir};
-use regex::Regex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::outcome::Halt;
-use crate::text::unix_bytes;
+use crate::text::{pattern, unix_bytes};
 
 static SOURCES: Dir = include_dir!("$CARGO_MANIFEST_DIR/harness/bridge");
 
@@ -36,7 +35,6 @@ pub fn files() -> impl Iterator<Item = (String, Vec<u8>)> {
 
 pub fn probes() -> &'static [Probe] {
     static PROBES: LazyLock<Vec<Probe>> = LazyLock::new(|| {
-        let pattern = |text| Regex::new(text).expect("a fixed pattern");
         let definition = pattern(
             r#"@probe\(([^)]*)\)\ndef ([a-z_0-9]+)\(([^)]*)\)[^\n]*\n *"""([^\n]*?)(?:"""|\n)"#,
         );

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use crate::text::pattern;
 use crate::yaml;
 
 /// A shorter value would turn up by chance.
@@ -17,10 +18,6 @@ pub struct Secret {
     pub source: String,
     pub name: String,
     pub value: String,
-}
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a fixed pattern")
 }
 
 impl Secret {

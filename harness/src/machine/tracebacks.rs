@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::text::pattern;
+
 /// One traceback, or a chain of them.
 #[derive(Clone, Debug)]
 pub struct Traceback<'t> {
@@ -32,10 +34,6 @@ pub struct Provenance {
 
 /// How Python and asyncio introduce what ended a thread, a task or a callback.
 const NOBODYS: [&str; 3] = ["Exception in ", "future: <", "handle: <"];
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a fixed pattern")
-}
 
 impl<'t> Traceback<'t> {
     pub fn all_in(text: &'t str, provenance: Provenance) -> Vec<Self> {

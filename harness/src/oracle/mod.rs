@@ -10,6 +10,7 @@ pub mod policy;
 pub mod rules;
 pub mod schema;
 pub mod vacuity;
+mod values;
 
 pub use check::{Check, Leaf, OPERATORS, Operator, OperatorEntry, Segment, Test};
 pub use evaluate::Judge;

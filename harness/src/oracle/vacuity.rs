@@ -6,7 +6,7 @@ use regex::Regex;
 use regex_syntax::hir::{Hir, HirKind, Look};
 
 use super::check::{Check, Segment, Test};
-use super::evaluate::are_equal;
+use super::values::are_equal;
 
 /// Whether a pattern matches every text, as `.*` and `x?` do: it can match nothing at one end.
 pub fn matches_everything(pattern: &str) -> bool {

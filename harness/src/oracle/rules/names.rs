@@ -6,11 +6,8 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::{Captures, Regex};
 
+use crate::text::pattern;
 use crate::trial::{Perturbation, Trial};
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a fixed pattern")
-}
 
 static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"[[:alnum:]]+"));
 
