@@ -149,7 +149,7 @@ impl<'c> Policy<'c> {
     }
 
     fn tracebacks(&self, process: &Observation) -> Vec<Surprise> {
-        let is_meant = |traceback: &Traceback| {
+        let is_meant = |field: &str, traceback: &Traceback| {
             let is_named = |leaf: &Leaf| match leaf.test {
                 Test::Matches(pattern) => pattern.as_str().contains(traceback.name()),
                 // Then the check misses, and the crash is the fault under test.
@@ -163,10 +163,13 @@ impl<'c> Policy<'c> {
                 }
                 Interference::None => false,
             };
-            is_ours || PRINTED.iter().flat_map(|field| on(&self.all, field)).any(is_named)
+            // A `lacks` on another stream would hold, and so hide the crash.
+            let mut fields = [field].into_iter().chain((field == "screen").then_some("screens"));
+            is_ours || fields.any(|field| on(&self.all, field).any(is_named))
         };
-        let uncaught =
-            process.tracebacks().filter(|(_, one)| one.fate == Fate::Uncaught && !is_meant(one));
+        let uncaught = process
+            .tracebacks()
+            .filter(|(field, one)| one.fate == Fate::Uncaught && !is_meant(field, one));
         let surprise = |(field, traceback): (&str, Traceback)| {
             let (exception, name) = (shorten(traceback.exception, 200), traceback.name());
             let has_left = process.screen.as_ref().is_some_and(|screen| !screen.contains(name));

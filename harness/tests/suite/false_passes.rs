@@ -35,6 +35,12 @@ const LOGS: &str = "import logging, sys\ntry: 1/0\nexcept Exception:";
     "exit = 1, stderr.contains = 'NameError'",
     "ZeroDivisionError"
 )]
+#[case::lacked_on_stderr(
+    "python -Sc 1/0 2>&1 | cat",
+    "stderr.lacks = 'Traceback'",
+    "ZeroDivisionError"
+)]
+#[case::lacked_on_stdout("python -Sc 1/0; true", "stdout.lacks = 'Error'", "ZeroDivisionError")]
 #[case::by_its_message(
     "python -Sc 'raise OSError(\"refused\")'",
     "exit = 1, stderr.contains = 'refused'",
