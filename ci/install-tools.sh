@@ -4,8 +4,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 declare -A packages=(
-  [bwrap]=bubblewrap [chromium]=chromium [findmnt]=util-linux [git]=git [ps]=procps
-  [shellcheck]=shellcheck [strace]=strace [systemd-detect-virt]=systemd
+  [bwrap]=bubblewrap [chromium]=chromium [findmnt]=util-linux [git]=git [openssl]=openssl
+  [ps]=procps [shellcheck]=shellcheck [strace]=strace [systemd-detect-virt]=systemd
 )
 missing=()
 for program in "${!packages[@]}"; do

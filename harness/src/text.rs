@@ -1,7 +1,8 @@
 //! Text as people save it, and as it is safe to show.
 
 use std::io::Read;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use encoding_rs::{DecoderResult, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -105,6 +106,12 @@ pub fn cut(lines: impl IntoIterator<Item = String>, limit: usize) -> Vec<String>
     kept
 }
 
+/// The end of what a program printed, which is where it says why it failed.
+pub fn last_lines(text: &str, count: usize) -> String {
+    let lines: Vec<_> = text.lines().collect();
+    lines[lines.len().saturating_sub(count)..].join("\n")
+}
+
 pub fn indent(text: &str, spaces: usize) -> String {
     let line = |line: &str| format!("{}\n", format!("{:spaces$}{line}", "").trim_end());
     text.lines().map(line).collect()
@@ -137,12 +144,23 @@ pub fn notice(text: impl std::fmt::Display) {
     let _ = BARS.suspend(|| writeln!(std::io::stderr(), "{}", printable(&text.to_string())));
 }
 
+/// A notice that long work goes on. The waits between two of them double, so that a log stays short.
+pub fn sign_of_life(text: impl std::fmt::Display) {
+    const LONGEST_WAIT: Duration = Duration::from_secs(300);
+    static NEXT: LazyLock<Mutex<(Instant, Duration)>> =
+        LazyLock::new(|| Mutex::new((Instant::now(), Duration::from_secs(5))));
+    let mut next = NEXT.lock().unwrap_or_else(PoisonError::into_inner);
+    let (last, wait) = *next;
+    if last.elapsed() > wait {
+        *next = (Instant::now(), LONGEST_WAIT.min(2 * wait));
+        notice(text);
+    }
+}
+
 /// A unified diff.
 pub fn diff(old: &str, new: &str, [old_name, new_name]: [&str; 2]) -> String {
     // Without a limit, two long texts with little in common take minutes.
-    let diff = similar::TextDiff::configure()
-        .timeout(std::time::Duration::from_secs(2))
-        .diff_lines(old, new);
+    let diff = similar::TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(old, new);
     diff.unified_diff().context_radius(2).header(old_name, new_name).to_string()
 }
 

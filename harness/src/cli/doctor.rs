@@ -1,5 +1,6 @@
 use crate::error::{Error, Result};
-use crate::hermes::{self, tools};
+use crate::hermes;
+use crate::hermes::tools::{self, Python};
 use crate::outcome::Release;
 use crate::text::indent;
 use crate::world::{Isolation, Plan, Stage, World};
@@ -12,7 +13,8 @@ pub fn main() -> u8 {
     report += "Installing Hermes\n";
     let installer = match tools::find("uv") {
         Some(uv) => Ok(format!("uv at {}", uv.display())),
-        None => tools::python(true).map(|python| format!("venv and pip of {}", python.display())),
+        None => Python::for_wheels(true)
+            .map(|python| format!("venv and pip of {}", python.path.display())),
     };
     let checks = [
         installer,
@@ -62,7 +64,7 @@ fn try_world(isolation: Isolation, stages: &[Stage], report: &mut String) -> boo
 
 /// Tries the nearest folder that exists, so that nothing is made.
 fn try_cache() -> Result<String> {
-    let cache = hermes::cache_folder()?;
+    let cache = hermes::cache::cache_folder()?;
     let nearest = cache.ancestors().find(|folder| folder.exists()).unwrap_or(&cache);
     match tempfile::tempfile_in(nearest) {
         Ok(_) => Ok(format!("cache at {}", cache.display())),

@@ -1,5 +1,6 @@
 //! The command line: one thin file for each subcommand.
 
+mod cache;
 mod capture;
 mod check;
 mod coverage;
@@ -49,6 +50,8 @@ enum Command {
     Capture(capture::Args),
     /// List scenarios, hosts, releases, probes or properties
     List(list::Args),
+    /// Show where the cache is and what it holds, or drop what is no longer used
+    Cache(cache::Args),
     /// Try what worlds need of this machine, and print the fix for what fails
     Doctor,
     /// Print the JSON Schema of scenario files, for editors
@@ -79,6 +82,7 @@ fn dispatch(command: Command) -> Result<u8> {
         Command::Init(args) => init::main(&args),
         Command::Capture(args) => capture::main(&args),
         Command::List(args) => list::main(&args),
+        Command::Cache(args) => cache::main(&args),
         Command::Serve => serve::main(),
         Command::Doctor => Ok(doctor::main()),
         Command::Schema => print(&crate::scenario::json_schema()).map(|()| 0),

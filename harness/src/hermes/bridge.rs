@@ -12,6 +12,7 @@ use crate::text::{pattern, unix_bytes};
 
 static SOURCES: Dir = include_dir!("$CARGO_MANIFEST_DIR/harness/bridge");
 
+pub const MOVED: &str = include_str!("moved.toml");
 pub const MAIN: &str = "bridge.py";
 
 #[derive(Debug)]
@@ -30,7 +31,10 @@ pub fn files() -> impl Iterator<Item = (String, Vec<u8>)> {
     let all = SOURCES.files().chain(SOURCES.dirs().flat_map(Dir::files));
     let python =
         all.filter(|file| file.path().extension().is_some_and(|extension| extension == "py"));
-    python.map(|file| (file.path().display().to_string(), unix_bytes(file.contents())))
+    let moved = ("sim_probes/moved.toml".into(), MOVED.into());
+    let sources =
+        python.map(|file| (file.path().display().to_string(), unix_bytes(file.contents())));
+    sources.chain([moved])
 }
 
 pub fn probes() -> &'static [Probe] {

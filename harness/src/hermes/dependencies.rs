@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 
-use super::install::{self, build_once, cache_error, cache_folder, hex_digest};
+use super::cache::{self, build_once, cache_error, cache_folder, hex_digest};
 use super::locate::{children, name_of, site_packages};
 use crate::error::{Error, Result};
 use crate::release::Release;
@@ -60,7 +60,7 @@ pub fn ensure(source: &Path, checkout: &Path, version: Option<&Release>) -> Resu
         pointer.write_all(checkout.as_os_str().as_encoded_bytes())?;
         version.map_or(Ok(()), |version| register(&venv, &moved(site), checkout, version))
     };
-    build_once(&venv, "a checkout's dependencies", install::is_complete, |_| {
+    build_once(&venv, "a checkout's dependencies", cache::is_complete, |_| {
         build().map_err(|error| cache_error(&venv, &error))
     })?;
     let borrowed = items.into_iter().filter(|(_, item)| matches!(item, Item::Borrowed));
@@ -100,7 +100,7 @@ impl Listing<'_> {
             let module =
                 self.site.join(format!("{}.py", name.split('.').next().unwrap_or_default()));
             if self.of_hermes.contains(if folder == byte_code { &module } else { &path })
-                || name == install::COMPLETE
+                || name == cache::COMPLETE
             {
                 continue;
             }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-use super::{Hermes, Reference, Standing, install};
+use super::{Hermes, Reference, Standing, cache, install};
 use crate::error::{Error, Result};
 use crate::outcome::Release;
 
@@ -187,7 +187,7 @@ fn editable_source(venv: &Path) -> Option<PathBuf> {
 
 /// Inside the checkout up to 0.21. From 0.22 a `facts.json` in the Hermes home names it.
 fn venv_of(checkout: &Path) -> Option<PathBuf> {
-    let key = install::hex_digest(checkout.as_os_str().as_encoded_bytes(), 16);
+    let key = cache::hex_digest(checkout.as_os_str().as_encoded_bytes(), 16);
     let homes = [
         checkout.parent().map(Path::to_owned),
         std::env::home_dir().map(|home| home.join(".hermes")),

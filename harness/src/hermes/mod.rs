@@ -1,11 +1,13 @@
 //! Finds or installs a real Hermes, and tells a world how to run it.
 
 pub mod bridge;
+pub mod cache;
 pub mod coverage;
 mod dependencies;
 mod extras;
 mod git;
 mod install;
+mod job;
 pub mod layout;
 mod locate;
 pub mod packages;
@@ -23,7 +25,8 @@ use regex::Regex;
 use crate::error::Result;
 use crate::release::Release;
 use crate::text::shell_words;
-pub use install::{cache_folder, is_installed};
+use crate::yaml::Dialect;
+pub use install::is_installed;
 pub use reference::Reference;
 
 const ENTRY: &str = "from hermes_cli.main import main\nraise SystemExit(main())\n";
@@ -187,6 +190,22 @@ impl Hermes {
         self.find_in_sources(&files, r#""_config_version":\s*(\d+)"#)?.parse().ok()
     }
 
+    /// Whether the default profile's gateway serves every profile, unless a profile opts out.
+    pub fn multiplexes_by_default(&self) -> bool {
+        self.find_in_sources(&["config_defaults.py"], r#""multiplex_profiles":\s*(True)"#).is_some()
+    }
+
+    /// Told by its sources, since a plugin may install either library.
+    pub fn yaml_dialect(&self) -> Dialect {
+        let has_own_loader = self.sources().is_some_and(|top| top.join("hermes_yaml.py").exists());
+        if has_own_loader { Dialect::Ruamel } else { Dialect::PyYaml }
+    }
+
+    /// The folder that holds `hermes_cli`.
+    fn sources(&self) -> Option<PathBuf> {
+        self.checkout.clone().or_else(|| locate::site_packages(&self.venv))
+    }
+
     /// The version as Hermes itself spells it, whatever it is judged as.
     pub fn own_version(&self) -> String {
         self.find_in_sources(&["__init__.py"], r#"(?m)^__version__\s*=\s*["']([^"']+)"#)
@@ -195,7 +214,7 @@ impl Hermes {
 
     /// The pattern's group, from the first of these files of `hermes_cli` that has it.
     fn find_in_sources(&self, files: &[&str], pattern: &str) -> Option<String> {
-        let sources = self.checkout.clone().or_else(|| locate::site_packages(&self.venv))?;
+        let sources = self.sources()?;
         let pattern = Regex::new(pattern).ok()?;
         files.iter().find_map(|name| {
             let text = std::fs::read_to_string(sources.join("hermes_cli").join(name)).ok()?;

@@ -7,9 +7,11 @@ use std::sync::OnceLock;
 
 use itertools::Itertools;
 
-use super::install::{self, build_once, cache_error, cache_folder, hex_digest};
-use super::tools;
+use super::cache::{self, build_once, cache_error, cache_folder, hex_digest};
+use super::install;
+use super::tools::{self, Python};
 use crate::error::{Error, Result};
+use crate::text::indent;
 
 const LOCK: &str = include_str!("../../locks/tools/uv.txt");
 
@@ -80,6 +82,27 @@ impl Uv {
         command.current_dir(folder);
         command
     }
+
+    /// Whether a marker is true here, for the Python that `option` names, such as `--python=PATH`.
+    /// uv has no command for that, so it is asked for a package that cannot be had, under the marker.
+    pub fn meets(&self, marker: &str, option: &str) -> Result<bool> {
+        let scratch = tempfile::tempdir().map_err(Error::machine)?;
+        let wanted = format!("hermes-sim-marker-is-true ; {marker}");
+        fs::write(scratch.path().join("wanted.txt"), wanted).map_err(Error::machine)?;
+        let mut compile = self.command(scratch.path());
+        compile.args(["pip", "compile", "--no-index", "--no-config", "--offline", "wanted.txt"]);
+        compile.env_remove("UV_FIND_LINKS").env("UV_NO_WRAP", "1");
+        let output = compile.arg(option).output().map_err(Error::machine)?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        match output.status.success() {
+            true => Ok(false),
+            false if said.contains("No solution found") => Ok(true),
+            false => Err(Error::machine(format!(
+                "uv cannot read the marker `{marker}`:\n{}  fix: upgrade uv, or repair the marker",
+                indent(&said, 4)
+            ))),
+        }
+    }
 }
 
 /// `listed` is what `pip config list` prints.
@@ -105,8 +128,8 @@ fn variables_for(listed: &str) -> Vec<(&'static str, String)> {
 fn bootstrap() -> Result<PathBuf> {
     let name = format!("uv-{}", hex_digest(LOCK.as_bytes(), 8));
     let venv = cache_folder()?.join("tools").join(name);
-    build_once(&venv, "uv", install::is_complete, |job| {
-        let mut make = Command::new(tools::python_for_pip()?);
+    build_once(&venv, "uv", cache::is_complete, |job| {
+        let mut make = Command::new(Python::for_pip()?.path);
         job.run("making a virtualenv", make.args(["-I", "-m", "venv"]).arg(&venv))?;
         let requirements = venv.join("requirements.txt");
         fs::write(&requirements, LOCK).map_err(|error| cache_error(&venv, &error))?;

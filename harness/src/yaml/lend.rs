@@ -6,11 +6,11 @@
 
 use serde_json::{Map, Value};
 
-use super::Error;
 use super::document::{Document, Entry, Id, Kind, Mapping};
 use super::read::Reader;
 use super::scalar::{Type, quote};
 use super::splice::{self, Splice, line_start, next_line};
+use super::{Dialect, Error};
 
 type Table = Map<String, Value>;
 
@@ -196,7 +196,7 @@ impl Editor<'_> {
         let node = self.document.target(id);
         let tag = node.tag.as_ref().map_or(String::new(), |tag| format!("{tag} "));
         let body = match &node.kind {
-            Kind::Scalar { text, is_plain } => match Type::of_plain(text) {
+            Kind::Scalar { text, is_plain } => match Type::of_plain(text, Dialect::Ruamel) {
                 Type::Null if *is_plain && tag.is_empty() => "null".into(),
                 kind if *is_plain && tag.is_empty() && kind != Type::Text => text.clone(),
                 _ => quote(text),

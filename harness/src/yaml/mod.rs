@@ -1,4 +1,4 @@
-//! YAML as Hermes's loader sees it. That is PyYAML's `safe_load`, which follows YAML 1.1.
+//! YAML as Hermes's loader sees it: the safe subset of YAML 1.1, in one of two dialects.
 
 mod document;
 mod lend;
@@ -13,6 +13,15 @@ use std::fmt;
 pub use lend::{Loan, lend};
 pub use read::parse;
 pub use write::{write, write_toml};
+
+/// The library that a Hermes reads YAML with.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Dialect {
+    #[default]
+    PyYaml,
+    /// It refuses a repeated key, and takes `n` for false and `1e3` for a number.
+    Ruamel,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Error {
@@ -32,6 +41,6 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {}
 
 #[cfg(test)]
-mod against_pyyaml;
+mod against_python;
 #[cfg(test)]
 mod tests;

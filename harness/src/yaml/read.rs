@@ -1,20 +1,29 @@
-//! Turns a document into the value that PyYAML makes of it.
+//! Turns a document into the value that Hermes makes of it.
+
+use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
-use super::Error;
 use super::document::{Document, Entry, Id, Kind, MAX_DEPTH, too_deep};
 use super::scalar::{self, Type};
+use super::{Dialect, Error};
 
 /// How much aliases may add to what the text itself holds.
 const MAX_ALIASED_VALUES: usize = 1_000_000;
 const MAX_ALIASED_BYTES: usize = 64 << 20;
 
-/// A key that is not a string is given as its text. An empty file is null.
+/// In the older dialect, which takes more texts.
 pub fn parse(text: &str) -> Result<Value, Error> {
-    let document = Document::parse(text)?;
-    check_characters(&document)?;
-    Reader::new(&document).root()
+    Dialect::PyYaml.parse(text)
+}
+
+impl Dialect {
+    /// A key that is not a string is given as its text. An empty file is null.
+    pub fn parse(self, text: &str) -> Result<Value, Error> {
+        let document = Document::parse(text)?;
+        check_characters(&document)?;
+        Reader { dialect: self, ..Reader::new(&document) }.root()
+    }
 }
 
 /// PyYAML is stricter about these than YAML is.
@@ -36,6 +45,7 @@ fn check_characters(document: &Document) -> Result<(), Error> {
 
 pub struct Reader<'d> {
     document: &'d Document<'d>,
+    dialect: Dialect,
     values_left: usize,
     bytes_left: usize,
 }
@@ -44,6 +54,7 @@ impl<'d> Reader<'d> {
     pub fn new(document: &'d Document) -> Self {
         Self {
             document,
+            dialect: Dialect::PyYaml,
             values_left: 2 * document.nodes.len() + MAX_ALIASED_VALUES,
             bytes_left: document.text.len() + MAX_ALIASED_BYTES,
         }
@@ -57,7 +68,7 @@ impl<'d> Reader<'d> {
         self.count(id, depth)?;
         let node = self.document.target(id);
         match (&node.kind, node.tag.as_deref()) {
-            (Kind::Scalar { text, is_plain }, tag) => Type::of(text, *is_plain, tag)
+            (Kind::Scalar { text, is_plain }, tag) => Type::of(text, *is_plain, tag, self.dialect)
                 .ok_or_else(|| self.invalid(id, "this tag is unknown"))?
                 .value(text)
                 .ok_or_else(|| self.invalid(id, "this value is not valid for its type")),
@@ -85,6 +96,10 @@ impl<'d> Reader<'d> {
         };
         let (merges, own): (Vec<Entry>, _) =
             mapping.entries.iter().partition(|entry| self.is_merge(entry.key));
+        if self.dialect == Dialect::Ruamel {
+            // It looks for no other repeat in a mapping that merges one.
+            self.refuse_repeats(if merges.is_empty() { &own } else { &merges })?;
+        }
         let mut entries = Vec::new();
         for merge in &merges {
             let sources = match &self.document.target(merge.value).kind {
@@ -101,10 +116,16 @@ impl<'d> Reader<'d> {
         Ok(entries)
     }
 
+    fn refuse_repeats(&self, entries: &[Entry]) -> Result<(), Error> {
+        let mut met = HashSet::new();
+        let repeat = entries.iter().find(|entry| !met.insert(self.document.scalar_text(entry.key)));
+        repeat.map_or(Ok(()), |entry| Err(self.invalid(entry.key, "this key is repeated")))
+    }
+
     fn is_merge(&self, key: Id) -> bool {
         let node = self.document.target(key);
         matches!(&node.kind, Kind::Scalar { text, is_plain }
-            if Type::of(text, *is_plain, node.tag.as_deref()) == Some(Type::Merge))
+            if Type::of(text, *is_plain, node.tag.as_deref(), self.dialect) == Some(Type::Merge))
     }
 
     fn count(&mut self, id: Id, depth: usize) -> Result<(), Error> {

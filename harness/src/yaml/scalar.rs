@@ -1,9 +1,12 @@
-//! What a scalar means in YAML 1.1 (https://yaml.org/type/), where PyYAML agrees with it.
+//! What a scalar means in YAML 1.1 (https://yaml.org/type/), where Hermes's loader agrees with it.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
+
+use super::Dialect;
+use crate::text::pattern;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Type {
@@ -33,17 +36,26 @@ static NUMERIC: LazyLock<[(Type, Regex); 3]> = LazyLock::new(|| {
     )
 });
 
+/// What ruamel takes for a number, and PyYAML for a text.
+static LOOSELY_NUMERIC: LazyLock<[(Type, Regex); 2]> = LazyLock::new(|| {
+    let float = r"^([-+]?[0-9][0-9_]*(\.[0-9_]*)?[eE][-+]?[0-9]+|\._[0-9_]*([eE][-+][0-9]+)?)$";
+    [(Type::Float, pattern(float)), (Type::Integer, pattern("^[-+]_[0-7_]*$"))]
+});
+
 impl Type {
     /// Of a scalar with no quotes and no tag.
-    pub fn of_plain(text: &str) -> Self {
+    pub fn of_plain(text: &str, dialect: Dialect) -> Self {
+        let is_ruamel = dialect == Dialect::Ruamel;
         match text {
+            "y" | "Y" | "n" | "N" if is_ruamel => Self::Boolean,
             "" | "~" | "null" | "Null" | "NULL" => Self::Null,
             "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" | "no" | "No"
             | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Self::Boolean,
             "<<" => Self::Merge,
             "=" => Self::DefaultValue,
             _ if text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) => {
-                let found = NUMERIC.iter().find(|(_, pattern)| pattern.is_match(text));
+                let more = if is_ruamel { &LOOSELY_NUMERIC[..] } else { &[] };
+                let found = NUMERIC.iter().chain(more).find(|(_, pattern)| pattern.is_match(text));
                 found.map_or(Self::Text, |(kind, _)| *kind)
             }
             _ => Self::Text,
@@ -51,10 +63,10 @@ impl Type {
     }
 
     /// `None` for a tag that a safe loader refuses.
-    pub fn of(text: &str, is_plain: bool, tag: Option<&str>) -> Option<Self> {
+    pub fn of(text: &str, is_plain: bool, tag: Option<&str>, dialect: Dialect) -> Option<Self> {
         Some(match tag {
             None if !is_plain => Self::Text,
-            None | Some("!") => Self::of_plain(text),
+            None | Some("!") => Self::of_plain(text, dialect),
             Some("!!str" | "!!binary") => Self::Text,
             Some("!!null") => Self::Null,
             Some("!!bool") => Self::Boolean,
@@ -71,8 +83,8 @@ impl Type {
         match self {
             Self::Null => Some(Value::Null),
             Self::Boolean => match text.to_lowercase().as_str() {
-                "yes" | "true" | "on" => Some(true.into()),
-                "no" | "false" | "off" => Some(false.into()),
+                "y" | "yes" | "true" | "on" => Some(true.into()),
+                "n" | "no" | "false" | "off" => Some(false.into()),
                 _ => None,
             },
             Self::Integer => integer(text),

@@ -1,10 +1,11 @@
-//! Writes YAML that PyYAML reads back as the same value.
+//! Writes YAML that both dialects read back as the same value.
 //!
 //! Stored snapshots show the library's layout and quoting, so those stay. The library follows
-//! YAML 1.2, and each scalar that PyYAML would read otherwise is then spelt anew.
+//! YAML 1.2, and each scalar that Hermes would read otherwise is then spelt anew.
 
 use serde_json::Value;
 
+use super::Dialect;
 use super::document::{Document, Kind};
 use super::scalar::{self, Type};
 use super::splice::{self, Splice};
@@ -71,7 +72,9 @@ fn write_as(shape: &Value, meanings: Vec<Meaning>) -> Result<String, String> {
     let document = Document::parse(&draft).map_err(|error| error.to_string())?;
     let scalars = document.nodes.iter().filter_map(|node| match &node.kind {
         Kind::Scalar { text, is_plain } => {
-            Some((node.range.clone(), text, Type::of(text, *is_plain, None)))
+            let [old, new] = [Dialect::PyYaml, Dialect::Ruamel]
+                .map(|dialect| Type::of(text, *is_plain, None, dialect));
+            Some((node.range.clone(), text, old.filter(|_| old == new)))
         }
         _ => None,
     });

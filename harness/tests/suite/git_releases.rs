@@ -1,11 +1,14 @@
 //! Hermes from git. Each test makes its own upstream, package index and cache.
 
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
 use assert_cmd::Command;
 use assert_cmd::assert::Assert;
 use predicates::prelude::*;
 use predicates::str::contains;
 
-use crate::support::{Scratch, results, stdout, venv};
+use crate::support::{Scratch, has_tool, results, stdout, venv};
 
 /// Writes a wheel for each package, and prints a lock of them.
 const MAKE_LOCK: &str = r#"
@@ -197,7 +200,7 @@ fn a_fetch_that_was_cut_short_is_done_again_and_once_for_two_commands() {
         .success();
     let start = |_| {
         let mut command = upstream.process(&["exec", "--hermes", "git:main", "hermes"]);
-        command.stdout(std::process::Stdio::piped()).stderr(std::process::Stdio::piped());
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
         command.spawn().unwrap()
     };
     let outputs = [1, 2].map(start).map(|child| child.wait_with_output().unwrap());
@@ -234,12 +237,13 @@ fn a_wheel_that_differs_from_the_lock_is_refused() {
 }
 
 #[test]
-#[ignore = "slow"]
-fn a_python_that_cannot_be_had_is_named() {
+fn a_pin_that_the_project_does_not_allow_is_passed_over() {
     let upstream = Upstream::locked();
-    upstream.0.write("upstream/.python-version", "3.99\n");
+    upstream.0.write("upstream/.python-version", "3.20\n");
     upstream.commit_all();
-    upstream.hermes("git:main").code(3).stderr(contains("needs Python").and(contains("3.99")));
+    upstream.hermes("git:main").code(3).stderr(contains("needs Python 3.20"));
+    upstream.project("requires-python = '>=3.11,<3.15'");
+    upstream.hermes("git:main").success();
 }
 
 #[test]
@@ -352,4 +356,188 @@ fn the_processes_of_one_pytest_run_see_one_commit_of_a_branch() {
     upstream.commit("second");
     run("this-run").stdout("first\n");
     run("next-run").stdout("second\n");
+}
+
+/// Gives the lock what upstream's has: a git dependency under `marker`, and `top` among its first keys.
+fn reshape(upstream: &Upstream, marker: &str, top: &str) {
+    let source = "https://127.0.0.1:9/psutil.git?rev=main#0123456789012345678901234567890123456789";
+    let lock = upstream.0.read("upstream/uv.lock").replacen(
+        "[[package]]",
+        &format!("{top}\n[[package]]"),
+        1,
+    );
+    let needed = format!("dependencies = [{{ name = \"psutil\", marker = \"{marker}\" }}, ");
+    let package = format!("[[package]]\nname = 'psutil'\nversion = '1'\nsource.git = '{source}'");
+    upstream.0.write("upstream/uv.lock", lock.replacen("dependencies = [", &needed, 1) + &package);
+    upstream.commit_all();
+}
+
+#[rstest::rstest]
+#[case("sys_platform == 'android'", true)]
+#[case("python_full_version < '3.9'", true)]
+#[case("sys_platform != 'android'", false)]
+fn a_git_dependency_is_refused_only_where_it_is_needed(#[case] marker: &str, #[case] runs: bool) {
+    let upstream = Upstream::locked();
+    reshape(&upstream, marker, "");
+    match runs {
+        true => upstream.python("import core").success(),
+        false => upstream.hermes("git:main").code(2).stderr(contains("needs `psutil @ git+")),
+    };
+}
+
+#[test]
+fn a_dependency_with_no_wheel_is_refused_by_name() {
+    let upstream = Upstream::locked();
+    upstream.git("rm -q uv.lock");
+    upstream.0.sh("touch wheels/unbuilt-1.tar.gz").success();
+    upstream.project("dependencies = ['unbuilt']");
+    upstream.hermes("git:main").code(2).stderr(contains("no wheel here").and(contains("unbuilt")));
+}
+
+/// The minor version of the Python that tests get, and of another, if this machine has one.
+pub fn two_pythons() -> Option<[(String, String); 2]> {
+    let script = format!(
+        "for p in '{}' /usr/bin/python3.1[1-3] ~/.pyenv/versions/3.1[1-3].*/bin/python; do \
+         \"$p\" -ISc 'import sys; print(sys.version_info[1], sys._base_executable)' || true; done",
+        venv().join("bin/python").display()
+    );
+    let listed = stdout(&Scratch::new().sh(&script).success());
+    let mut all = listed.lines().filter_map(|line| line.split_once(' '));
+    let first = all.next()?;
+    let found = all.find(|other| other.0 != first.0).map(|other| [first, other]);
+    found
+        .or_else(|| {
+            eprintln!("skipped: this machine has only one Python");
+            None
+        })
+        .map(|both| both.map(|(minor, path)| (minor.into(), path.into())))
+}
+
+#[test]
+fn the_python_is_one_that_the_lock_supports_and_each_has_its_own_packages() {
+    let Some([(first, _), (other, path)]) = two_pythons() else { return };
+    let upstream = Upstream::locked();
+    let minor = |chosen: &str, on_path: &str| {
+        let code = "import core, sys; print(sys.version_info[1])";
+        let mut command =
+            upstream.sim(&["exec", "--hermes", "git:main", "--", "python", "-c", code]);
+        command.env("PATH", format!("{}:{on_path}", std::env::var("PATH").unwrap()));
+        stdout(&command.env("HERMES_SIM_PYTHON", chosen).assert().success()).trim().to_owned()
+    };
+    assert_eq!([minor("", ""), minor(&path, "")], [first, other.clone()]);
+    let gate = format!("python_full_version == '3.{other}.*'");
+    upstream
+        .0
+        .sh(&format!(
+            "sed -i 's/{{ name = \"core\"/&, marker = \"{}\"/' upstream/uv.lock",
+            gate.replace('\'', r"'\''")
+        ))
+        .success();
+    reshape(&upstream, "sys_platform == 'android'", &format!("supported-markers = [\"{gate}\"]"));
+    assert_eq!(minor("", path.rsplit_once('/').unwrap().0), other);
+}
+
+#[test]
+fn a_python_that_the_lock_needs_and_that_cannot_be_had_is_named() {
+    let upstream = Upstream::locked();
+    reshape(
+        &upstream,
+        "os_name == 'nt'",
+        "supported-markers = [\"python_full_version >= '3.20'\"]",
+    );
+    let says = contains("needs Python 3.20;").and(contains("uv python install 3.20"));
+    upstream.hermes("git:main").code(3).stderr(says);
+}
+
+#[test]
+fn an_install_that_cannot_import_the_command_line_has_failed() {
+    let upstream = Upstream::locked();
+    upstream.0.write("upstream/hermes_cli/main.py", "import never_locked");
+    upstream.commit_all();
+    let says = contains("cannot be imported").and(contains("'never_locked'"));
+    upstream.sim(&["exec", "--hermes", "git:main", "true"]).assert().code(3).stderr(says);
+}
+
+#[test]
+fn a_commit_is_fetched_over_https_and_its_password_is_never_shown() {
+    if !has_tool("openssl") {
+        return;
+    }
+    let upstream = Upstream::new();
+    let certificate = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test \
+                       -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem";
+    upstream.0.sh(certificate).success();
+    let mut server = std::process::Command::new(venv().join("bin/python"));
+    server.args(["-IS", "-c", include_str!("git_server.py")]).current_dir(upstream.0.path(""));
+    let mut server = server.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let port = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let fetch = |password: &str, trusted: &str| {
+        let url = format!("git+https://me:{password}@127.0.0.1:{port}/upstream@main");
+        let mut command = upstream.sim(&["exec", "--hermes", &url, "hermes"]);
+        command.env("GIT_SSL_CAINFO", upstream.0.path(trusted)).env("no_proxy", "127.0.0.1");
+        command.assert().stderr(contains(password).not())
+    };
+    fetch("walnut", "key.pem").code(3).stderr(contains("cannot reach"));
+    fetch("hazelnut", "cert.pem").code(3).stderr(contains("Authentication failed"));
+    fetch("walnut", "cert.pem").success().stdout("first\n");
+    upstream.0.sh("grep -r walnut cache/git").failure();
+    drop(server.stdin.take());
+    server.wait().unwrap();
+}
+
+#[test]
+fn pruning_drops_what_has_not_been_used_and_nothing_else() {
+    let upstream = Upstream::locked();
+    upstream.git("tag v0.98.0");
+    upstream.commit("second");
+    upstream.hermes("0.98.0").success();
+    upstream.hermes("git:main").success();
+    upstream.0.write("cache/mine/notes", "kept");
+    upstream.0.sh("find cache -name .complete -exec touch -d '40 days ago' {} +").success();
+    upstream.hermes("git:main").success();
+    upstream.sim(&["cache", "--prune", "50"]).assert().stdout(contains("deleted 0 folders"));
+    upstream.sim(&["cache", "--prune"]).assert().stdout(contains("deleted 2 folders"));
+    assert_eq!(upstream.count("cache/git/*/commits/*/ cache/checkouts/*/ cache/mine/notes"), 3);
+    upstream.hermes("git:main").stdout("second\n").stderr(contains("installing").not());
+    upstream.hermes("0.98.0").stdout("first\n");
+}
+
+#[test]
+fn a_check_reads_yaml_as_the_hermes_under_test_does() {
+    let upstream = Upstream::new();
+    upstream.git("tag v0.98.0");
+    upstream.0.write("upstream/hermes_yaml.py", "");
+    upstream.commit_all();
+    let step = "sh = 'echo a: n'\nexpect.stdout.yaml.a = 'n'";
+    upstream.0.write("s.toml", format!("title = 't'\n[[step]]\n{step}"));
+    let ran =
+        results(upstream.sim(&["run", "s.toml", "--hermes", "0.98.0", "--hermes", "git:main"]));
+    assert_eq!(ran[0]["verdict"], "holds");
+    assert!(ran[1]["misses"][0]["seen"].to_string().contains("false"), "{}", ran[1]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn beyond_the_record_only_a_regression_and_a_fix_are_told() {
+    let upstream = Upstream::new();
+    let scratch = upstream.0.plant(
+        "hermes_cli/main.py",
+        "    cron_command(args)",
+        "    sys.exit(cron_command(args))",
+    );
+    scratch.plant(
+        "hermes_constants.py",
+        "def is_wsl() -> bool:",
+        "def is_wsl() -> bool:\n    return False",
+    );
+    scratch.sh("rm -r upstream/hermes_cli; mv hermes/* upstream").success();
+    scratch.write("upstream/.gitignore", "__pycache__");
+    upstream.commit_all();
+    let mut run = upstream.sim(&["run", "audit/cron-exit", "hosts", "--hermes", "git:main"]);
+    let printed = stdout(&run.assert().code(1).stderr(contains("ok:").not()));
+    let (broken, fixed) = printed.split_once("Newly fixed").unwrap();
+    assert!(
+        broken.contains("Newly broken\n  hosts/detection") && fixed.contains("audit/cron-exit")
+    );
+    assert!(printed.lines().count() <= 24, "{printed}");
 }

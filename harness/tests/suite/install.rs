@@ -12,7 +12,7 @@ fn with_uv(scratch: &Scratch, install: &str) -> std::process::Command {
         "for last; do :; done; mkdir -p \"$last/bin\" \"$last/lib\"; ln -s {} \"$last/bin/python\"",
         venv().join("bin/python").display()
     );
-    scratch.script("bin/uv", &format!("#!/bin/sh\nif [ \"$1\" = venv ]; then {make}; else echo \"$@\" >>calls; {install}; fi\n"));
+    scratch.script("bin/uv", &format!("#!/bin/sh\nif [ \"$1\" = venv ]; then {make}; else cd {}; echo \"$@\" >>calls; {install}; fi\n", scratch.text("")));
     let mut command = scratch.process(&["exec", "true"]);
     command
         .env("PATH", format!("{}:/usr/bin:/bin", scratch.text("bin")))
@@ -106,4 +106,38 @@ fn a_kill_during_bless_leaves_each_release_its_old_snapshot_or_its_new_one() {
             "\nold\n"
         }));
     }
+}
+
+#[test]
+fn an_installer_and_its_children_end_with_the_command() {
+    let scratch = Scratch::new();
+    let hold = "flock held sh -c 'touch started; while :; do sleep 1; done' & wait";
+    let mut command = with_uv(&scratch, hold).spawn().unwrap();
+    wait_until("it installs", || scratch.path("started").exists());
+    command.kill().unwrap();
+    command.wait().unwrap();
+    scratch.sh("flock --timeout 60 held true").success();
+}
+
+#[test]
+fn no_variable_sends_an_install_elsewhere() {
+    let scratch = Scratch::new();
+    let mut command = with_uv(&scratch, "env >seen");
+    assert!(command.env("UV_OVERRIDE", "x").env("UV_INDEX_URL", "y").status().unwrap().success());
+    let seen = scratch.read("seen");
+    assert!(!seen.contains("UV_OVERRIDE") && seen.contains("UV_INDEX_URL=y"), "{seen}");
+}
+
+#[test]
+fn a_chosen_python_gets_an_install_of_its_own() {
+    let Some([_, (_, other)]) = crate::git_releases::two_pythons() else { return };
+    let scratch = Scratch::new();
+    for chosen in ["", &other, "", &other] {
+        assert!(
+            with_uv(&scratch, "true").env("HERMES_SIM_PYTHON", chosen).status().unwrap().success()
+        );
+    }
+    assert_eq!(scratch.read("calls").lines().count(), 2);
+    let mut command = scratch.sim(&["exec", "true"]);
+    command.env("HERMES_SIM_PYTHON", "nowhere").assert().code(3).stderr(contains("is nowhere"));
 }

@@ -137,3 +137,52 @@ fn a_source_archive_is_taken_as_pip_takes_it(
         Err(words) => scratch.run(&scenario).failure().stdout(predicates::str::contains(words)),
     };
 }
+
+fn imports(scratch: &Scratch, requirement: &str, code: &str) -> serde_json::Value {
+    let step = format!("python = {code:?}\nexpect.value = 'unlike any'");
+    scratch.write("s.toml", format!("title = 't'\npackages = [{requirement:?}]\n[[step]]\n{step}"));
+    let mut run = scratch.sim(&["run", "s.toml"]);
+    run.env("UV_FIND_LINKS", scratch.path("links"));
+    let result = crate::support::results(run).remove(0);
+    result["misses"][0].get("seen").unwrap_or(&result["reason"]).clone()
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_requirement_that_can_move_follows_its_source_and_outlives_it() {
+    let scratch = Scratch::new();
+    let name =
+        format!("simtest_{}", scratch.text("").rsplit(".tmp").next().unwrap().to_lowercase());
+    write_source_package(&scratch, &name, "");
+    let (folder, url) = (format!("{name}-1.0"), scratch.text(&format!("{name}-1.0")));
+    let code = format!("import {name}; result = {name}.EDITION");
+    for edition in [1, 2] {
+        scratch.write(&format!("{folder}/{name}.py"), format!("EDITION = {edition}"));
+        let publish = format!(
+            "mkdir -p links; cd {folder}; sed -i \"s/'1.0'/'{edition}.0'/\" setup.py; git init -q
+             git checkout -q --detach 2>&- || true; git add .; git -c user.name=n -c user.email=n@app.test commit -qm x
+             git update-ref refs/pull/1/head HEAD; git archive --prefix=p/ -o ../links/{name}-{edition}.0.tar.gz HEAD
+             git checkout -q --orphan empty{edition}"
+        );
+        scratch.sh(&publish).success();
+        for requirement in [&name, &format!("git+file://{url}@refs/pull/1/head")] {
+            assert_eq!(imports(&scratch, requirement, &code), edition.to_string());
+        }
+    }
+    scratch.sh(&format!("rm -rf links/* {folder}")).success();
+    assert_eq!(imports(&scratch, &name, &code), "2");
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_linked_subpackage_is_installed_and_a_package_for_another_python_says_so() {
+    let scratch = Scratch::new();
+    let setup = "import setuptools\nsetuptools.setup(name='simtest_linked', version='1', \
+                 packages=setuptools.find_packages(), python_requires='>=3.1')";
+    scratch.write("p/setup.py", setup).write("p/top/__init__.py", "");
+    scratch.write("shared/__init__.py", "NUMBER = 5");
+    scratch.sh("mkdir links; ln -s ../../shared p/top/sub; ln -s .. p/top/loop").success();
+    assert_eq!(imports(&scratch, "./p", "import top.sub; result = top.sub.NUMBER"), "5");
+    scratch.write("p/setup.py", setup.replace(">=3.1", ">=3.99"));
+    assert!(imports(&scratch, "./p", "").to_string().contains("set HERMES_SIM_PYTHON"));
+}

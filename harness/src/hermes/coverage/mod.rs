@@ -10,7 +10,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use tempfile::TempDir;
 
-use super::install::{self, build_once, cache_error, cache_folder, hex_digest};
+use super::cache::{self, build_once, cache_error, cache_folder, hex_digest};
 use super::packages::{Installer, overlay};
 use super::{Hermes, dependencies, locate};
 use crate::error::{Error, Result};
@@ -112,7 +112,7 @@ impl Hermes {
         let installer = Installer::new(self)?;
         let identity = format!("{:?} {:?} {REQUIREMENT} {START}", self.venv, installer.present);
         let venv = cache_folder()?.join("coverage").join(hex_digest(identity.as_bytes(), 16));
-        build_once(&venv, "coverage.py", install::is_whole, |job| {
+        build_once(&venv, "coverage.py", cache::is_whole, |job| {
             installer.make_venv(job, &venv, &[REQUIREMENT], &["--no-deps"])?;
             add_starter(&venv)
                 .and_then(|()| overlay::fill(&venv, &[&self.venv]))

@@ -1,17 +1,20 @@
-//! Installs a Hermes from a git repository. Its files are read and byte-compiled, and never run.
+//! Installs a Hermes from a git repository. Its files run only in a world.
 
 mod command;
 mod environment;
 mod manifest;
+mod python;
 mod remote;
 mod requirements;
 mod resolve;
+mod start;
 mod version;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::install::{self, build_once, cache_error};
+use super::cache::{self, build_once, cache_error};
+use super::install;
 use super::reference::Revision;
 use super::{Hermes, locate};
 use crate::error::{Error, Result};
@@ -79,6 +82,7 @@ impl Commit {
         );
         let mut hermes = locate::in_venv(&venv, release.clone())?;
         hermes.install_editable(sources, Some(&declared.unwrap_or(release)))?;
+        start::check(&hermes, sources, label)?;
         let commit = Some(resolved.commit.clone());
         Ok((Hermes { commit, standing, note: Some(note), ..hermes }, caveat))
     }
@@ -107,7 +111,7 @@ fn dependencies(
 fn byte_compile(sources: &Path, venv: &Path, label: &str) -> Result<()> {
     let python = locate::site_packages(venv).and_then(|site| Some(locate::name_of(site.parent()?)));
     let mark = sources.with_file_name(format!("compiled-{}", python.unwrap_or_default()));
-    build_once(&mark, label, install::is_complete, |job| {
+    build_once(&mark, label, cache::is_complete, |job| {
         let mut paths = locate::children(sources);
         paths.retain(|path| !path.is_symlink() && !NOT_COMPILED.contains(&&*locate::name_of(path)));
         job.byte_compile(venv, &paths)?;

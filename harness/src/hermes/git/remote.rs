@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use super::command::git;
 use crate::credentials::without_credentials;
 use crate::error::{Error, Result};
-use crate::hermes::install::{self, Job, build_once, cache_error, cache_folder, hex_digest};
+use crate::hermes::cache::{self, build_once, cache_error, cache_folder, hex_digest};
+use crate::hermes::job::{self, Job};
 use crate::text::indent;
 
 const UPSTREAM: &str = "https://github.com/NousResearch/hermes-agent.git";
@@ -92,14 +93,15 @@ impl Remote {
     /// The files of a commit, if they are in the cache.
     pub fn fetched(&self, commit: &str) -> Option<PathBuf> {
         let folder = self.commit_folder(commit);
-        install::is_complete(&folder).then(|| folder.join(SOURCES))
+        cache::mark_used(&folder);
+        cache::is_complete(&folder).then(|| folder.join(SOURCES))
     }
 
     /// The files of one commit, which `object` leads to. Neither history nor `.git` is kept.
     pub fn fetch(&self, object: &str, commit: &str) -> Result<PathBuf> {
         let folder = self.commit_folder(commit);
         let (repository, sources) = (folder.join("repository"), folder.join(SOURCES));
-        build_once(&folder, &format!("commit {commit:.10}"), install::is_complete, |job| {
+        build_once(&folder, &format!("commit {commit:.10}"), cache::is_complete, |job| {
             let unwritable = |error| cache_error(&folder, &error);
             fs::create_dir_all(repository.join("info")).map_err(unwritable)?;
             fs::write(repository.join("info/attributes"), ATTRIBUTES).map_err(unwritable)?;
@@ -123,7 +125,7 @@ impl Remote {
                     "{} has no commit {object}\n  fix: push it there, or name a branch or tag",
                     self.shown()
                 ))
-            } else if install::is_of_disk(&cause) {
+            } else if job::is_of_disk(&cause) {
                 job.failure("fetching", &cause)
             } else {
                 self.unreachable(&cause)

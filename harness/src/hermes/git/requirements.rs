@@ -3,17 +3,27 @@
 use std::fs;
 use std::path::Path;
 
-use regex::Regex;
 use toml::{Table, Value};
 
 use super::manifest::Project;
+use crate::credentials::without_credentials;
 use crate::error::{Error, Mistake, Result};
+use crate::hermes::cache::cache_error;
 use crate::hermes::extras::{SDKS, normalised};
-use crate::hermes::install::{Job, cache_error};
+use crate::hermes::job::Job;
+use crate::hermes::tools::Python;
 use crate::hermes::uv::Uv;
+use crate::text::pattern;
 
 /// With hashes. uv sees only copies in `scratch`, so the commit's own settings for it do not apply.
-pub fn locked(job: &Job, uv: &Uv, lock: &str, shown: &str, scratch: &Path) -> Result<String> {
+pub fn locked(
+    job: &Job,
+    uv: &Uv,
+    python: &Python,
+    lock: &str,
+    shown: &str,
+    scratch: &Path,
+) -> Result<String> {
     let mut table: Table =
         toml::from_str(lock).map_err(|error| Mistake::from(error).in_file(shown, lock))?;
     let root = root_of(&mut table).ok_or_else(|| {
@@ -34,6 +44,7 @@ pub fn locked(job: &Job, uv: &Uv, lock: &str, shown: &str, scratch: &Path) -> Re
     let mut export = uv.command(scratch);
     export.args(["export", "--frozen", "--no-config", "--offline", "--no-build", "--quiet"]);
     export.args(["--no-emit-project", "--no-dev", "--no-header", "--output-file", "locked.txt"]);
+    export.arg("--python").arg(&python.path);
     export.args(extras.iter().map(|extra| format!("--extra={extra}")));
     job.attempt("reading its lock", &mut export).map_err(|cause| {
         Error::machine(format!(
@@ -41,7 +52,7 @@ pub fn locked(job: &Job, uv: &Uv, lock: &str, shown: &str, scratch: &Path) -> Re
             crate::text::indent(&cause, 4)
         ))
     })?;
-    only_from_an_index(fs::read_to_string(scratch.join("locked.txt")).map_err(unwritable)?, shown)
+    fs::read_to_string(scratch.join("locked.txt")).map_err(unwritable)
 }
 
 fn root_of(lock: &mut Table) -> Option<&mut Table> {
@@ -78,7 +89,7 @@ fn keep_sdks(root: &mut Table) -> Vec<String> {
 }
 
 /// For a commit with no lock: its dependencies, and each SDK as its extras first name it.
-pub fn declared(project: &Project, shown: &str) -> Result<String> {
+pub fn declared(project: &Project) -> String {
     let package = |requirement: &str| {
         let mut parts =
             requirement.trim().split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c));
@@ -90,25 +101,38 @@ pub fn declared(project: &Project, shown: &str) -> Result<String> {
         all.find(|requirement| package(requirement) == sdk.package)
     });
     let lines = project.dependencies.iter().flatten().chain(sdks);
-    only_from_an_index(lines.map(|line| format!("{}\n", line.trim())).collect(), shown)
+    lines.map(|line| format!("{}\n", line.trim())).collect()
 }
 
-/// uv would build a folder or a repository even when told to take only wheels.
-fn only_from_an_index(requirements: String, shown: &str) -> Result<String> {
+/// uv would build a folder or a repository even when told to take only wheels. So each such
+/// requirement is refused, or left out if it is for another platform or Python.
+pub fn only_from_an_index(uv: &Uv, python: &Python, all: &str, shown: &str) -> Result<String> {
     let by_name =
-        r"[A-Za-z0-9][\w.-]*\s*(\[[\w\s,.-]*\])?\s*([<>=!~(;][^@]*|@ https://\S+\.whl( .*)?)?";
-    let allowed = Regex::new(&format!(r"^({by_name}|--hash=\S+( \\)?|#.*|)$"));
-    let allowed = allowed.map_err(Error::machine)?;
-    let is_archive = |line: &str| [".zip", ".tar.gz", ".tgz"].iter().any(|end| line.ends_with(end));
-    match requirements
-        .lines()
-        .map(str::trim)
-        .find(|line| !allowed.is_match(line) || is_archive(line))
+        pattern(r"^[A-Za-z0-9][\w.-]*\s*(\[[\w\s,.-]*\])?\s*([<>=!~(][^@]*|@ https://\S+\.whl)?$");
+    let mut kept = String::new();
+    let joined = all.replace("\\\n", " ");
+    for line in
+        joined.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'))
     {
-        Some(line) => Err(Error::input(format!(
-            "{shown} needs `{line}`, which would have to be built, and only wheels are installed\n  \
-             fix: install that commit yourself, and give its folder as --hermes PATH"
-        ))),
-        None => Ok(requirements),
+        let requirement = line.split(" --hash=").next().unwrap_or_default();
+        let (source, marker) = requirement.rsplit_once(';').unwrap_or((requirement, ""));
+        let (source, option) = (source.trim(), format!("--python={}", python.path.display()));
+        let is_archive = [".zip", ".tar.gz", ".tgz"].iter().any(|end| source.ends_with(end));
+        if by_name.is_match(source) && !is_archive {
+            kept += &format!("{line}\n");
+        } else if marker.is_empty() || uv.meets(marker, &option)? {
+            let source = without_credentials(source);
+            return Err(unbuildable(&format!(
+                "{shown} needs `{source}`, which would have to be built\n"
+            )));
+        }
     }
+    Ok(kept)
+}
+
+pub fn unbuildable(cause: &str) -> Error {
+    Error::input(format!(
+        "{cause}  fix: only wheels are installed, so install that commit yourself, and give its \
+         folder as --hermes PATH"
+    ))
 }

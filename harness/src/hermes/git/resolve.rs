@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::remote::{Listed, Remote, is_full_hash, is_hash};
 use crate::error::{Error, Result, suggest};
 use crate::folder::write_whole;
-use crate::hermes::install::hex_digest;
+use crate::hermes::cache::hex_digest;
 use crate::hermes::locate::{children, name_of};
 use crate::release::Release;
 

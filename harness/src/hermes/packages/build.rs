@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use super::installer::Installer;
 use super::sources::{History, Sources};
 use crate::error::{Error, Result};
-use crate::hermes::install::{self, build_once, cache_error, cache_folder, hex_digest};
+use crate::hermes::cache::{self, build_once, cache_error, cache_folder, hex_digest};
 use crate::hermes::{Hermes, locate};
 use crate::text::indent;
 use crate::tree::Builder;
@@ -67,7 +67,7 @@ pub fn wheel(hermes: &Hermes, installer: &Installer, package: &Path) -> Result<P
     let digest = sources.digest().map_err(failed)?;
     let identity = format!("{:?} {package:?} {digest}", installer.python);
     let folder = cache_folder()?.join("wheels").join(hex_digest(identity.as_bytes(), 16));
-    build_once(&folder, "the project's packages", install::is_complete, |_| {
+    build_once(&folder, "the project's packages", cache::is_complete, |_| {
         let start = |requires: &[String]| {
             let tools = installer.shared_venv("the build's requirements", requires, &[])?;
             Build::start(hermes, &sources, package, &system, tools)

@@ -10,39 +10,64 @@ use percent_encoding::percent_decode_str;
 
 use crate::credentials::without_credentials;
 use crate::error::{Error, Result};
+use crate::hermes::cache::{self, build_once, cache_error, cache_folder, hex_digest};
 use crate::hermes::git::git;
-use crate::hermes::install::{self, Job, build_once, cache_error, cache_folder, hex_digest};
+use crate::hermes::job::Job;
 use crate::hermes::locate::children;
 use crate::text::indent;
 
 const DOWNLOAD: &str = include_str!("download.py");
 
 /// The source folder for a URL as pip spells it, which may end in `#sha256=` or `#subdirectory=`.
-pub fn sources(python: &Path, url: &str) -> Result<PathBuf> {
+pub fn sources(job: &Job, python: &Path, url: &str) -> Result<PathBuf> {
     let address = url.split_once('#').map_or(url, |(address, _)| address);
     let digest = option(url, "sha256");
     let top = if let Some(path) = address.strip_prefix("file://") {
         let path = PathBuf::from(&*percent_decode_str(path).decode_utf8_lossy());
         if path.is_dir() { path } else { unpacked(&path, digest)? }
+    } else if let Some(repository) = address.strip_prefix("git+") {
+        cloned(repository)?
     } else {
-        let folder = cache_folder()?.join("sources").join(hex_digest(url.as_bytes(), 16));
-        let is_zip = address.ends_with(".zip");
-        let copy = folder.join(if is_zip { "sources.zip" } else { "sources" });
-        build_once(&folder, &without_credentials(address), install::is_complete, |job| {
-            fs::create_dir(&folder).map_err(|error| cache_error(&folder, &error))?;
-            match address.strip_prefix("git+") {
-                Some(repository) => clone(job, repository, &copy),
-                None => download(job, python, address, &copy)
-                    .and_then(|()| unpacked(&copy, digest.clone()).map(drop)),
-            }
-        })?;
-        if copy.is_dir() { copy } else { unpacked(&copy, digest)? }
+        downloaded(job, python, address, digest)?
     };
     let folder = top.join(option(url, "subdirectory").unwrap_or_default());
     if !folder.is_dir() {
         return Err(unusable(url, "it has no such subdirectory", "correct `#subdirectory=`"));
     }
     Ok(folder)
+}
+
+/// Cloned again when the revision has moved. With no network, the last clone serves.
+fn cloned(repository: &str) -> Result<PathBuf> {
+    let (url, revision) = split_revision(repository);
+    let mut list = git(None)?;
+    let listed = list.args(["ls-remote", "--", url, revision.unwrap_or("HEAD")]).output();
+    let tip = listed.ok().filter(|output| output.status.success()).map(|output| output.stdout);
+    let folder = cache_folder()?.join("sources").join(hex_digest(repository.as_bytes(), 16));
+    let (copy, note) = (folder.join("sources"), folder.join("tip"));
+    let is_ready = |folder: &Path| {
+        cache::is_complete(folder) && (tip.is_none() || fs::read(&note).ok() == tip)
+    };
+    build_once(&folder, &without_credentials(repository), is_ready, |job| {
+        fs::create_dir_all(&copy)
+            .and_then(|()| fs::write(&note, tip.as_deref().unwrap_or_default()))
+            .map_err(|error| cache_error(&folder, &error))?;
+        clone(job, repository, &copy)
+    })?;
+    Ok(copy)
+}
+
+/// An archive with no digest may have changed, so it is downloaded each time.
+fn downloaded(job: &Job, python: &Path, url: &str, digest: Option<String>) -> Result<PathBuf> {
+    let known = digest.as_deref().and_then(|digest| unpacked_folder(digest).ok());
+    if let Some(folder) = known.filter(|folder| cache::is_complete(folder)) {
+        cache::mark_used(&folder);
+        return Ok(top_of(&folder));
+    }
+    let scratch = tempfile::tempdir().map_err(Error::machine)?;
+    let file = scratch.path().join(if url.ends_with(".zip") { "sources.zip" } else { "sources" });
+    download(job, python, url, &file)?;
+    unpack_as(&without_credentials(url), &file, digest)
 }
 
 /// One of the options after the `#`.
@@ -53,24 +78,35 @@ pub fn option(url: &str, name: &str) -> Option<String> {
 
 /// The source folder in an archive of this machine, which must have this SHA-256 if one is given.
 pub fn unpacked(archive: &Path, wanted: Option<String>) -> Result<PathBuf> {
-    let name = archive.display().to_string();
+    unpack_as(&archive.display().to_string(), archive, wanted)
+}
+
+fn unpack_as(name: &str, archive: &Path, wanted: Option<String>) -> Result<PathBuf> {
     let bytes = fs::read(archive)
-        .map_err(|error| unusable(&name, &error.to_string(), "correct the path"))?;
+        .map_err(|error| unusable(name, &error.to_string(), "correct the path"))?;
     let digest = hex_digest(&bytes, 64);
     if let Some(wanted) = wanted.filter(|wanted| *wanted != digest) {
         let cause = format!("its SHA-256 is {digest}, not {wanted}");
-        return Err(unusable(&name, &cause, "if you trust this archive, correct `#sha256=`"));
+        return Err(unusable(name, &cause, "if you trust this archive, correct `#sha256=`"));
     }
-    let folder = cache_folder()?.join("sources").join(&digest[..16]);
-    let files = folder.join("unpacked");
-    build_once(&folder, &name, install::is_complete, |_| {
-        unpack(archive, &files)
-            .map_err(|error| unusable(&name, &error.to_string(), "give a whole .tar.gz or .zip"))
+    let folder = unpacked_folder(&digest)?;
+    build_once(&folder, name, cache::is_complete, |_| {
+        unpack(archive, &folder.join("unpacked"))
+            .map_err(|error| unusable(name, &error.to_string(), "give a whole .tar.gz or .zip"))
     })?;
-    Ok(match &children(&files)[..] {
+    Ok(top_of(&folder))
+}
+
+fn unpacked_folder(digest: &str) -> Result<PathBuf> {
+    Ok(cache_folder()?.join("sources").join(hex_digest(digest.as_bytes(), 32)))
+}
+
+fn top_of(folder: &Path) -> PathBuf {
+    let files = folder.join("unpacked");
+    match &children(&files)[..] {
         [only] if only.is_dir() => only.clone(),
         _ => files,
-    })
+    }
 }
 
 fn download(job: &Job, python: &Path, url: &str, file: &Path) -> Result<()> {
@@ -90,10 +126,13 @@ fn clone(job: &Job, repository: &str, folder: &Path) -> Result<()> {
         job.attempt(stage, &mut command).map_err(|cause| unusable(repository, &cause, fix))
     };
     let check = "check the network and the URL";
-    fs::create_dir(folder).map_err(|error| cache_error(folder, &error))?;
     run("cloning", &["clone", "-q", "--template=", "--origin=origin", "--", url, "."], check)?;
-    let checkout = ["checkout", "-q", revision.unwrap_or("HEAD"), "--"];
-    run("checking out", &checkout, "name a branch, tag or commit that it has")?;
+    let (revision, name) = (revision.unwrap_or("HEAD"), "name a branch, tag or commit that it has");
+    if run("checking out", &["checkout", "-q", revision, "--"], name).is_err() {
+        // A clone has only branches and tags, and not a ref such as refs/pull/1/head.
+        run("fetching", &["fetch", "-q", "--", "origin", revision], name)?;
+        run("checking out", &["checkout", "-q", "FETCH_HEAD", "--"], name)?;
+    }
     run("cloning submodules", &["submodule", "update", "-q", "--init", "--recursive"], check)?;
     // The cache gets saved and shared, and would hold the URL's token.
     run("forgetting the URL", &["config", "--remove-section", "remote.origin"], check)

@@ -5,8 +5,10 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
+use crate::hermes::cache::{self, build_once, cache_folder, hex_digest};
 use crate::hermes::extras::normalised;
-use crate::hermes::install::{self, Job, build_once, cache_folder, hex_digest};
+use crate::hermes::install;
+use crate::hermes::job::Job;
 use crate::hermes::uv::Uv;
 use crate::hermes::{Hermes, locate};
 
@@ -34,7 +36,7 @@ impl Installer {
     pub fn shared_venv(&self, what: &str, wanted: &[String], options: &[&str]) -> Result<PathBuf> {
         let identity = format!("{:?} {wanted:?} {options:?}", self.python);
         let venv = cache_folder()?.join("requirements").join(hex_digest(identity.as_bytes(), 16));
-        build_once(&venv, what, install::is_whole, |job| {
+        build_once(&venv, what, cache::is_whole, |job| {
             self.make_venv(job, &venv, wanted, options)
         })?;
         Ok(venv)

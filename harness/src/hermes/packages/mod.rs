@@ -3,6 +3,7 @@
 //! Wheels, dependencies and the virtualenv are cached apart, so an edit redoes only the small part.
 
 mod build;
+mod choice;
 mod fetch;
 mod installer;
 pub(super) mod overlay;
@@ -13,9 +14,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Hermes;
-use super::install::{self, build_once, cache_error, cache_folder, hex_digest};
+use super::cache::{self, build_once, cache_error, cache_folder, hex_digest};
 use crate::error::{Error, Result};
 pub(super) use installer::Installer;
+use resolve::Resolution;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Package {
@@ -49,18 +51,16 @@ impl Hermes {
                 Package::Requirement(requirement) => requirements.push(requirement.clone()),
             }
         }
-        let mut identity = format!("{:?} {:?} {requirements:?}", self.venv, installer.present);
-        for wheel in &wheels {
-            let bytes = fs::read(wheel).map_err(|error| {
-                Error::input(format!("cannot read {}: {error}", wheel.display()))
+        let base = format!("{:?} {:?}", self.venv, installer.present);
+        let request = format!("{base} {requirements:?} {wheels:?} {}", digests(&wheels)?);
+        let Resolution { wheels, dependencies: needed } =
+            choice::current(&request, &requirements, |job| {
+                resolve::resolve(self, &installer, job, &wheels, &requirements)
             })?;
-            identity += &hex_digest(&bytes, 64);
-        }
+        let identity = format!("{base} {needed:?} {}", digests(&wheels)?);
         let venv = cache_folder()?.join("packages").join(hex_digest(identity.as_bytes(), 16));
-        let is_ready = |venv: &Path| install::is_whole(venv) && venv.join(DEPENDENCIES).exists();
+        let is_ready = |venv: &Path| cache::is_whole(venv) && venv.join(DEPENDENCIES).exists();
         build_once(&venv, "the project's packages", is_ready, |job| {
-            let resolve::Resolution { wheels, dependencies: needed } =
-                resolve::resolve(self, &installer, job, &wheels, &requirements)?;
             let dependencies =
                 installer.shared_venv("the packages' dependencies", &needed, &["--no-deps"])?;
             installer.make_venv(job, &venv, &wheels, &["--no-deps"])?;
@@ -68,8 +68,17 @@ impl Hermes {
                 .and_then(|()| std::os::unix::fs::symlink(&dependencies, venv.join(DEPENDENCIES)))
                 .map_err(|error| cache_error(&venv, &error))
         })?;
+        cache::mark_used(&venv.join(DEPENDENCIES));
         let mut hermes = self.clone();
         hermes.shared.extend([venv.clone(), venv.join(DEPENDENCIES)]);
         Ok(Self { commands: overlay::commands(&venv), venv, ..hermes })
     }
+}
+
+fn digests(wheels: &[PathBuf]) -> Result<String> {
+    let digest = |wheel: &PathBuf| match fs::read(wheel) {
+        Ok(bytes) => Ok(hex_digest(&bytes, 64)),
+        Err(error) => Err(Error::input(format!("cannot read {}: {error}", wheel.display()))),
+    };
+    wheels.iter().map(digest).collect()
 }

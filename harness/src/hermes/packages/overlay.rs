@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use crate::hermes::install::COMPLETE;
+use crate::hermes::cache::COMPLETE;
 use crate::hermes::locate::{children, name_of};
 
 /// What `venv` has already stays, and after that the first of `layers` that has a file wins.

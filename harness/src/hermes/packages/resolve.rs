@@ -7,18 +7,19 @@ use std::sync::LazyLock;
 
 use itertools::Itertools;
 use regex::Regex;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::installer::{HERMES, Installer, WHEELS_ONLY};
 use super::{build, fetch};
 use crate::error::{Error, Result};
 use crate::hermes::Hermes;
 use crate::hermes::extras::normalised;
-use crate::hermes::install::Job;
+use crate::hermes::job::Job;
 use crate::hermes::locate::name_of;
 use crate::hermes::uv::Uv;
 use crate::text::indent;
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Resolution {
     /// The project's own, and those that had to be built.
     pub wheels: Vec<PathBuf>,
@@ -195,7 +196,7 @@ impl Resolver<'_> {
 
     /// Gives the name of the wheel.
     fn build(&mut self, source: &SourceUrl) -> Result<String> {
-        let sources = fetch::sources(&self.installer.python, source.url)?;
+        let sources = fetch::sources(self.job, &self.installer.python, source.url)?;
         let wheel = build::wheel(self.hermes, self.installer, &sources)?;
         let name = name_of(&wheel);
         source.check_name(&name)?;
@@ -255,9 +256,14 @@ fn quoted_after<'m>(words: &'m str, message: &'m str) -> impl Iterator<Item = &'
 }
 
 fn unresolved(cause: &str) -> Error {
+    let fix = if cause.contains("Python version") {
+        "set HERMES_SIM_PYTHON to a Python that both Hermes and the packages allow"
+    } else {
+        "each requirement must be on an index that uv can reach, and must allow the versions \
+         that Hermes has"
+    };
     Error::machine(format!(
-        "cannot resolve the project's packages:\n{}  fix: each requirement must be on an index \
-         that uv can reach, and must allow the versions that Hermes has",
+        "cannot resolve the project's packages:\n{}  fix: {fix}",
         indent(cause, 4)
     ))
 }

@@ -7,7 +7,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use crate::hermes::install::hex_digest;
+use crate::hermes::cache::hex_digest;
 use crate::hermes::locate::{children, name_of};
 use crate::tree::Builder;
 use crate::tree::checkout::{git, tracked};
@@ -75,7 +75,11 @@ impl Sources {
 
     pub fn copy(&self, tree: &mut Builder, copy: &Path) -> io::Result<()> {
         tree.dir(copy.into());
-        for file in &self.files {
+        // A linked folder whose files are here becomes a real one.
+        let is_entered = |link: &PathBuf| {
+            self.files.range(link.clone()..).nth(1).is_some_and(|next| next.starts_with(link))
+        };
+        for file in self.files.iter().filter(|file| !is_entered(file)) {
             // A link that leads out of the sources would dangle in the copy.
             let outside = file
                 .canonicalize()
@@ -104,6 +108,13 @@ fn history(top: &Path) -> Option<History> {
     })
 }
 
+/// A link to a folder that holds it, by any way, which would never end.
+fn leads_above(entry: &Path) -> bool {
+    let Ok(target) = entry.canonicalize() else { return false };
+    let mut above = entry.ancestors().skip(1).filter_map(|folder| folder.canonicalize().ok());
+    entry.is_symlink() && above.any(|folder| folder.starts_with(&target))
+}
+
 fn files_below(path: &Path, left_out: &[&str]) -> Vec<PathBuf> {
     if path.is_file() {
         return vec![path.into()];
@@ -115,7 +126,7 @@ fn files_below(path: &Path, left_out: &[&str]) -> Vec<PathBuf> {
             || NOT_SOURCES.contains(&name.as_str())
             || left_out.contains(&name.as_str())
             || entry.join("pyvenv.cfg").exists()
-            || (entry.is_symlink() && entry.is_dir()))
+            || leads_above(entry))
     };
     children(path)
         .into_iter()

@@ -1,4 +1,4 @@
-//! Compares reading and writing with the PyYAML of a real Hermes, in a world.
+//! Compares reading and writing with the PyYAML and the ruamel of a real Hermes, in a world.
 
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
@@ -6,6 +6,7 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
 
+use super::Dialect;
 use crate::World;
 
 /// Each answer is a list of the value, or an empty one for a text that is refused. What JSON
@@ -30,6 +31,24 @@ def answer(text):
         return [yaml.load(text, Loader)]
     except (yaml.YAMLError, ValueError):
         return []
+"#;
+
+/// The same for ruamel, set up as Hermes sets it up.
+const READ_WITH_RUAMEL: &str = r#"
+import ruamel.yaml
+def answer(text):
+    loader = ruamel.yaml.YAML(typ="safe", pure=True)
+    loader.version = (1, 1)
+    try:
+        value = loader.load(text)
+    except (ruamel.yaml.YAMLError, ValueError, IndexError):
+        return []
+    try:
+        json.dumps(value, allow_nan=False)
+        assert not isinstance(value["a"], int) or -2**63 <= value["a"] < 2**64
+    except Exception:
+        return [{"a": text[3:]}]
+    return [value]
 "#;
 
 /// `repr` tells 1 from 1.0 and True, and takes nan for nan.
@@ -93,14 +112,27 @@ const DOCUMENTS: [&str; 30] = [
     "a: @b",
 ];
 
-#[test]
-fn a_text_is_read_as_pyyaml_reads_it() {
+const REPEATS: [&str; 4] = [
+    "a: 1\nb: 2\na: 1",
+    "a: {b: 1, 'b': 2}",
+    "b: &b {c: 1}\na: {<<: *b, c: 2}",
+    "b: &b {c: 1}\na: {<<: *b, <<: *b}",
+];
+
+#[rstest::rstest]
+#[case(Dialect::PyYaml, READ, &DOCUMENTS)]
+#[case(Dialect::Ruamel, READ_WITH_RUAMEL, &REPEATS)]
+fn a_text_is_read_as_hermes_reads_it(
+    #[case] dialect: Dialect,
+    #[case] reader: &str,
+    #[case] documents: &[&str],
+) {
     let mut texts = samples(SCALAR.prop_map(|scalar| format!("a: {scalar}")), 2000);
-    texts.extend(DOCUMENTS.map(String::from));
-    let answers = ask_python(READ, json!(texts));
+    texts.extend(documents.iter().map(|text| text.to_string()));
+    let answers = ask_python(reader, json!(texts));
     assert_eq!(answers.len(), texts.len());
     let differences: Vec<_> = (texts.iter().zip(answers))
-        .map(|(text, theirs)| (text, Value::from_iter(super::parse(text)), theirs))
+        .map(|(text, theirs)| (text, Value::from_iter(dialect.parse(text)), theirs))
         .filter(|(_, ours, theirs)| ours != theirs)
         .collect();
     assert!(differences.is_empty(), "{differences:?}");

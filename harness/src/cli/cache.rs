@@ -1,0 +1,32 @@
+use std::time::Duration;
+
+use indicatif::HumanBytes;
+
+use super::print;
+use crate::error::Result;
+use crate::hermes::cache::{Entry, cache_folder};
+use crate::text::plural;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Delete the releases, checkouts and packages that nothing has used for this many days
+    #[arg(long, value_name = "DAYS", num_args = 0..=1, default_missing_value = "30")]
+    prune: Option<u32>,
+}
+
+pub fn main(args: &Args) -> Result<u8> {
+    let limit = args.prune.map(|days| Duration::from_secs(86_400) * days);
+    let is_stale = |entry: &Entry| limit.is_some_and(|limit| entry.idle >= limit);
+    let (stale, kept): (Vec<_>, _) = Entry::all()?.into_iter().partition(is_stale);
+    if limit.is_some() {
+        let deleted = describe(&stale);
+        stale.iter().try_for_each(Entry::remove)?;
+        print(&format!("deleted {deleted}\n"))?;
+    }
+    print(&format!("{} holds {}\n", cache_folder()?.display(), describe(&kept))).map(|()| 0)
+}
+
+fn describe(entries: &[Entry]) -> String {
+    let bytes = HumanBytes(entries.iter().map(Entry::bytes).sum());
+    format!("{} ({bytes})", plural(entries.len(), "folder"))
+}
