@@ -15,6 +15,7 @@ static LOCKS: Dir = include_dir!("$CARGO_MANIFEST_DIR/harness/locks");
 #[serde(deny_unknown_fields)]
 struct Data {
     last_measured: Release,
+    stand_ins: Vec<Release>,
     tags: BTreeMap<Release, String>,
 }
 
@@ -54,6 +55,21 @@ impl Release {
         releases
     }
 
+    /// The same, and then those that were measured on a stand-in.
+    pub fn on_record() -> Vec<Self> {
+        [Self::measured(), DATA.stand_ins.clone()].concat()
+    }
+
+    /// The latest release on record that is not after this one.
+    pub fn baseline(&self) -> Self {
+        Self::on_record().into_iter().rfind(|other| other <= self).unwrap_or_else(Self::oldest)
+    }
+
+    /// With a word on how it was measured, if not on the release itself.
+    pub fn as_measured(&self) -> String {
+        if DATA.stand_ins.contains(self) { format!("{self} (stand-in)") } else { self.to_string() }
+    }
+
     pub fn oldest() -> Self {
         WHEELS[0].clone()
     }
@@ -63,7 +79,7 @@ impl Release {
         WHEELS[WHEELS.len() - 1].clone()
     }
 
-    /// Where the catalogue's record ends.
+    /// The last that the catalogue was measured on itself, and has snapshots for.
     pub fn last_measured() -> Self {
         DATA.last_measured.clone()
     }

@@ -5,6 +5,7 @@ first line of its docstring is what `hermes-sim list probes` shows. It never pat
 """
 
 import importlib
+import os
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -23,13 +24,27 @@ def probe(**_fields: object) -> Callable[[Function], Function]:
 
 
 def entry(module: str, name: str) -> Any:
-    """An entry point of Hermes. A missing dependency is a crash, not an absent feature."""
-    try:
-        found = getattr(sys.modules.get(module) or importlib.import_module(module), name, None)
-    except ModuleNotFoundError as error:
-        if not f"{module}.".startswith(f"{error.name}."):
-            raise
-        found = None
+    """An entry point of Hermes, by its first place. A missing dependency is a crash, no absence."""
+    found = _look_up(module, name)
+    if found is None and (place := _moved_to(f"{module}.{name}")):
+        found = _look_up(*place.rsplit(".", 1))
     if found is None:
         raise Absent(f"{module}.{name}")
     return found
+
+
+def _look_up(module: str, name: str) -> Any:
+    try:
+        return getattr(sys.modules.get(module) or importlib.import_module(module), name, None)
+    except ModuleNotFoundError as error:
+        if not f"{module}.".startswith(f"{error.name}."):
+            raise
+        return None
+
+
+def _moved_to(place: str) -> str | None:
+    import tomllib
+
+    with open(os.path.join(os.path.dirname(__file__), "moved.toml"), "rb") as table:
+        moved: str | None = tomllib.load(table).get(place, {}).get("to")
+    return moved

@@ -7,17 +7,17 @@ Hermes. The process ends as `hermes chat -Q` does: the reply is on stdout, the s
 import importlib
 import signal
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .turn import Reply, Turn
 
 
-def chat(via: str, hermes: list[str], prompt: str, session: str | None, port: int) -> NoReturn:
+def chat(via: str, **turn: Any) -> NoReturn:
     # Leaving by an exception stops the gateway or server on the way out.
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         signal.signal(number, lambda received, _: sys.exit(128 + received))
     way = importlib.import_module(f"{__name__}.{via}")
-    reply: Reply = way.ask(Turn(hermes, prompt, session, port))
+    reply: Reply = way.ask(Turn(**turn))
     print(reply.text)
     if reply.session is not None:
         print(f"\nsession_id: {reply.session}", file=sys.stderr)

@@ -6,19 +6,20 @@ import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
-from .service import home_of, output_of, running
+from .gateway import home_of, running_gateway
+from .service import output_of
 from .turn import Reply, Turn
 
 
 def ask(turn: Turn) -> Reply:
-    cron = home_of(turn.hermes) / "cron"
+    cron = home_of(turn) / "cron"
     now = datetime.now(UTC).isoformat(timespec="seconds")
     created = output_of([*turn.hermes, "cron", "create", "--", now, turn.prompt])
     # The exit is 0 even if Hermes refuses the job.
     named = re.search(r"Created job: (\w+)", created)
     if named is None:
         sys.exit(created)
-    with running([*turn.hermes, "gateway", "run"], {}) as gateway:
+    with running_gateway(turn, {}) as gateway:
         report = gateway.wait_for("the job had run", lambda: report_of(named[1], cron))
     _, answered, response = report.rpartition("\n## Response\n")
     succeeded = not report.partition("\n")[0].endswith("(FAILED)")

@@ -6,7 +6,6 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import TypeVar
 
 LOOPBACK = "127.0.0.1"
@@ -59,11 +58,6 @@ def running(command: list[str], env: Mapping[str, str]) -> Iterator[Service]:
             print(f"Hermes ignored SIGTERM for {SECONDS_TO_STOP} s", file=sys.stderr)
             process.kill()
             process.wait()
-
-
-def home_of(hermes: list[str]) -> Path:
-    """Hermes is asked, since a flag, a variable or a file can choose it."""
-    return Path(output_of([*hermes, "config", "path"]).splitlines()[-1]).parent
 
 
 def output_of(command: list[str]) -> str:

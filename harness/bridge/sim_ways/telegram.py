@@ -11,7 +11,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl
 
-from .service import LOOPBACK, home_of, running
+from .gateway import guest, home_of, running_gateway
+from .service import LOOPBACK
 from .turn import Reply, Turn
 
 USER = 7
@@ -55,7 +56,8 @@ class Chat:
 
     def _updates(self, timeout: float) -> object:
         try:
-            return self._unread.get(timeout=timeout)
+            # Later releases count as connected only once a poll has come back.
+            return self._unread.get(timeout=min(timeout, 1))
         except queue.Empty:
             return []
 
@@ -81,12 +83,15 @@ def next_number() -> int:
         return count.tell()
 
 
-def bot_api(chat: Chat, port: int) -> ThreadingHTTPServer:
+def bot_api(chat: Chat, port: int, prefix: str) -> ThreadingHTTPServer:
+    idle = Chat(0, "")
+
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             fields = dict(parse_qsl(sent.decode(errors="replace")))
-            result = chat.answer(self.path.rpartition("/")[2], fields)
+            bot = chat if self.path.startswith(prefix) else idle
+            result = bot.answer(self.path.rpartition("/")[2], fields)
             body = json.dumps({"ok": True, "result": result}).encode()
             # A gateway that stops leaves its last poll unanswered.
             with suppress(ConnectionError):
@@ -108,11 +113,9 @@ def written_at(path: Path) -> int | None:
 def ask(turn: Turn) -> Reply:
     # Hermes keeps one session for each chat, so a new session takes a new chat.
     chat = Chat(int(turn.session or next_number()), turn.prompt)
-    threading.Thread(target=bot_api(chat, turn.port).serve_forever, daemon=True).start()
+    prefix = f"/p/{name}/" if (name := guest(turn)) else "/bot"
+    threading.Thread(target=bot_api(chat, turn.port, prefix).serve_forever, daemon=True).start()
     defaults = {
-        "TELEGRAM_BOT_TOKEN": f"{BOT['id']}:token",
-        "TELEGRAM_ALLOWED_USERS": str(USER),
-        "TELEGRAM_HOME_CHANNEL": str(chat.number),
         # Hermes looks up Telegram's addresses over HTTPS even with a base_url. The stub refuses.
         "HERMES_TELEGRAM_DISABLE_FALLBACK_IPS": "1",
         "HTTPS_PROXY": f"http://{LOOPBACK}:{turn.port}",
@@ -121,9 +124,9 @@ def ask(turn: Turn) -> Reply:
     env = {**defaults, **os.environ, "TELEGRAM_REACTIONS": "true"}
     # A gateway that is still starting marks a message as done, and answers it later. Its
     # scheduler starts last, and begins by writing this file.
-    tick = home_of(turn.hermes) / "cron" / ".tick.lock"
+    tick = home_of(turn) / "cron" / ".tick.lock"
     before = written_at(tick)
-    with running([*turn.hermes, "gateway", "run"], env) as gateway:
+    with running_gateway(turn, env) as gateway:
         gateway.wait_for("it had started", lambda: written_at(tick) != before or None)
         chat.send_prompt()
         succeeded = gateway.wait_for("it had answered", lambda: chat.succeeded)

@@ -12,6 +12,8 @@ class Turn:
     """The one to continue."""
     port: int
     """On loopback, for whichever side of this way listens."""
+    served: list[str]
+    """The named profiles that have no gateway of their own, since the default's serves them."""
 
 
 @dataclass(frozen=True)

@@ -97,10 +97,12 @@ pub fn main(args: &Args) -> Result<u8> {
         no_skip: args.no_skip,
         raw: args.raw,
     };
-    let (mut progress, is_blessing) = (Progress::new(), args.bless);
+    // A changed snapshot is not ok until it has been blessed, which comes last. And beyond the
+    // record only what changed is told.
+    let is_quiet = args.bless || work.iter().any(|(run, hermes)| run.is_beyond_record(hermes));
+    let mut progress = Progress::new();
     let mut results = run::execute_all(&work, args.selection.jobs(), options, move |event| {
-        // A changed snapshot is not ok until it has been blessed, which comes last.
-        if is_blessing { progress.note(&event) } else { progress.note_run(&event) }
+        if is_quiet { progress.note(&event) } else { progress.note_run(&event) }
     });
     // What cannot be blessed is told after the results, which it must not take with it.
     let mut blessed = Ok(());

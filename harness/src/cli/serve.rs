@@ -194,7 +194,7 @@ fn serve_world(
     let (mut live, mut steps) = (Live::new(&machine).map_err(Error::machine)?, Vec::<Step>::new());
     let hermes_home = machine.world.layout.expand(&case.spec.home_kind.hermes_home());
     reply(Ok(
-        json!({ "home": facts.home, "hermes_home": hermes_home, "version": facts.version, "stubs": facts.stub_urls }),
+        json!({ "home": facts.home, "hermes_home": hermes_home, "version": facts.release, "stubs": facts.stub_urls }),
     ))?;
     for request in requests {
         reply(request.and_then(|request| match request {

@@ -113,14 +113,18 @@ impl Command {
 
 impl Machine {
     /// What the bridge is asked, for the programs that run in it.
-    pub(super) fn bridge_request(&self, command: &Command) -> Result<Option<Value>, Halt> {
+    pub(super) fn bridge_request(
+        &self,
+        command: &Command,
+        served: &[String],
+    ) -> Result<Option<Value>, Halt> {
         Ok(match &command.program {
             Program::Python(code) => Some(bridge::script(code)),
             Program::Probe(name, args) => Some(bridge::call(name, args)),
             Program::Chat { prompt, resume, via, .. } if *via != Via::Cli => {
                 let session = resume.then(|| self.last_session()).transpose()?;
                 let hermes = command.hermes(self.install_for(command)?);
-                Some(via.request(&hermes, prompt, session.as_deref()))
+                Some(via.request(&hermes, prompt, session.as_deref(), served))
             }
             _ => None,
         })
@@ -167,6 +171,9 @@ impl Machine {
         if on_terminal {
             env.insert("TERM".into(), "xterm-256color".into());
             env.remove("COLUMNS");
+        }
+        for (name, value) in command.via().variables(None) {
+            env.entry(name.into()).or_insert(value);
         }
         apply(&mut env, &command.env);
         Ok(Launch::new(self.argv(command, install)?, env, layout.expand(&command.cwd)))

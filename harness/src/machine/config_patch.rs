@@ -6,13 +6,14 @@ use std::time::UNIX_EPOCH;
 
 use serde_json::{Value, json};
 
-use super::Via;
+use super::profiles::Profiles;
+use super::via::{BOT_TOKEN, Via};
 use crate::hermes::Hermes;
 use crate::mock::model::MODEL_NAME;
 use crate::world::{FileOp, World};
-use crate::yaml;
+use crate::yaml::{self, Dialect};
 
-fn keys(model_url: &str, via: Via, folder: &Path) -> Value {
+fn keys(model_url: &str, via: Via, guest: Option<&str>) -> Value {
     let mut keys = json!({
         "model": { "provider": "custom", "default": MODEL_NAME, "base_url": model_url, "context_length": 200_000 },
         // The rest stop downloads, and calls that the script would have to answer.
@@ -24,12 +25,8 @@ fn keys(model_url: &str, via: Via, folder: &Path) -> Value {
         // The probe starts Python and pip six times, to describe the machine in the prompt.
         "agent": { "verify_on_stop": false, "environment_probe": false },
     });
-    if let Some((name, section)) = via.lent_section() {
+    if let Some((name, section)) = via.lent_section(guest) {
         keys[name] = section;
-    }
-    // Later versions refuse a named profile its own gateway, and warn of this key in the default.
-    if via.starts_gateway() && folder.parent().is_some_and(|parent| parent.ends_with("profiles")) {
-        keys["gateway"] = json!({ "standalone": true });
     }
     keys
 }
@@ -51,22 +48,37 @@ pub struct ConfigPatch {
 enum Content {
     Keys(yaml::Loan),
     WholeFile(String),
+    /// What was added at the end.
+    Lines(String),
 }
 
-/// Lends to every profile of these homes. Which one Hermes picks is Hermes's business.
-pub fn lend(world: &World, hermes: &Hermes, homes: &[PathBuf], model_url: &str, via: Via) -> Lent {
-    let children = |folder: &Path| world.inspect(folder).ok()??.children;
-    let mut folders = Vec::new();
-    for home in homes {
-        let profiles = home.join("profiles");
-        let named = children(&profiles).into_iter().flatten().map(|name| profiles.join(name));
-        folders.extend(named.filter(|folder| children(folder).is_some()).chain([home.clone()]));
-    }
-    let version = hermes.own_version();
+pub fn lend(
+    world: &World,
+    hermes: &Hermes,
+    profiles: &Profiles,
+    model_url: &str,
+    via: Via,
+) -> Lent {
+    let (version, dialect) = (hermes.own_version(), hermes.yaml_dialect());
     let mut lent = Lent { patches: Vec::new(), bypasses: Vec::new() };
-    for folder in folders {
-        let (path, keys) = (folder.join("config.yaml"), keys(model_url, via, &folder));
-        if let Some(cause) = lend_keys(world, &path, &keys, &mut lent.patches).unwrap_or_else(Some)
+    for folder in &profiles.folders {
+        let guest = profiles.guest(folder);
+        let name = guest.map(|place| profiles.served[place].as_str());
+        let (path, keys) = (folder.join("config.yaml"), keys(model_url, via, name));
+        // A gateway that serves several profiles takes the secrets of each from its own file alone.
+        if guest.is_some() || (!profiles.served.is_empty() && *folder == profiles.root) {
+            let mut variables = via.variables(guest);
+            let shared =
+                variables.iter_mut().filter(|(name, _)| guest.is_none() || *name != BOT_TOKEN);
+            for (name, value) in shared {
+                if let Some(own) = profiles.env.get(*name) {
+                    value.clone_from(own);
+                }
+            }
+            lent.patches.extend(lend_variables(world, folder.join(".env"), &variables));
+        }
+        if let Some(cause) =
+            lend_keys(world, &path, &keys, dialect, &mut lent.patches).unwrap_or_else(Some)
         {
             let shown = path.strip_prefix(&world.layout.home).map(|rest| Path::new("~").join(rest));
             let bypass = format!("{} {cause}", shown.as_ref().unwrap_or(&path).display());
@@ -77,6 +89,28 @@ pub fn lend(world: &World, hermes: &Hermes, homes: &[PathBuf], model_url: &str, 
         lent.patches.extend(lend_update_check(world, folder.join(".update_check"), &version));
     }
     lent
+}
+
+/// Adds those that the file does not set.
+fn lend_variables(
+    world: &World,
+    path: PathBuf,
+    variables: &[(&str, String)],
+) -> Option<ConfigPatch> {
+    variables.first()?;
+    let existed = world.inspect(&path).ok()?.is_some();
+    let own =
+        if existed { String::from_utf8(world.read(&path).ok()?).ok()? } else { String::new() };
+    let sets = |line: &str, name: &str| {
+        line.split_once('=')
+            .is_some_and(|(left, _)| left.trim().trim_start_matches("export ") == name)
+    };
+    let missing = variables.iter().filter(|(name, _)| !own.lines().any(|line| sets(line, name)));
+    let gap = if own.is_empty() || own.ends_with('\n') { "" } else { "\n" };
+    let lines =
+        missing.fold(gap.to_owned(), |lines, (name, value)| format!("{lines}{name}={value}\n"));
+    write(world, &path, &(own + &lines)).ok()?;
+    Some(ConfigPatch { path, existed, content: Content::Lines(lines), added: None })
 }
 
 /// The record of a check that has just found no network. Without one, Hermes checks in a thread,
@@ -97,17 +131,21 @@ fn lend_keys(
     world: &World,
     path: &Path,
     keys: &Value,
+    dialect: Dialect,
     patches: &mut Vec<ConfigPatch>,
 ) -> Result<Option<String>, String> {
     let unreadable = |error| format!("cannot be read: {error}");
     let existed = world.inspect(path).map_err(unreadable)?.is_some();
     let bytes = if existed { world.read(path).map_err(unreadable)? } else { Vec::new() };
     let original = String::from_utf8(bytes).map_err(|_| "is not UTF-8")?;
-    let loan = yaml::lend(&original, keys).map_err(|error| match error {
+    let loan = dialect.parse(&original).and_then(|_| yaml::lend(&original, keys));
+    let loan = loan.map_err(|error| match error {
         yaml::Error::Invalid(cause) => format!("is not valid YAML: {cause}"),
         yaml::Error::TooLarge(cause) => format!("could not be patched: {cause}"),
     })?;
-    let Some(loan) = loan else { return Err("has a layout that keys cannot be added to".into()) };
+    let Some(loan) = loan.filter(|loan| dialect.parse(&loan.text).is_ok()) else {
+        return Err("has a layout that keys cannot be added to".into());
+    };
     let own = own_model(&loan.before, keys).or_else(|| own_bot_api(&loan.before, keys));
     if let Some(added) = loan.added.clone() {
         write(world, path, &loan.text).map_err(|error| format!("cannot be written: {error}"))?;
@@ -160,6 +198,15 @@ impl ConfigPatch {
             Content::Keys(loan) => loan.take_back(&now),
             Content::WholeFile(text) if *text == now => String::new(),
             Content::WholeFile(_) => return Ok(()),
+            Content::Lines(lines) => match now.strip_suffix(lines) {
+                Some(own) => own.into(),
+                None => now
+                    .split_inclusive('\n')
+                    .filter(|line| {
+                        !lines.split_inclusive('\n').any(|lent| lent == *line && lent != "\n")
+                    })
+                    .collect(),
+            },
         };
         if restored == now {
             Ok(())
@@ -185,21 +232,8 @@ mod tests {
     #[case("", None)]
     fn a_model_of_its_own_is_reported(#[case] config: &str, #[case] clause: Option<&str>) {
         assert_eq!(
-            own_model(&yaml::parse(config).unwrap(), &keys("here", Via::Cli, Path::new("")))
-                .as_deref(),
+            own_model(&yaml::parse(config).unwrap(), &keys("here", Via::Cli, None)).as_deref(),
             clause
         );
-    }
-
-    #[rstest::rstest]
-    #[case(Via::Cron, ".hermes/profiles/work", true)]
-    #[case(Via::Cron, ".hermes", false)]
-    #[case(Via::Cli, ".hermes/profiles/work", false)]
-    fn only_a_named_profiles_gateway_stands_alone(
-        #[case] via: Via,
-        #[case] folder: &str,
-        #[case] is_lent: bool,
-    ) {
-        assert_eq!(keys("here", via, Path::new(folder))["gateway"]["standalone"] == true, is_lent);
     }
 }

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::config_patch::{self, ConfigPatch};
 use super::observation::{Crash, signal_name};
+use super::profiles::Profiles;
 use super::recording::{Recorded, Recording};
 use super::warnings::Logs;
 use super::{Command, DEFAULT_TIMEOUT, Fate, Machine, Observation, Program};
@@ -72,7 +73,10 @@ impl Machine {
         let mut launch = self.launch_of(command, terminal.is_some())?;
         let (calls, programs) = (recording.access || hold != Hold::Nothing, recording.hooks);
         launch.trace = Trace { calls, hold, seeded, looks, programs, ..Trace::default() };
-        let (homes, request) = (self.homes(&launch), self.bridge_request(command)?);
+        let (homes, hermes) = (self.homes(&launch), &self.install_for(command)?.hermes);
+        let find_profiles = |_| Profiles::of(&self.world, hermes, &homes, &launch, command.via());
+        let profiles = command.script.as_ref().map(find_profiles).unwrap_or_default();
+        let request = self.bridge_request(command, &profiles.served)?;
         let logs = recording.warnings.then(|| Logs::begin(self, &homes)).transpose()?;
         let (mut conversation, mut patches, mut bypasses) = (None, Vec::new(), Vec::new());
         if let Some(script) = &command.script {
@@ -83,8 +87,8 @@ impl Machine {
             conversation = Some(self.model.begin(Conversation::new(script.clone(), query)));
             let lent = config_patch::lend(
                 &self.world,
-                &self.install_for(command)?.hermes,
-                &homes,
+                hermes,
+                &profiles,
                 &self.model.url(),
                 command.via(),
             );

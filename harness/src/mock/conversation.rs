@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::deferred::Deferred;
 use super::script::{LostCall, Playback, Script, SideReply};
 
 const MAX_RECORDED_BYTES: usize = 64 << 20;
@@ -190,6 +191,7 @@ impl Conversation {
         self.turn
             .offered
             .extend(request.offered.iter().filter_map(|tool| Some(tool["name"].as_str()?.into())));
+        self.turn.offered.extend(Deferred::among(&request.offered).names);
         self.turn.offered.sort();
         self.turn.offered.dedup();
         for message in request.messages {

@@ -2,6 +2,7 @@
 
 pub mod command;
 pub mod conversation;
+mod deferred;
 mod http;
 pub mod model;
 pub mod script;

@@ -7,6 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::deferred::Deferred;
+
 /// One reply of the model: it says something, calls a tool, or both.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -53,6 +55,11 @@ pub enum LostCall {
     NotOffered {
         tool: String,
         offered: Vec<String>,
+    },
+    /// `tool_call` turned it down, in these words.
+    Refused {
+        tool: String,
+        words: String,
     },
     /// An argument has a value that the schema does not allow.
     Invalid {
@@ -164,6 +171,7 @@ impl Playback {
         offered: &[&Value],
         otherwise: &str,
     ) -> (usize, Value) {
+        self.note_refusal(messages);
         let said = of_model(messages);
         let mut history = DefaultHasher::new();
         messages.hash(&mut history);
@@ -179,15 +187,29 @@ impl Playback {
             let numbers = numbers.filter_map(|id| id.strip_prefix("call_")?.parse::<usize>().ok());
             let id =
                 format!("call_{}", numbers.map(|number| number + 1).fold(said.len(), usize::max));
-            let function = json!({ "name": tool, "arguments": json!(reply.args).to_string() });
+            let (args, is_offered) =
+                (json!(reply.args), offered.iter().any(|one| one["name"] == *tool));
+            let deferred = Deferred::among(offered).call(tool, &args).filter(|_| !is_offered);
+            let (name, args) = deferred.clone().unwrap_or((tool, args));
+            let function = json!({ "name": name, "arguments": args.to_string() });
             message["tool_calls"] =
                 json!([{ "index": 0, "id": id, "type": "function", "function": function }]);
             self.calls.insert(id, index);
-            if !reply.optional && known.is_none() {
+            if !reply.optional && known.is_none() && deferred.is_none() {
                 self.lost.extend(LostCall::of(tool, &reply.args, offered));
             }
         }
         (index, message)
+    }
+
+    fn note_refusal(&mut self, messages: &[Value]) -> Option<()> {
+        let result = messages.last()?;
+        let reply = &self.replies[self.reply_of(result["tool_call_id"].as_str()?)?];
+        let words = result["content"]
+            .as_str()
+            .filter(|text| !reply.optional && Deferred::is_refusal(text))?;
+        self.lost.push(LostCall::Refused { tool: reply.tool.clone()?, words: words.into() });
+        Some(())
     }
 
     /// `key` is what the scenario calls this list.

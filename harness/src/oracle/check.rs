@@ -4,6 +4,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::fields::{Text, Type};
+use crate::yaml::Dialect;
 
 #[derive(Clone, Debug)]
 pub struct Check {
@@ -21,7 +22,7 @@ pub enum Segment {
     File(String),
     Length,
     Json,
-    Yaml,
+    Yaml(Dialect),
     Link,
     Mode,
     Archive,
@@ -114,7 +115,7 @@ pub const OPERATORS: &[OperatorEntry] = {
         entry("none", Items(Quantity::None), Takes::List, "These checks hold for no item."),
         entry("length", Length, Takes::Collection, "These checks hold for its number of characters or items."),
         entry("json", Json, Takes::Text, "These checks hold for the text, read as JSON."),
-        entry("yaml", Yaml, Takes::Text, "These checks hold for the text, read as Hermes reads YAML."),
+        entry("yaml", Yaml, Takes::Text, "These checks hold for the text, read as the Hermes under test reads YAML."),
         entry("link", Link, Takes::File, "These checks hold for the target of the link."),
         entry("mode", Mode, Takes::File, "These checks hold for the mode, in octal."),
         entry("same_as", SameAs, Takes::File, "It has the same contents as this path."),

@@ -193,12 +193,14 @@ fn convert(segment: &Segment, value: &Value) -> Result<Value, Failure> {
         (Segment::Json, Value::String(text)) => serde_json::from_str(text).map_err(|error| {
             Failure::seen("text that is not JSON").with(format!("{error}:\n{text}"))
         }),
-        (Segment::Yaml, Value::String(text)) => yaml::parse(text).map_err(|error| match error {
-            yaml::Error::TooLarge(limit) => Failure::undecided(limit),
-            yaml::Error::Invalid(error) => {
-                Failure::seen("text that is not YAML").with(format!("{error}:\n{text}"))
-            }
-        }),
+        (Segment::Yaml(dialect), Value::String(text)) => {
+            dialect.parse(text).map_err(|error| match error {
+                yaml::Error::TooLarge(limit) => Failure::undecided(limit),
+                yaml::Error::Invalid(error) => {
+                    Failure::seen("text that is not YAML").with(format!("{error}:\n{text}"))
+                }
+            })
+        }
         _ => Err(Failure::wrong_type(value, "a text")),
     }
 }

@@ -19,7 +19,8 @@ pub fn checks() -> Value {
         fields.insert(entry.name.into(), schema);
     }
     fields.insert("any".into(), json!({ "type": "array" }));
-    json!({ "type": "object", "properties": fields, "additionalProperties": false })
+    let ranges = json!({ "^[<>=!~]": { "type": "object", "description": "Checks for these releases alone." } });
+    json!({ "type": "object", "properties": fields, "patternProperties": ranges, "additionalProperties": false })
 }
 
 /// A literal of this type, or a table of the operators that fit it.

@@ -41,7 +41,7 @@ fn collect(runs: &[Run]) -> BTreeMap<Cause, Finding<'_>> {
         let harm =
             HARMS.iter().take_while(|(tag, _)| outline.tags.iter().all(|own| own != tag)).count();
         for (subject, release) in outline.subjects.iter().flat_map(|subject| {
-            Release::measured().into_iter().map(move |release| (subject, release))
+            Release::on_record().into_iter().map(move |release| (subject, release))
         }) {
             for mut cause in subject.known.causes(&release, &run.host.name) {
                 cause.why.get_or_insert_with(|| format!("This does not hold: {}", outline.title));
@@ -80,11 +80,11 @@ fn plain(text: &str) -> String {
 
 /// Such as `0.13.0 to 0.15.2, 0.18.2`.
 fn spans(releases: &BTreeSet<Release>) -> String {
-    let measured = Release::measured();
+    let measured = Release::on_record();
     let stretches = measured.chunk_by(|a, b| releases.contains(a) == releases.contains(b));
     let name = |stretch: &[Release]| match stretch {
-        [first, .., last] => format!("{first} to {last}"),
-        _ => stretch[0].to_string(),
+        [first, .., last] => format!("{} to {}", first.as_measured(), last.as_measured()),
+        _ => stretch[0].as_measured(),
     };
     stretches
         .filter(|stretch| releases.contains(&stretch[0]))
@@ -94,8 +94,11 @@ fn spans(releases: &BTreeSet<Release>) -> String {
 }
 
 fn row(cause: &Cause, finding: &Finding) -> String {
-    let pin = finding.releases.last().filter(|last| **last != Release::newest());
+    // The newest with a wheel, where one shows it.
+    let shown_on = finding.releases.iter().rfind(|one| one.has_wheel()).or(finding.releases.last());
+    let pin = shown_on.filter(|release| **release != Release::newest());
     let pin = pin.map_or(String::new(), |release| format!(" --hermes {release}"));
+    let is_present = finding.releases.last() == Release::on_record().last();
     let names = Vec::from_iter(finding.scenarios.iter().copied()).join(" ");
     let cite = |source: &&str| match source.trim_end_matches('/').rsplit_once('/') {
         Some((_, last)) if source.starts_with("http") => format!("[{}]({source})", plain(last)),
@@ -104,8 +107,9 @@ fn row(cause: &Cause, finding: &Finding) -> String {
     let sources: Vec<_> = finding.sources.iter().map(cite).collect();
     let why = plain(cause.why.as_deref().unwrap_or_default());
     format!(
-        "| {why} | {} | `hermes-sim run {names}{pin}` | {} |\n",
+        "| {why} | {} | {} | `hermes-sim run {names}{pin}` | {} |\n",
         spans(&finding.releases),
+        if is_present { "yes" } else { "no" },
         sources.join(", ")
     )
 }
@@ -113,11 +117,11 @@ fn row(cause: &Cause, finding: &Finding) -> String {
 fn counts(findings: &BTreeMap<Cause, Finding>) -> String {
     let mut table =
         String::from("| Release | Causes that are defects | Other causes |\n| --- | --- | --- |\n");
-    for release in Release::measured() {
+    for release in Release::on_record() {
         let there = findings.iter().filter(|(_, finding)| finding.releases.contains(&release));
         let (defects, others): (Vec<_>, Vec<_>) =
             there.partition(|(cause, _)| cause.kind == Some(BrokenKind::Defect));
-        table += &format!("| {release} | {} | {} |\n", defects.len(), others.len());
+        table += &format!("| {} | {} | {} |\n", release.as_measured(), defects.len(), others.len());
     }
     table
 }
@@ -127,7 +131,7 @@ fn absences(runs: &[Run]) -> String {
     let mut absent = BTreeMap::<_, BTreeSet<_>>::new();
     for (run, release) in runs
         .iter()
-        .flat_map(|run| Release::measured().into_iter().map(move |release| (run, release)))
+        .flat_map(|run| Release::on_record().into_iter().map(move |release| (run, release)))
     {
         if run
             .outline()
@@ -171,7 +175,8 @@ pub fn render(runs: &[Run]) -> String {
     let mut page = String::from(INTRODUCTION);
     for group in sorted.chunk_by(|a, b| section(a) == section(b)) {
         page += &format!("\n## {}\n\n", heading(group[0].0.kind, group[0].1.harm));
-        page += "| What happens | Releases | Shown by | Sources |\n| --- | --- | --- | --- |\n";
+        page += "| What happens | Releases | Still there | Shown by | Sources |\n";
+        page += "| --- | --- | --- | --- | --- |\n";
         page.extend(group.iter().map(|(cause, finding)| row(cause, finding)));
     }
     format!("{page}\n{}\n## Counts\n\n{}\n{NOT_COVERED}", absences(runs), counts(&findings))

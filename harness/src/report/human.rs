@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anstyle::{AnsiColor, Style};
+use itertools::Itertools;
 
-use super::{by_variant, failure, ranges};
-use crate::outcome::{Release, Verdict, step_title};
+use super::{by_variant, changes, failure, ranges};
+use crate::outcome::{Verdict, step_title};
 use crate::run::{Problem, RunResult};
 use crate::scenario::{BrokenKind, Cause};
 use crate::text::{cut, indent, plural, printable, shorten};
@@ -20,8 +21,19 @@ fn one_line(text: &str) -> String {
 }
 
 pub fn render(results: &[RunResult], raw: bool) -> String {
-    let groups = by_variant(results);
-    let mut text = String::new();
+    let is_one_scenario = results.iter().map(|result| &result.file).all_equal();
+    let in_full = raw || is_one_scenario;
+    let versions = results.iter().map(RunResult::hermes_label).unique().count();
+    if let Some(baseline) = baseline(results).filter(|_| !in_full && versions == 1) {
+        return changes::render(results, &baseline) + "\n" + &summary(results);
+    }
+    let (mut groups, mut text) = (by_variant(results), String::new());
+    if !in_full && versions == 2 {
+        let all = groups.len();
+        groups.retain(|group| !is_alike(group));
+        let left_out = plural(all - groups.len(), "case");
+        text += &format!("Not listed: {left_out} that both pass with the same verdict.\n");
+    }
     for scenario in groups.chunk_by(|a, b| a[0].file == b[0].file) {
         let (first, bold) = (scenario[0][0], Style::new().bold());
         text +=
@@ -50,6 +62,17 @@ pub fn render(results: &[RunResult], raw: bool) -> String {
         }
     }
     text + "\n" + &kinds(results) + &summary(results)
+}
+
+/// The measured release that a Hermes beyond the catalogue's record is compared with.
+fn baseline(results: &[RunResult]) -> Option<String> {
+    results.iter().find_map(|result| Some(result.baseline.as_ref()?.as_measured()))
+}
+
+fn is_alike(group: &[&RunResult]) -> bool {
+    let is_as_known = |result: &RunResult| result.ok == Some(true) && !result.fixed;
+    group.len() > 1
+        && group.iter().all(|result| is_as_known(result) && result.verdict == group[0].verdict)
 }
 
 fn variant_lines(group: &[&RunResult], width: usize, in_detail: bool) -> String {
@@ -164,7 +187,7 @@ fn summary(results: &[RunResult]) -> String {
     on.dedup();
     let fixed = Some(count(&|result| result.fixed)).filter(|count| *count > 0);
     let fixed = fixed.map_or(String::new(), |count| {
-        format!("; {count} fixed since {}", Release::last_measured())
+        format!("; {count} fixed since {}", baseline(results).unwrap_or_default())
     });
     format!(
         "{} on Hermes {} ({}): {} ok, {} not ok{fixed}\n",

@@ -1,5 +1,6 @@
 //! Renders results for a terminal, as JSON, as JUnit XML and as a page.
 
+mod changes;
 pub mod diff;
 pub mod failure;
 pub mod findings;

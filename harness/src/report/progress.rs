@@ -1,18 +1,15 @@
-//! Progress on stderr: a bar on a terminal, and a line for each run or else every ten seconds.
+//! Progress on stderr: a bar on a terminal, and else a line now and then.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::run::RunResult;
-use crate::text::{BARS, notice};
+use crate::text::{BARS, notice, sign_of_life};
 use crate::trial::pool::Event;
-
-const LINE_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Progress {
     bar: ProgressBar,
-    last_line: Instant,
 }
 
 impl Progress {
@@ -20,7 +17,7 @@ impl Progress {
         let style = ProgressStyle::with_template("{bar:30} {pos}/{len} ({elapsed})")
             .expect("a fixed template");
         let bar = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
-        Self { bar: BARS.add(bar), last_line: Instant::now() }
+        Self { bar: BARS.add(bar) }
     }
 
     pub fn note<T>(&mut self, event: &Event<T>) {
@@ -33,13 +30,9 @@ impl Progress {
             }
             Event::Finished(_) => self.bar.inc(1),
         }
-        if self.bar.is_hidden() && self.last_line.elapsed() > LINE_INTERVAL {
-            notice(format!(
-                "{} of {} done",
-                self.bar.position(),
-                self.bar.length().unwrap_or_default()
-            ));
-            self.last_line = Instant::now();
+        if self.bar.is_hidden() {
+            let (done, all) = (self.bar.position(), self.bar.length().unwrap_or_default());
+            sign_of_life(format!("{done} of {all} done"));
         }
     }
 
@@ -58,8 +51,9 @@ impl Progress {
                 None => format!("skipped: {}", row.full_name()),
             };
             notice(format!("[{}/{total}] {line}", self.bar.position() + 1));
-            self.last_line = Instant::now();
+            self.bar.inc(1);
+        } else {
+            self.note(event);
         }
-        self.note(event);
     }
 }

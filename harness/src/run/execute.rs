@@ -44,7 +44,8 @@ impl Run {
             home: site.layout().home.display().to_string(),
             bin: site.layout().bin().display().to_string(),
             truth: self.host.truth,
-            version: hermes.release.to_string(),
+            release: Some(hermes.release.clone()),
+            yaml: hermes.yaml_dialect(),
             // It takes a search of Hermes's sources.
             config_version: template
                 .text()
@@ -217,6 +218,7 @@ impl Run {
             commit: hermes.commit.clone(),
             label: hermes.label(),
             fixed,
+            baseline: self.is_beyond_record(hermes).then(|| hermes.release.baseline()),
             install: hermes.path().map(|path| path.display().to_string()),
             verdict,
             known: subject.known.verdict(&hermes.release, &self.host.name),

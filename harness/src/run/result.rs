@@ -104,6 +104,9 @@ pub struct RunResult {
     pub label: String,
     /// Whether the catalogue's record has a fault or a gap that this later Hermes lacks.
     pub fixed: bool,
+    /// For a Hermes beyond the catalogue's record: the measured release that it is compared with.
+    #[serde(skip)]
+    pub baseline: Option<Release>,
     /// The path, for a Hermes that was given by one.
     pub install: Option<String>,
     pub verdict: Verdict,

@@ -352,6 +352,9 @@ pub(super) fn lost_call(policy: &Policy, observation: &Observation) -> Option<St
                 "the call of `{tool}` lacks its argument `{lacks}`{}, so the tool never ran; {FIX}",
                 has.as_ref().map_or(String::new(), |has| format!(", and has `{has}`"))
             )),
+            LostCall::Refused { tool, words } => Some(format!(
+                "Hermes did not pass on the call of `{tool}` ({}); {FIX}", crate::text::shorten(words, 200)
+            )),
             LostCall::Invalid { tool, argument } => (!policy.reads_results()).then(|| {
                 format!("the schema of `{tool}` does not allow this `{argument}`, so the tool may never have run; check its result in `tools`, or, {FIX}")
             }),

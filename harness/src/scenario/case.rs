@@ -21,6 +21,7 @@ use crate::hermes::Reference;
 use crate::host;
 use crate::machine::{HomeKind, Spec};
 use crate::mock::command::ALWAYS;
+use crate::release::Release;
 
 const MAX_STEPS: usize = 200;
 
@@ -69,6 +70,12 @@ pub struct Subject {
     pub known: Known,
 }
 
+impl Subject {
+    fn describe(&self) -> String {
+        self.row.as_ref().map_or("this".into(), |row| format!("the row `{row}`"))
+    }
+}
+
 pub(super) struct Reading {
     pub case: Case,
     pub outline: Outline,
@@ -95,7 +102,7 @@ pub(super) fn expand<'a, 'i>(
     home_kind: Option<HomeKind>,
     facts: &'a Facts,
 ) -> Result<(DeTable<'i>, Context<'a>, BTreeSet<String>), Mistake> {
-    let mut context = Context::new(&source.text, &facts.home, source.surroundings.as_ref());
+    let mut context = Context::new(&source.text, facts, source.surroundings.as_ref());
     context.stubs = names(top, "stubs");
     context.commands = names(top, "commands");
     context.commands.extend(ALWAYS.map(String::from));
@@ -175,6 +182,21 @@ pub(super) fn read(
 }
 
 impl Reading {
+    /// Refuses a case whose expectations are all for other releases.
+    pub fn check_covers(&self, release: &Release) -> Result<(), Mistake> {
+        let (steps, place) = (&self.case.steps, &self.last_step);
+        let is_bare = |subject: &&Subject| expectations(subject, steps, place).is_err();
+        // A world that takes its steps one at a time has none yet.
+        match self.outline.subjects.iter().filter(|_| !steps.is_empty()).find(is_bare) {
+            Some(subject) => Err(Mistake::new(
+                place.clone(),
+                format!("{} expects nothing of Hermes {release}", subject.describe()),
+                "add an `expect` for that release, or widen a range",
+            )),
+            None => Ok(()),
+        }
+    }
+
     /// Refuses a case that could never be broken. `place` is its name, if it has one.
     pub fn check_expectations(
         &self,
@@ -228,7 +250,7 @@ fn expectations(
         expected.extend(step.rules.checks().map(|check| (step.label(), check)));
     }
     if expected.is_empty() {
-        let name = subject.row.as_ref().map_or("this".into(), |row| format!("the row `{row}`"));
+        let name = subject.describe();
         let help = "state the right behaviour in a step, such as expect.exit = 0";
         return Err(Mistake::new(
             place.clone(),

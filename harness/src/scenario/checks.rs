@@ -2,12 +2,13 @@
 
 use std::sync::LazyLock;
 
+use pep440_rs::VersionSpecifiers;
 use regex::Regex;
 use serde_json::Value;
 
 use super::context::Context;
-use super::literal;
 use super::shapes::{At, Checks, Node, Table};
+use super::{known, literal};
 use crate::error::{Mistake, suggest};
 use crate::oracle::fields::{COUNT, FIELDS, PROSE, Text, Type};
 use crate::oracle::{Check, OPERATORS, Operator, OperatorEntry, Segment, Test, vacuity};
@@ -32,7 +33,44 @@ pub fn read(
 ) -> Result<Vec<Check>, Mistake> {
     let (name, path) = Default::default();
     let top = Cursor { context, kind: fields, can_be_missing: false, is_top: true, name, path };
-    table.map_or(Ok(Vec::new()), |table| top.table(&table.0))
+    let Some(table) = table else { return Ok(Vec::new()) };
+    let for_all = table.0.0.iter().filter(|(key, _)| !is_range(key)).cloned().collect();
+    let mut checks = top.table(&Table(for_all))?;
+    for (releases, own) in ranges(&table.0)? {
+        // Another release's are read too, so that a mistake in them shows.
+        let own = top.table(own)?;
+        match &context.release {
+            None => checks.extend(own),
+            Some(release) if releases.contains(&release.0) => {
+                checks.retain(|check| own.iter().all(|own| own.name != check.name));
+                checks.extend(own);
+            }
+            Some(_) => {}
+        }
+    }
+    Ok(checks)
+}
+
+/// A key such as `">=0.22"`, whose checks are for those releases alone.
+fn is_range(key: &str) -> bool {
+    key.starts_with(['<', '>', '=', '!', '~']) && key.contains(|c: char| c.is_ascii_digit())
+}
+
+type Entries = Table<At<Node>>;
+
+fn ranges(table: &Entries) -> Result<Vec<(VersionSpecifiers, &Entries)>, Mistake> {
+    let mut ranges = Vec::new();
+    for (key, value) in table.0.iter().filter(|(key, _)| is_range(key)) {
+        match &value.value {
+            Node::Table(own) if own.0.is_empty() => return Err(empty(value)),
+            Node::Table(own) => ranges.push((known::specifiers(key)?, own)),
+            _ => {
+                let help = format!("write \"{}\".stdout.contains = ..., or the like", key.value);
+                return Err(key.mistake("a range of releases takes a table of checks", help));
+            }
+        }
+    }
+    Ok(ranges)
 }
 
 pub fn read_until(
@@ -46,8 +84,14 @@ pub fn read_until(
 }
 
 /// Whether a table says `exit = "any"`, which lifts the need for exit 0 and checks nothing.
-pub fn allows_any_exit(table: Option<&Checks>) -> bool {
-    table.is_some_and(|table| table.0.0.iter().any(|(key, value)| is_any_exit(key, value)))
+pub fn allows_any_exit(table: Option<&Checks>, context: &Context) -> bool {
+    let Some(table) = table else { return false };
+    let applies = |releases: &VersionSpecifiers| {
+        context.release.as_ref().is_some_and(|release| releases.contains(&release.0))
+    };
+    let ranges = ranges(&table.0).unwrap_or_default().into_iter();
+    let own = ranges.filter(|(releases, _)| applies(releases)).map(|(_, own)| own);
+    own.chain([&table.0]).flat_map(|table| &table.0).any(|(key, value)| is_any_exit(key, value))
 }
 
 fn is_any_exit(key: &str, value: &Node) -> bool {
@@ -203,7 +247,7 @@ impl<'a> Cursor<'a> {
         let test = match operator {
             Operator::Length => return view(Segment::Length, &COUNT, false),
             Operator::Json => return view(Segment::Json, &Type::Any, true),
-            Operator::Yaml => return view(Segment::Yaml, &Type::Any, true),
+            Operator::Yaml => return view(Segment::Yaml(self.context.yaml), &Type::Any, true),
             Operator::Link => return view(Segment::Link, &PROSE, true),
             Operator::Mode => return view(Segment::Mode, &Type::Text(Text::Mode), false),
             Operator::Archive => return view(Segment::Archive, &ARCHIVE, false),

@@ -5,10 +5,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::Facts;
 use super::shapes::{At, Node, Table};
 use crate::error::Mistake;
 use crate::hermes::Reference;
 use crate::machine::{Env, HomeKind};
+use crate::release::Release;
+use crate::yaml::Dialect;
 
 /// Where `copy` and local packages come from.
 #[derive(Clone, Debug)]
@@ -29,14 +32,28 @@ pub struct Context<'a> {
     /// The paths that the set-up makes.
     pub set_up: Vec<String>,
     pub has_clock: bool,
+    /// That of the Hermes under test. `None` on loading, when the checks of every release are read.
+    pub release: Option<Release>,
+    pub yaml: Dialect,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(text: &str, home: &'a str, surroundings: Option<&'a Surroundings>) -> Self {
+    pub fn new(text: &str, facts: &'a Facts, surroundings: Option<&'a Surroundings>) -> Self {
         let line_starts =
             [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
         let (stubs, commands, home_kind, set_up, has_clock) = Default::default();
-        Self { line_starts, home, surroundings, stubs, commands, home_kind, set_up, has_clock }
+        Self {
+            line_starts,
+            home: &facts.home,
+            surroundings,
+            stubs,
+            commands,
+            home_kind,
+            set_up,
+            has_clock,
+            release: facts.release.clone(),
+            yaml: facts.yaml,
+        }
     }
 
     pub fn line(&self, span: &Range<usize>) -> usize {

@@ -310,7 +310,7 @@ fn is_reachable(releases: &VersionSpecifiers) -> bool {
         .any(|version| version >= oldest && releases.contains(&version))
 }
 
-fn specifiers(text: &At<String>) -> Result<VersionSpecifiers, Mistake> {
+pub(super) fn specifiers(text: &At<String>) -> Result<VersionSpecifiers, Mistake> {
     match VersionSpecifiers::from_str(text) {
         _ if text.trim() == "*" => Ok(VersionSpecifiers::empty()),
         Ok(specifiers) if !is_reachable(&specifiers) => Err(text.mistake(

@@ -121,12 +121,10 @@ impl Template {
         let read = || {
             let (top, overlays) = self.source.split()?;
             let overlay = overlays.get(self.index);
-            case::read(
-                &self.source,
-                &overlay::apply(&top, overlay, &overlays)?,
-                self.home_kind,
-                facts,
-            )
+            let document = overlay::apply(&top, overlay, &overlays)?;
+            let reading = case::read(&self.source, &document, self.home_kind, facts)?;
+            facts.release.iter().try_for_each(|release| reading.check_covers(release))?;
+            Ok(reading)
         };
         read().map(|reading| reading.case).map_err(|mistake| self.source.locate(mistake))
     }

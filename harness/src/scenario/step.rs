@@ -340,7 +340,9 @@ fn read_checks(
         absent_if: read(absent_if)?,
         require: read(require)?,
         expect: read(expect)?,
-        any_exit: [require, expect].iter().any(|table| checks::allows_any_exit(table.as_ref())),
+        any_exit: [require, expect]
+            .iter()
+            .any(|table| checks::allows_any_exit(table.as_ref(), context)),
     })
 }
 

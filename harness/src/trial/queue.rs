@@ -2,13 +2,10 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
 
 use super::pool::Job;
 use crate::machine::Machine;
-use crate::text::notice;
-
-const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
+use crate::text::sign_of_life;
 
 pub struct Queue<'m> {
     pub machine: &'m Machine,
@@ -22,7 +19,6 @@ pub struct Queue<'m> {
 struct Progress {
     done: usize,
     known: usize,
-    shown: Instant,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -31,7 +27,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl<'m> Queue<'m> {
     pub fn new(machine: &'m Machine, title: String) -> Self {
-        let progress = Mutex::new(Progress { done: 0, known: 0, shown: Instant::now() });
+        let progress = Mutex::new(Progress { done: 0, known: 0 });
         Self { machine, twins: Mutex::default(), title, progress }
     }
 
@@ -87,9 +83,6 @@ impl<'m> Queue<'m> {
     fn count(&self) {
         let mut progress = lock(&self.progress);
         progress.done += 1;
-        if progress.shown.elapsed() > PROGRESS_INTERVAL {
-            notice(format!("{}: {} of {} branches", self.title, progress.done, progress.known));
-            progress.shown = Instant::now();
-        }
+        sign_of_life(format!("{}: {} of {} branches", self.title, progress.done, progress.known));
     }
 }

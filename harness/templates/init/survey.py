@@ -1,12 +1,14 @@
 """Runs in a world for `init`: loads the project as Hermes does, and prints what it gives."""
 
 import faulthandler
+import importlib.util
 import json
 import logging
 import os
 import re
 import subprocess
 import sys
+import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,7 @@ Json = dict[str, Any]
 Tools = list[tuple[Json, Callable[[str, Json], str]]]
 
 HOME = Path.home() / ".hermes"
+MOVED = tomllib.loads("""@MOVED@""")
 MAX_FILES = 5
 MAX_TRIES = 30
 TIMEOUT = 300
@@ -33,10 +36,14 @@ def files() -> set[str]:
     return {str(path.relative_to(HOME)) for path in paths}
 
 
-def config() -> Json:
-    import yaml
+def read_yaml(path: Path) -> Json:
+    """Later releases have a loader of their own, and no PyYAML."""
+    name = "hermes_yaml" if importlib.util.find_spec("hermes_yaml") else "yaml"
+    return importlib.import_module(name).safe_load(path.read_text()) or {}
 
-    return yaml.safe_load((HOME / "config.yaml").read_text()) or {}
+
+def config() -> Json:
+    return read_yaml(HOME / "config.yaml")
 
 
 def setting(section: str, key: str) -> Any:
@@ -50,8 +57,6 @@ def activate(found: Json, *words: str) -> None:
 
 def install(request: Json, found: Json) -> None:
     """Runs the installer, and adds to the request what it installed."""
-    import yaml
-
     before = files()
     project = Path.home() / "my project"
     subprocess.run(["bash", "-c", request["install"]], cwd=project, check=True, timeout=120)
@@ -66,7 +71,7 @@ def install(request: Json, found: Json) -> None:
             if setting("memory", "provider") != name:
                 activate(found, "config", "set", "memory.provider", name)
         elif manifest.exists():
-            request["plugin"] = name = yaml.safe_load(manifest.read_text()).get("name", name)
+            request["plugin"] = name = read_yaml(manifest).get("name", name)
             if name not in (setting("plugins", "enabled") or []):
                 activate(found, "plugins", "enable", name)
 
@@ -114,7 +119,11 @@ def mcp(found: Json) -> Tools:
     from tools import mcp_tool
     from tools.registry import registry
 
-    names = [name for name in mcp_tool.discover_mcp_tools() if not name.endswith(OF_EVERY_SERVER)]
+    discover = getattr(mcp_tool, "discover_mcp_tools", None)
+    if discover is None:
+        module, _, name = MOVED["tools.mcp_tool.discover_mcp_tools"]["to"].rpartition(".")
+        discover = getattr(importlib.import_module(module), name)
+    names = [name for name in discover() if not name.endswith(OF_EVERY_SERVER)]
     if not names:
         log = HOME / "logs/mcp-stderr.log"
         sys.exit(f"{log.read_text() if log.exists() else ''}The MCP server gave no tools.")

@@ -18,7 +18,7 @@ fn a_fix_beyond_the_record_is_good_news_and_within_it_a_surprise() {
             .results(&["run", "audit/cron-exit", "--hermes", "./hermes", "--as", version])
             .remove(0)
     };
-    let (later, recorded) = (run("0.98.0"), run("0.19.0"));
+    let (later, recorded) = (run("0.19.1"), run("0.19.0"));
     assert_eq!(
         (&later["verdict"], &later["fixed"], &later["ok"]),
         (&"holds".into(), &true.into(), &true.into())

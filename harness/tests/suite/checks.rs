@@ -79,3 +79,33 @@ fn each_operator_can_hold_and_can_miss() {
         assert_eq!(result["verdict"], expected, "{result:#}");
     }
 }
+
+#[rstest::rstest]
+#[case("expect.'<0.19'.stdout = 'old'\nexpect.'>=0.19'.stdout = 'new'", "holds", "")]
+#[case("expect.stdout = 'old'\nexpect.'>=0.19'.stdout = 'new'", "holds", "")]
+#[case("expect.stdout = 'new'\nexpect.'>=0.22'.stdout = 'newer'", "holds", "")]
+#[case("expect.stdout = 'new'\nexpect.'==0.19.*'.stdout = 'other'", "broken", "other")]
+#[case("expect.'>=0.22'.stdout = 'newer'", "error", "expects nothing of Hermes 0.19.0")]
+fn the_release_decides_which_checks_apply(
+    #[case] checks: &str,
+    #[case] verdict: &str,
+    #[case] says: &str,
+) {
+    crate::verdicts::assert_verdict(
+        &format!("[[step]]\nsh = 'printf new'\n{checks}"),
+        verdict,
+        says,
+    );
+}
+
+#[rstest::rstest]
+#[case("expect.'>=0.22'.stdot = 'x'", "stdot", "stdout")]
+#[case("expect.'>=0.22' = 'x'", "takes a table of checks", "stdout.contains")]
+#[case("expect.'=0.22'.stdout = 'x'", "not a version specifier", "==0.19.0")]
+fn a_mistake_in_another_releases_checks_is_refused(
+    #[case] checks: &str,
+    #[case] says: &str,
+    #[case] fix: &str,
+) {
+    crate::verdicts::assert_refused(&format!("[[step]]\nsh = 'true'\n{checks}"), 4, says, fix);
+}

@@ -74,3 +74,27 @@ fn in_a_browser_where_filters_and_keys_work() {
         hermes-sim run s.toml --host docker --hermes 0.19.0 / true / 0";
     assert_eq!(stdout(&page).split("title>").nth(1), Some(format!("{expected}</").as_str()));
 }
+
+#[test]
+fn of_two_hermes_only_the_differences_are_listed() {
+    let scratch = Scratch::new();
+    scratch.plant(
+        "hermes_constants.py",
+        "def is_wsl() -> bool:",
+        "def is_wsl() -> bool:\n    return True",
+    );
+    for (name, field) in [("differs", "wsl"), ("alike", "container")] {
+        let step = format!("probe = 'host'\nexpect.value.{field} = false");
+        scratch.write(
+            &format!("scenarios/{name}.toml"),
+            format!("title = 't'\nsnapshot = false\n[[step]]\n{step}"),
+        );
+    }
+    let run = scratch
+        .sim(&["run", "--hermes", "0.19.0", "--hermes", "./hermes", "--as", "0.19.0"])
+        .assert()
+        .code(1);
+    let printed = crate::support::stdout(&run);
+    assert!(printed.contains("differs: t") && printed.contains("Not listed: 1 case"), "{printed}");
+    assert!(!printed.contains("alike"), "{printed}");
+}

@@ -166,3 +166,28 @@ fn a_config_with_its_own_provider_gets_a_hint() {
     let scenario = "profiles.default.config.model.provider = 'anthropic'\n[[step]]\nchat = 'go'\nexpect.stdout.contains = 'done'";
     assert_verdict(scenario, "error", "the scripted model was never asked");
 }
+
+#[rstest::rstest]
+#[case("shout", "holds", "")]
+#[case("whisper", "error", "did not pass on the call of `whisper`")]
+#[ignore = "slow"]
+fn a_deferred_tool_is_called_as_a_real_model_calls_it(
+    #[case] tool: &str,
+    #[case] verdict: &str,
+    #[case] says: &str,
+) {
+    let scenario = format!(
+        r#"
+        [profiles.default]
+        config = {{ plugins.enabled = ["toy"], tools.tool_search.enabled = "on" }}
+        files."plugins/toy/plugin.yaml" = "name: toy"
+        files."plugins/toy/__init__.py" = "def register(c): c.register_tool('shout', 'toy', dict(name='shout'), lambda a, **_: 'HEY')"
+        [[step]]
+        chat = "go"
+        model = [{{ tool = "{tool}" }}, {{ say = "done" }}]
+        require.offered.contains = "tool_call"
+        expect.tools.0.contains = "HEY"
+        "#
+    );
+    crate::verdicts::assert_verdict(&scenario, verdict, says);
+}

@@ -63,7 +63,7 @@ pub fn take(component: &Component, file: &str) -> Result<Survey, String> {
         Component::Hook(_) => {}
     }
     let request = serde_json::to_string(&request).map_err(|error| error.to_string())?;
-    let script = template!("survey.py");
+    let script = template!("survey.py").replace("@MOVED@", crate::hermes::bridge::MOVED);
     let output = again(&["exec", "--scenario", file, "--", "python", "-c", &script, &request])?;
     serde_json::from_slice(&output.stdout).map_err(|_| {
         let printed = String::from_utf8_lossy(&output.stderr);
