@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 declare -A packages=(
-  [bwrap]=bubblewrap [chromium]=chromium [findmnt]=util-linux [git]=git [openssl]=openssl
+  [bwrap]=bubblewrap [chromium]=chromium [findmnt]=util-linux [git]=git [node]=nodejs [curl]=curl [openssl]=openssl
   [ps]=procps [shellcheck]=shellcheck [strace]=strace [systemd-detect-virt]=systemd
 )
 missing=()

@@ -36,6 +36,16 @@ pub enum Halt {
 }
 
 impl Halt {
+    const TIMED_OUT: &'static str = "it timed out after";
+
+    pub fn timeout(limit: std::time::Duration, doing: &str) -> Self {
+        Self::Error(format!("{} {} s{doing}", Self::TIMED_OUT, limit.as_secs_f64()))
+    }
+
+    pub fn is_timeout(&self) -> bool {
+        self.reason().starts_with(Self::TIMED_OUT)
+    }
+
     pub fn reason(&self) -> &str {
         let (Self::Absent(reason) | Self::Error(reason)) = self;
         reason

@@ -24,6 +24,7 @@ const SAMPLE: &[&str] = &[
     "memory/two-writers",
     "mounts/read-only-config",
     "profiles/export-default",
+    "provider/resting-login",
     "races/env-file",
     "scanners/patterns",
     "upgrades/home::from-0-16-0",

@@ -15,10 +15,12 @@ type Benchmark = fn(&Fixture);
 fn main() {
     let wanted: Vec<_> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let benchmarks: [(&str, Benchmark); 9] = [
+    let benchmarks: [(&str, Benchmark); 11] = [
         ("world", empty_world),
         ("step", one_step),
         ("turn", baseline::one_turn),
+        ("plain", baseline::plain_turn),
+        ("kept", kept_gateway),
         ("scenarios", baseline::its_scenarios),
         ("branches", branches),
         ("growth", growth::all),
@@ -53,6 +55,18 @@ fn one_step(fixture: &Fixture) {
         || time(&mut fixture.sim("exec -- hermes profile list")),
         || time(fixture.bwrap(None).arg(&hermes).args(["profile", "list"])),
     );
+}
+
+fn kept_gateway(fixture: &Fixture) {
+    const LATER: usize = 5;
+    let chat =
+        "[[step]]\nchat = 'hi'\nvia = 'telegram'\nkeep = true\nexpect.stdout.contains = 'done'\n";
+    let run = |later: usize| {
+        fixture.write("s.toml", &format!("title = 't'\n{}", chat.repeat(1 + later)));
+        time(&mut fixture.sim("run s.toml"))
+    };
+    let one_more = || (run(LATER) - run(0)) / LATER as f64;
+    compare("a later message to a gateway / the first", "0.33x", 3, one_more, || run(0));
 }
 
 fn branches(fixture: &Fixture) {

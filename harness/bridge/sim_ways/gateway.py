@@ -1,6 +1,7 @@
 """Which gateway serves a turn's profile."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -33,3 +34,18 @@ def gateway_home(turn: Turn) -> Path:
 def running_gateway(turn: Turn, env: dict[str, str]) -> AbstractContextManager[Service]:
     hermes = [turn.hermes[0], "-p", "default"] if guest(turn) else turn.hermes
     return running([*hermes, "gateway", "run"], env)
+
+
+@contextmanager
+def started_gateway(turn: Turn, env: dict[str, str]) -> Iterator[Service]:
+    """A gateway that is still starting marks a message as done, and answers it later. Its
+    scheduler starts last, and begins by writing this file."""
+    tick = home_of(turn) / "cron" / ".tick.lock"
+
+    def written_at() -> int | None:
+        return tick.stat().st_mtime_ns if tick.exists() else None
+
+    before = written_at()
+    with running_gateway(turn, env) as gateway:
+        gateway.wait_for("it had started", lambda: written_at() != before or None)
+        yield gateway

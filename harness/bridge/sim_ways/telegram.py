@@ -1,79 +1,38 @@
-"""A private message to the gateway's Telegram bot, through a stub of the Bot API."""
+"""Private messages to the gateway's Telegram bots, through a stub of the Bot API."""
 
-import json
 import os
-import queue
 import re
+import sys
 import threading
-import time
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import parse_qsl
 
-from .gateway import guest, home_of, running_gateway
-from .service import LOOPBACK
-from .turn import Reply, Turn
+from .bot import Bot, Said, Shown
+from .bot_content import Fields, Refused
+from .bot_server import server
+from .gateway import gateway_home, guest, home_of, started_gateway
+from .service import LOOPBACK, SECONDS_BETWEEN_GLANCES, Service
+from .turn import Ask, Progress, Reply, Turn
 
-USER = 7
-BOT = {"id": 1234, "is_bot": True, "first_name": "Bot", "username": "sim_bot"}
-# With reactions on, Hermes marks the user's message with one of these when the turn is over.
-SUCCEEDED, FAILED = "\N{THUMBS UP SIGN}", "\N{THUMBS DOWN SIGN}"
+# Hermes joins the texts that arrive within a moment, and logs this when it has stopped waiting.
+TAKEN = b"Flushing text batch"
 
 
-class Chat:
-    """Telegram's side of one exchange."""
-
-    def __init__(self, number: int, prompt: str) -> None:
-        self.number = number
-        self.sent: dict[int, str] = {}
-        self.succeeded: bool | None = None
-        # Hermes may drop a message whose id it has seen in an earlier turn.
-        self._first_id = self._last_id = next_number() * 10_000
-        user = {"id": USER, "is_bot": False, "first_name": "User"}
-        message = {**self._message(self._first_id), "from": user, "text": prompt}
-        if command := re.match(r"/\w+", prompt):
-            message["entities"] = [{"type": "bot_command", "offset": 0, "length": command.end()}]
-        self._update = {"update_id": self._first_id, "message": message}
-        self._unread: queue.Queue[list[object]] = queue.Queue()
-        self._lock = threading.Lock()
-
-    def send_prompt(self) -> None:
-        self._unread.put([self._update])
-
-    def answer(self, method: str, fields: dict[str, str]) -> object:
-        if method == "getMe":
-            return BOT
-        if method == "getUpdates":
-            return self._updates(float(fields.get("timeout", 0)))
-        if method == "setMessageReaction":
-            emojis = [one.get("emoji") for one in json.loads(fields.get("reaction", "[]"))]
-            if SUCCEEDED in emojis or FAILED in emojis:
-                self.succeeded = SUCCEEDED in emojis
-        elif method.startswith(("send", "edit")) and not method.endswith(("Action", "Draft")):
-            return self._post(fields)
-        return True
-
-    def _updates(self, timeout: float) -> object:
-        try:
-            # Later releases count as connected only once a poll has come back.
-            return self._unread.get(timeout=min(timeout, 1))
-        except queue.Empty:
-            return []
-
-    def _post(self, fields: dict[str, str]) -> object:
-        text = fields.get("text", "")
-        if fields.get("parse_mode") == "MarkdownV2":
-            text = re.sub(r"\\(.)", r"\1", text)
-        with self._lock:
-            self._last_id += 1
-            number = int(fields.get("message_id", self._last_id))
-            self.sent[number] = text
-        return self._message(number)
-
-    def _message(self, number: int) -> dict[str, object]:
-        chat = {"id": self.number, "type": "private"}
-        return {"message_id": number, "date": int(time.time()), "chat": chat}
+@contextmanager
+def opened(first: Turn) -> Iterator[tuple[Service, Ask]]:
+    telegram = Telegram(first)
+    threading.Thread(target=server(first.port, telegram.answer).serve_forever, daemon=True).start()
+    own_names = re.findall(r"\s([\w.-]+)", Path("/etc/hosts").read_text())
+    defaults = {
+        # Hermes looks up Telegram's addresses over HTTPS even with a base_url. The stub refuses.
+        "HERMES_TELEGRAM_DISABLE_FALLBACK_IPS": "1",
+        "HTTPS_PROXY": f"http://{LOOPBACK}:{first.port}",
+        "NO_PROXY": ",".join([LOOPBACK, *own_names, "api.telegram.org"]),
+    }
+    env = {**defaults, **os.environ, "TELEGRAM_REACTIONS": "true"}
+    with started_gateway(first, env) as telegram.gateway:
+        yield telegram.gateway, telegram.ask
 
 
 def next_number() -> int:
@@ -83,53 +42,95 @@ def next_number() -> int:
         return count.tell()
 
 
-def bot_api(chat: Chat, port: int, prefix: str) -> ThreadingHTTPServer:
-    idle = Chat(0, "")
+class Telegram:
+    gateway: Service
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self) -> None:
-            sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            fields = dict(parse_qsl(sent.decode(errors="replace")))
-            bot = chat if self.path.startswith(prefix) else idle
-            result = bot.answer(self.path.rpartition("/")[2], fields)
-            body = json.dumps({"ok": True, "result": result}).encode()
-            # A gateway that stops leaves its last poll unanswered.
-            with suppress(ConnectionError):
-                self.send_response(200)
-                self.send_header("Content-Length", str(len(body)))
-                self.end_headers()
-                self.wfile.write(body)
+    def __init__(self, first: Turn) -> None:
+        self._first = first
+        self._number = next_number()
+        self._chats: set[str] = set()
+        self._bots = {name: self._new_bot(name) for name in (None, *first.served)}
 
-        def log_message(self, format: str, *args: object) -> None:
-            pass
+    def _new_bot(self, profile: str | None) -> Bot:
+        def on_show(shown: Shown) -> None:
+            line = f"[{profile + ', ' if profile else ''}chat {shown.chat}] {shown.text}"
+            if self._first.is_kept:
+                print(line, flush=True)
+            if shown.chat not in self._chats:
+                print(f"Telegram was sent a message for another chat: {line}", file=sys.stderr)
 
-    return ThreadingHTTPServer((LOOPBACK, port), Handler)
+        return Bot(self._number * 10_000, on_show)
+
+    def answer(self, profile: str | None, token: str | None, method: str, fields: Fields) -> object:
+        if profile not in self._bots or (token is None and method != "say"):
+            raise Refused("Not Found", 404)
+        bot = self._bots[profile]
+        if token is not None:
+            return bot.answer(token, method, fields)
+        sender, text = int(fields.get("sender", self._first.sender)), fields.get("text", "")
+        homes = [gateway_home(self._first)]
+        homes += [homes[0] / "profiles" / profile] if profile else []
+        return self._say(bot, sender, sender, text, homes).id
+
+    def ask(self, turn: Turn, progress: Progress) -> Reply:
+        bot, chat = self._bots[guest(turn)], self._chat_of(turn)
+        running = [said for said in bot.said if said.chat == chat and said.is_open]
+        seen = len(bot.shown)
+        progress.text = lambda: as_seen([one for one in bot.shown[seen:] if one.chat == str(chat)])
+        if running:
+            homes = [home_of(turn), gateway_home(turn)]
+            said = self._say(bot, chat, turn.sender, turn.prompt, homes)
+            progress.queued()
+        else:
+            self._chats.add(str(chat))
+            said = bot.hear(chat, turn.sender, turn.prompt)
+
+        def exit() -> int | None:
+            if said.is_open or said.exit is not None or not running:
+                return said.exit
+            # A busy agent does not mark a message. It answers a command at once, and any other
+            # text within the turn that is running.
+            if turn.prompt.startswith("/"):
+                return 0 if said.has_reply else None
+            return running[-1].exit
+
+        code = self.gateway.wait_for("it had answered", exit, SECONDS_BETWEEN_GLANCES)
+        return Reply(progress.text(), code, str(chat))
+
+    def _chat_of(self, turn: Turn) -> int:
+        """Hermes keeps one session for each chat, so a gateway for one turn gets a new chat."""
+        if turn.is_kept:
+            return turn.sender
+        return int(turn.session) if turn.resume and turn.session else self._number
+
+    def _say(self, bot: Bot, chat: int, sender: int, text: str, homes: list[Path]) -> Said:
+        """Returns once Hermes has taken it as a message of its own."""
+        logs = {home / "logs" / "gateway.log" for home in homes}
+
+        def taken() -> int:
+            return sum(log.read_bytes().count(TAKEN) for log in logs if log.exists())
+
+        self._chats.add(str(chat))
+        before, said = taken(), bot.hear(chat, sender, text)
+
+        def is_taken() -> bool | None:
+            is_command = text.startswith("/") and said.is_fetched
+            return is_command or said.has_reply or said.is_open or taken() > before or None
+
+        self.gateway.wait_for("it took the message", is_taken, 0.05)
+        return said
 
 
-def written_at(path: Path) -> int | None:
-    return path.stat().st_mtime_ns if path.exists() else None
+def as_seen(versions: list[Shown]) -> str:
+    """Each message where it first stood. An old version or a draft stays only if it said more."""
 
+    def letters(shown: Shown) -> str:
+        return "".join(filter(str.isalnum, shown.text))
 
-def ask(turn: Turn) -> Reply:
-    # Hermes keeps one session for each chat, so a new session takes a new chat.
-    chat = Chat(int(turn.session or next_number()), turn.prompt)
-    prefix = f"/p/{name}/" if (name := guest(turn)) else "/bot"
-    threading.Thread(target=bot_api(chat, turn.port, prefix).serve_forever, daemon=True).start()
-    defaults = {
-        # Hermes looks up Telegram's addresses over HTTPS even with a base_url. The stub refuses.
-        "HERMES_TELEGRAM_DISABLE_FALLBACK_IPS": "1",
-        "HTTPS_PROXY": f"http://{LOOPBACK}:{turn.port}",
-        "NO_PROXY": f"{LOOPBACK},localhost,api.telegram.org",
-    }
-    env = {**defaults, **os.environ, "TELEGRAM_REACTIONS": "true"}
-    # A gateway that is still starting marks a message as done, and answers it later. Its
-    # scheduler starts last, and begins by writing this file.
-    tick = home_of(turn) / "cron" / ".tick.lock"
-    before = written_at(tick)
-    with running_gateway(turn, env) as gateway:
-        gateway.wait_for("it had started", lambda: written_at(tick) != before or None)
-        chat.send_prompt()
-        succeeded = gateway.wait_for("it had answered", lambda: chat.succeeded)
-        # Taken now, to leave out the notice that the gateway is stopping.
-        text = "\n".join(list(chat.sent.values()))
-    return Reply(text, succeeded, str(chat.number))
+    def is_replaced(place: int, old: Shown) -> bool:
+        later = [new for new in versions[place + 1 :] if old.id in (None, new.id)]
+        return any(letters(old) in letters(new) for new in later)
+
+    ids = [one.id for one in versions]
+    kept = [one for place, one in enumerate(versions) if not is_replaced(place, one)]
+    return "\n".join(one.text for one in sorted(kept, key=lambda one: ids.index(one.id)))

@@ -13,6 +13,8 @@ use crate::text::{pattern, unix_bytes};
 static SOURCES: Dir = include_dir!("$CARGO_MANIFEST_DIR/harness/bridge");
 
 pub const MOVED: &str = include_str!("moved.toml");
+/// What a chat says on its channel once a busy agent has taken its message. It is no answer.
+pub const QUEUED: &[u8] = b"\"queued\"";
 pub const MAIN: &str = "bridge.py";
 
 #[derive(Debug)]
@@ -94,10 +96,12 @@ pub enum Answer {
 
 impl Answer {
     pub fn parse_lines(lines: &[u8]) -> impl Iterator<Item = Self> {
-        lines.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()).map(|line| {
-            serde_json::from_slice(line)
-                .unwrap_or_else(|error| Self::Crash(format!("its result is not JSON: {error}")))
-        })
+        lines.split(|&byte| byte == b'\n').filter(|line| !line.is_empty() && *line != QUEUED).map(
+            |line| {
+                serde_json::from_slice(line)
+                    .unwrap_or_else(|error| Self::Crash(format!("its result is not JSON: {error}")))
+            },
+        )
     }
 
     pub fn into_value(self) -> Result<Value, Halt> {

@@ -9,7 +9,8 @@ pub struct Sdk {
     pub package: &'static str,
 }
 
-pub const SDKS: [Sdk; 4] = [
+pub const SDKS: [Sdk; 5] = [
+    Sdk { name: "acp", package: "agent-client-protocol" },
     Sdk { name: "mcp", package: "mcp" },
     Sdk { name: "honcho", package: "honcho-ai" },
     Sdk { name: "telegram", package: "python-telegram-bot" },

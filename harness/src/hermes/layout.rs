@@ -69,3 +69,8 @@ pub fn is_cache(path: &str) -> bool {
 pub fn is_lock(path: &str, bytes: &[u8]) -> bool {
     (path.ends_with(".lock") || path.ends_with(".pid")) && bytes.len() <= 32
 }
+
+/// Where Hermes keeps its conversations, with each attempt and error.
+pub fn is_history(path: &str) -> bool {
+    path.ends_with("/state.db") || path.contains("/sessions/")
+}

@@ -6,9 +6,9 @@ use std::io;
 use std::sync::PoisonError;
 use std::time::Duration;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use super::{Install, Machine, Via};
+use super::{Install, Machine, Part, Passage, Via};
 use crate::hermes::{Reference, bridge};
 use crate::mock::script::Script;
 use crate::outcome::Halt;
@@ -36,6 +36,7 @@ pub enum Program {
         /// Whether it continues the session of the last chat.
         resume: bool,
         via: Via,
+        passage: Passage,
     },
 }
 
@@ -73,10 +74,13 @@ impl Command {
                 format!("probe {name}")
             }
             Program::Probe(name, args) => format!("probe {name} {args}"),
-            Program::Chat { prompt, args, resume, via } => {
+            Program::Chat { prompt, args, resume, via, passage } => {
                 let mut chat = String::from(if *resume { "resumed chat" } else { "chat" });
                 if *via != Via::Cli {
                     chat += &format!(" via {}", via.name());
+                }
+                if let Some(sender) = passage.sender {
+                    chat += &format!(" from {sender}");
                 }
                 format!("{chat} {} {}", shell_word(&first_line(prompt)), shell_words(args))
             }
@@ -92,6 +96,7 @@ impl Command {
     /// Roughly its seconds of processor time, so that long runs can start first.
     pub fn cost(&self) -> f64 {
         match self.program {
+            _ if self.passage().part == Part::Later => 1.0,
             _ if self.via() != Via::Cli => 8.0,
             _ if self.script.is_some() => 3.0,
             Program::Hermes(_) | Program::Sh(_) => 0.5,
@@ -102,6 +107,23 @@ impl Command {
     /// Any command but a chat is taken to come by the command line.
     pub fn via(&self) -> Via {
         if let Program::Chat { via, .. } = self.program { via } else { Via::Cli }
+    }
+
+    pub fn passage(&self) -> Passage {
+        if let Program::Chat { passage, .. } = &self.program {
+            passage.clone()
+        } else {
+            Passage::default()
+        }
+    }
+
+    /// The command that holds the gateway or server of this chat.
+    pub fn holder(&self) -> Self {
+        let mut holder = Self { script: Some(Script::default()), ..self.clone() };
+        if let Program::Chat { passage, .. } = &mut holder.program {
+            passage.part = Part::Holder;
+        }
+        holder
     }
 
     /// The words that start Hermes in its profile.
@@ -121,10 +143,15 @@ impl Machine {
         Ok(match &command.program {
             Program::Python(code) => Some(bridge::script(code)),
             Program::Probe(name, args) => Some(bridge::call(name, args)),
-            Program::Chat { prompt, resume, via, .. } if *via != Via::Cli => {
-                let session = resume.then(|| self.last_session()).transpose()?;
+            Program::Chat { prompt, resume, via, passage, .. } if *via != Via::Cli => {
+                // A kept one knows its last session, though that chat may not have ended.
+                let session = match passage.part {
+                    Part::Whole | Part::First if *resume => Some(self.last_session()?),
+                    _ => self.session().clone(),
+                };
                 let hermes = command.hermes(self.install_for(command)?);
-                Some(via.request(&hermes, prompt, session.as_deref(), served))
+                let turn = json!({ "hermes": hermes, "prompt": prompt, "resume": resume, "session": session, "served": served });
+                Some(via.request(passage, turn))
             }
             _ => None,
         })
@@ -172,7 +199,7 @@ impl Machine {
             env.insert("TERM".into(), "xterm-256color".into());
             env.remove("COLUMNS");
         }
-        for (name, value) in command.via().variables(None) {
+        for (name, value) in command.via().variables(None, &command.passage()) {
             env.entry(name.into()).or_insert(value);
         }
         apply(&mut env, &command.env);
@@ -184,7 +211,7 @@ impl Machine {
         let mut hermes = command.hermes(install);
         Ok(match &command.program {
             Program::Hermes(arguments) => [&hermes[..], arguments].concat(),
-            Program::Chat { prompt, args, resume, via: Via::Cli } => {
+            Program::Chat { prompt, args, resume, via: Via::Cli, .. } => {
                 hermes.extend(["chat".into(), "-Q".into(), format!("--query={prompt}")]);
                 if *resume {
                     hermes.extend(["--resume".into(), self.last_session()?]);

@@ -6,6 +6,7 @@ use std::time::UNIX_EPOCH;
 
 use serde_json::{Value, json};
 
+use super::Command;
 use super::profiles::Profiles;
 use super::via::{BOT_TOKEN, Via};
 use crate::hermes::Hermes;
@@ -57,8 +58,9 @@ pub fn lend(
     hermes: &Hermes,
     profiles: &Profiles,
     model_url: &str,
-    via: Via,
+    command: &Command,
 ) -> Lent {
+    let via = command.via();
     let (version, dialect) = (hermes.own_version(), hermes.yaml_dialect());
     let mut lent = Lent { patches: Vec::new(), bypasses: Vec::new() };
     for folder in &profiles.folders {
@@ -67,7 +69,7 @@ pub fn lend(
         let (path, keys) = (folder.join("config.yaml"), keys(model_url, via, name));
         // A gateway that serves several profiles takes the secrets of each from its own file alone.
         if guest.is_some() || (!profiles.served.is_empty() && *folder == profiles.root) {
-            let mut variables = via.variables(guest);
+            let mut variables = via.variables(guest, &command.passage());
             let shared =
                 variables.iter_mut().filter(|(name, _)| guest.is_none() || *name != BOT_TOKEN);
             for (name, value) in shared {

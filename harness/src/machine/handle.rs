@@ -7,15 +7,14 @@ use nix::sys::signal::Signal;
 use serde_json::Value;
 
 use super::config_patch::{self, ConfigPatch};
-use super::observation::{Crash, signal_name};
+use super::observation::signal_name;
 use super::profiles::Profiles;
-use super::recording::{Recorded, Recording};
+use super::recording::Recording;
 use super::warnings::Logs;
-use super::{Command, DEFAULT_TIMEOUT, Fate, Machine, Observation, Program};
+use super::{Command, DEFAULT_TIMEOUT, Fate, Machine, Observation, Part, Program, Tail};
 use crate::hermes::bridge::{self, Answer};
 use crate::mock::conversation::Conversation;
 use crate::outcome::Halt;
-use crate::text::shell_words;
 use crate::world::{Event, Exit, Hold, Launch, Process, Seeded, Streams, Trace};
 
 /// All that a command gave. It is kept even if it cannot be judged, since it explains why.
@@ -44,12 +43,14 @@ pub struct SpawnOptions {
     pub terminal: Option<(u16, u16)>,
     /// A probe's arguments, once for each call, in place of its own.
     pub rows: Option<Vec<Value>>,
+    /// The kept gateway that does the work of this chat.
+    pub gateway: Option<Tail>,
 }
 
 impl Default for SpawnOptions {
     fn default() -> Self {
-        let (recording, hold, seeded, looks, terminal, rows) = Default::default();
-        Self { timeout: DEFAULT_TIMEOUT, recording, hold, seeded, looks, terminal, rows }
+        let (recording, hold, seeded, looks, terminal, rows, gateway) = Default::default();
+        Self { timeout: DEFAULT_TIMEOUT, recording, hold, seeded, looks, terminal, rows, gateway }
     }
 }
 
@@ -59,7 +60,10 @@ pub struct Handle<'m> {
     pub(super) deadline: Instant,
     timeout: Duration,
     program: Program,
-    recorded: Recorded,
+    own: Tail,
+    gateway: Option<Tail>,
+    /// If a model must be asked: how often a stub had been asked in its place before.
+    stub_requests: Option<usize>,
     logs: Option<Logs>,
     conversation: Option<usize>,
     patches: Vec<ConfigPatch>,
@@ -69,7 +73,9 @@ pub struct Handle<'m> {
 
 impl Machine {
     pub fn spawn(&self, command: &Command, options: SpawnOptions) -> Result<Handle<'_>, Halt> {
-        let SpawnOptions { timeout, recording, hold, seeded, looks, terminal, rows } = options;
+        let SpawnOptions { timeout, recording, hold, seeded, looks, terminal, rows, gateway } =
+            options;
+        let passage = command.passage();
         let mut launch = self.launch_of(command, terminal.is_some())?;
         let (calls, programs) = (recording.access || hold != Hold::Nothing, recording.hooks);
         launch.trace = Trace { calls, hold, seeded, looks, programs, ..Trace::default() };
@@ -80,20 +86,25 @@ impl Machine {
         let logs = recording.warnings.then(|| Logs::begin(self, &homes)).transpose()?;
         let (mut conversation, mut patches, mut bypasses) = (None, Vec::new(), Vec::new());
         if let Some(script) = &command.script {
+            let is_holder = passage.part == Part::Holder;
             let query = match &command.program {
-                Program::Chat { prompt, .. } => Some(prompt.clone()),
+                Program::Chat { prompt, .. } if !is_holder => Some(prompt.clone()),
                 _ => None,
             };
-            conversation = Some(self.model.begin(Conversation::new(script.clone(), query)));
-            let lent = config_patch::lend(
-                &self.world,
-                hermes,
-                &profiles,
-                &self.model.url(),
-                command.via(),
-            );
-            (patches, bypasses) = (lent.patches, lent.bypasses);
+            let mut own = Conversation::new(script.clone(), query);
+            own.is_witness = is_holder;
+            conversation = Some(self.model.begin(own));
+            if !passage.is_client() {
+                let lent =
+                    config_patch::lend(&self.world, hermes, &profiles, &self.model.url(), command);
+                (patches, bypasses) = (lent.patches, lent.bypasses);
+            }
         }
+        let must_ask = command.script.as_ref().is_some_and(|script| !script.must_not_be_asked);
+        let stub_requests =
+            (must_ask && passage.part != Part::Holder).then(|| self.stub_requests());
+        // The user's patience begins once Hermes is ready.
+        let timeout = timeout + passage.patience.map_or(Duration::ZERO, |_| DEFAULT_TIMEOUT);
         let mut requests = match (&command.program, rows) {
             (Program::Probe(name, _), Some(rows)) => {
                 rows.iter().map(|args| bridge::call(name, args)).collect()
@@ -116,11 +127,13 @@ impl Machine {
         }
         Ok(Handle {
             machine: self,
+            own: Tail::whole(process.share(), recording),
+            gateway,
+            stub_requests,
             process,
             deadline: Instant::now() + timeout,
             timeout,
             program: command.program.clone(),
-            recorded: Recorded::new(recording),
             logs,
             conversation,
             patches,
@@ -133,6 +146,13 @@ impl Machine {
         let mut handle = self.spawn(command, options)?;
         let waited = handle.wait();
         Ok(handle.conclude(false).after(waited))
+    }
+
+    /// How many requests for a completion the stubs have had.
+    fn stub_requests(&self) -> usize {
+        let requests =
+            self.stubs.values().flat_map(|stub| stub.record().unwrap_or_default().requests);
+        requests.filter(|one| one.method == "POST" && one.body.contains("\"model\"")).count()
     }
 
     /// The variables that the command starts with.
@@ -184,7 +204,7 @@ impl Handle<'_> {
 
     pub(super) fn timed_out(&self, doing: &str) -> Halt {
         let _ = self.process.signal(Signal::SIGKILL);
-        Halt::Error(format!("it timed out after {} s{doing}", self.timeout.as_secs_f64()))
+        Halt::timeout(self.timeout, doing)
     }
 
     pub fn wait(&self) -> Result<Exit, Halt> {
@@ -204,38 +224,51 @@ impl Handle<'_> {
     }
 
     pub(super) fn note(&mut self, event: &Event) {
-        self.recorded.note(event, &self.machine.world.layout);
+        self.own.recorded().note(event, &self.machine.world.layout);
+    }
+
+    /// What it does from now on.
+    pub fn tail(&self) -> Tail {
+        self.own.since_now(&self.machine.world.layout)
+    }
+
+    /// Of a chat with a kept gateway: waits until the agent is busy with it, or has queued it.
+    pub fn wait_until_taken(&self) -> Result<(), Halt> {
+        let is_asked = || {
+            let turn = self.conversation.and_then(|number| self.machine.model.turn(number));
+            turn.is_some_and(|turn| turn.prompt.is_some()) || self.has_asked_a_stub()
+        };
+        while self.exit().is_none() && self.process.output().channel.is_empty() && !is_asked() {
+            self.pause(false, "Hermes to take the message")?;
+        }
+        Ok(())
+    }
+
+    fn has_asked_a_stub(&self) -> bool {
+        self.stub_requests.is_some_and(|before| self.machine.stub_requests() > before)
     }
 
     /// All that is known so far, but for `value`.
     pub fn observe(&mut self) -> Conclusion {
-        let mut output = self.process.output();
-        let text = |bytes: &[u8]| Some(String::from_utf8_lossy(bytes).into_owned());
-        let crash = |crash: &crate::world::Crash| Crash {
-            signal: crash.signal,
-            command: shell_words(&crash.command),
-        };
+        let output = self.process.output();
         let mut observation = Observation {
             exit: output.exit.map(Exit::code),
             signal: match output.exit {
                 Some(Exit::Signal(number)) => Some(signal_name(number)),
                 _ => None,
             },
-            crashes: output.crashes.iter().map(crash).collect(),
-            killed: output.killed.as_ref().map(crash),
             has_lone_heading: output.has_begun_a_traceback,
-            stdout: text(&output.stdout),
-            stderr: text(&output.stderr),
+            stdout: Some(String::from_utf8_lossy(&output.stdout).into_owned()),
             turn: self.conversation.and_then(|number| self.machine.model.turn(number)),
             ..Observation::default()
         };
         let not_started =
             output.not_started.as_ref().map(|cause| format!("it could not be started: {cause}"));
         let mut halt = output.trouble.clone().or(not_started).map(Halt::Error);
-        let events = std::mem::take(&mut output.events);
         drop(output);
-        events.iter().for_each(|event| self.note(event));
-        self.recorded.add_to(&mut observation);
+        for tail in [&self.own].into_iter().chain(&self.gateway) {
+            tail.add_to(&mut observation, &self.machine.world.layout);
+        }
         match self.logs.as_ref().map(|logs| logs.new_warnings(self.machine)).transpose() {
             Ok(warnings) => observation.warnings = warnings,
             Err(error) => halt = halt.or(Some(error.into())),
@@ -287,17 +320,23 @@ impl Handle<'_> {
             }
             (Some(Err(cause)), _) => halt = halt.or(Some(cause)),
             (None, Program::Probe(..)) if !interrupted => halt = halt.or(Some(self.no_answer())),
-            (None, Program::Chat { .. }) => {
+            (None, Program::Chat { passage, .. }) if passage.part != Part::Holder => {
                 let mut lines = observation.stderr.iter().flat_map(|text| text.lines());
                 let session = lines.rfind(|line| line.starts_with("session_id: "));
                 *self.machine.session() =
                     session.and_then(|line| line.split(' ').nth(1)).map(String::from);
                 // Else "the tool did not run" would hold for a turn that never began.
-                let was_asked = observation.turn.as_ref().is_some_and(|turn| turn.prompt.is_some());
-                if !was_asked && observation.exit == Some(0) {
-                    halt = halt.or(Some(Halt::Error(
-                        "the turn ended without asking the scripted model".into(),
-                    )));
+                let was_asked = observation
+                    .turn
+                    .as_ref()
+                    .is_some_and(|turn| turn.prompt.is_some() || !turn.refusals.is_empty());
+                // A busy agent may put a message into the turn that is running.
+                let was_queued = self.process.output().channel.starts_with(bridge::QUEUED);
+                let is_excused =
+                    self.stub_requests.is_none() || was_queued || self.has_asked_a_stub();
+                if !was_asked && !is_excused && observation.exit == Some(0) {
+                    let cause = "the turn ended without asking the scripted model; if that is meant, as for a slash command, write `model = []`";
+                    halt = halt.or(Some(Halt::Error(cause.into())));
                 }
             }
             _ => {}

@@ -16,6 +16,7 @@ mod recording;
 mod session;
 mod site;
 mod spec;
+mod tail;
 mod tracebacks;
 mod via;
 mod warnings;
@@ -46,8 +47,9 @@ pub use recording::Recording;
 pub use session::Session;
 pub use site::Site;
 pub use spec::{Content, FileSpec, Spec};
+pub use tail::Tail;
 pub use tracebacks::{Fate, Provenance, Traceback};
-pub use via::Via;
+pub use via::{Part, Passage, Via};
 pub use watch::{Watch, Watcher};
 
 pub struct Machine {

@@ -32,9 +32,15 @@ struct Program {
 #[derive(Default)]
 pub struct Recorded {
     wanted: Recording,
-    access: Access,
+    /// How many events there have been.
+    pub count: usize,
+    /// Each name, with the number of its last event.
+    read: BTreeMap<String, usize>,
+    written: BTreeMap<String, usize>,
+    connections: BTreeMap<String, usize>,
     programs: BTreeMap<i32, Program>,
-    started: Vec<i32>,
+    /// With the number of the event.
+    started: Vec<(i32, usize)>,
     /// By pipe.
     printed: BTreeMap<PathBuf, Vec<u8>>,
 }
@@ -45,9 +51,10 @@ impl Recorded {
     }
 
     pub fn note(&mut self, event: &Event, layout: &Layout) {
+        self.count += 1;
         match event {
             Event::Done { call, .. } if call.operation == Operation::Connect => {
-                self.access.connections.insert(layout.abbreviate(&call.path));
+                self.connections.insert(layout.abbreviate(&call.path), self.count);
             }
             // Programs keep their semaphores in the one, and the other has our own launchers.
             Event::Done { call, .. }
@@ -56,19 +63,19 @@ impl Recorded {
                     .any(|top| Path::new(&call.path).starts_with(top)) => {}
             Event::Done { call, errno: None, .. } => {
                 if call.reads {
-                    self.access.read.insert(layout.abbreviate(&call.path));
+                    self.read.insert(layout.abbreviate(&call.path), self.count);
                 }
                 if call.operation.is_change()
                     || matches!(call.operation, Operation::Attribute | Operation::Map)
                 {
                     let paths = call.from.iter().chain([&call.path]);
-                    self.access.written.extend(paths.map(|path| layout.abbreviate(path)));
+                    self.written.extend(paths.map(|path| (layout.abbreviate(path), self.count)));
                 }
             }
             Event::Started { pid, argv, stderr } => {
                 let program = self.programs.entry(*pid).or_default();
                 (program.argv, program.stderr) = (argv.clone(), stderr.clone());
-                self.started.push(*pid);
+                self.started.push((*pid, self.count));
             }
             Event::Printed { pipe, bytes } => {
                 add(self.printed.entry(pipe.clone()).or_default(), bytes)
@@ -83,7 +90,8 @@ impl Recorded {
         }
     }
 
-    pub fn add_to(&self, observation: &mut Observation) {
+    /// Leaves out the first `past` events.
+    pub fn add_to(&self, observation: &mut Observation, past: usize) {
         let with_stderr = |program: &Program| {
             let printed = program.stderr.as_ref().and_then(|pipe| self.printed.get(pipe));
             let hook = hook(program)?;
@@ -92,9 +100,17 @@ impl Recorded {
                 ..hook
             })
         };
+        let started = self.started.iter().filter(|(_, number)| *number > past);
         let hooks =
-            || self.started.iter().filter_map(|pid| with_stderr(self.programs.get(pid)?)).collect();
-        observation.access = self.wanted.access.then(|| self.access.clone());
+            || started.filter_map(|(pid, _)| with_stderr(self.programs.get(pid)?)).collect();
+        let names = |all: &BTreeMap<String, usize>| {
+            all.iter().filter(|(_, number)| **number > past).map(|(name, _)| name.clone()).collect()
+        };
+        observation.access = self.wanted.access.then(|| Access {
+            read: names(&self.read),
+            written: names(&self.written),
+            connections: names(&self.connections),
+        });
         observation.hooks = self.wanted.hooks.then(hooks);
     }
 }

@@ -11,8 +11,9 @@ use crate::host::Host;
 use crate::mock::command::{ALWAYS, StubCommand, log};
 use crate::mock::model::Model;
 use crate::mock::stub::Stub;
+use crate::mock::tls;
 use crate::tree::Builder;
-use crate::world::{self, Isolation, Layout, Plan, World};
+use crate::world::{self, Isolation, Layout, NamedHost, Plan, World};
 
 /// Every command's environment begins as this, with HOME, PATH and TMPDIR.
 const BASE_ENV: [(&str, &str); 12] = [
@@ -85,6 +86,13 @@ impl Site {
         self.stubs.iter().map(url).collect()
     }
 
+    fn named_hosts(&self, spec: &Spec) -> Vec<NamedHost> {
+        let named = |(number, (name, stub)): (usize, (&String, &String))| {
+            Some(NamedHost::new(number, name.clone(), port(self.stubs.get(stub)?.address())?))
+        };
+        spec.named_hosts.iter().enumerate().filter_map(named).collect()
+    }
+
     /// An error of input means that the spec's own files could not be made.
     pub fn build(self, hermes: &Hermes, host: &Host, spec: &Spec) -> Result<Machine> {
         let mut plan = Plan {
@@ -93,6 +101,7 @@ impl Site {
             mounts: spec.mounts.clone(),
             unreadable: host.unreadable.clone(),
             host_mounts: host.mounts.clone(),
+            named_hosts: self.named_hosts(spec),
             ..Plan::default()
         };
         let (layout, mut tools) = (self.world.layout.clone(), Builder::default());
@@ -116,6 +125,9 @@ impl Site {
                     tools.program(bin.join(name), script);
                 }
             }
+        }
+        if !plan.named_hosts.is_empty() {
+            tools.file(layout.trusted(), tls::bundle().map_err(Error::machine)?);
         }
         coverage::set_up(&installs, &layout, &mut plan, &mut tools)?;
         let mut commands = BTreeMap::from(ALWAYS.map(|name| (name.into(), StubCommand::failing())));
@@ -161,7 +173,6 @@ impl Machine {
 
     /// Another machine with the same paths and ports. It is empty until a checkpoint is restored.
     pub fn twin(&self) -> Option<Self> {
-        let port = |address: &str| Some(address.parse::<SocketAddr>().ok()?.port());
         let ports = self.stubs.iter().map(|(name, stub)| Some((name, port(stub.address())?)));
         let ports = ports.collect::<Option<Vec<_>>>()?.into_iter();
         let model = port(self.model.address())?;
@@ -185,11 +196,22 @@ impl Machine {
     }
 }
 
+fn port(address: &str) -> Option<u16> {
+    Some(address.parse::<SocketAddr>().ok()?.port())
+}
+
 fn environment(layout: &Layout, host: &Host, spec: &Spec) -> BTreeMap<String, String> {
     let mut env = BTreeMap::from(BASE_ENV.map(|(name, value)| (name.to_owned(), value.to_owned())));
     env.insert("HOME".into(), layout.home.display().to_string());
     env.insert("TMPDIR".into(), layout.tmp.display().to_string());
     env.insert("PATH".into(), format!("{}:/usr/local/bin:/usr/bin:/bin", layout.bin().display()));
+    // For the programs that have their certificates built in.
+    for name in ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"]
+        .into_iter()
+        .filter(|_| !spec.named_hosts.is_empty())
+    {
+        env.insert(name.into(), layout.trusted().display().to_string());
+    }
     env.extend(host.env.clone());
     if let Some(home) = spec.home_kind.variable() {
         env.insert("HERMES_HOME".into(), layout.expand(&home).display().to_string());

@@ -26,6 +26,8 @@ pub struct Spec {
     pub mounts: Vec<Mount>,
     pub env: Env,
     pub stubs: BTreeMap<String, Vec<StubReply>>,
+    /// The stub that each name leads to.
+    pub named_hosts: BTreeMap<String, String>,
     pub commands: BTreeMap<String, StubCommand>,
     /// Programs of the real machine, by name.
     pub programs: Vec<String>,

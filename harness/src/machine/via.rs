@@ -1,5 +1,7 @@
 //! The ways by which a prompt can reach Hermes. Each but `cli` is a module of `bridge/sim_ways`.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -8,6 +10,7 @@ use serde_json::{Value, json};
 const FIRST_PORT: u16 = 28_640;
 /// Hermes refuses a key that is short, or looks like a placeholder.
 const API_KEY: &str = "sim-5d1c7e09b3a84f62a7c0e94d18b6f352";
+const DEFAULT_SENDER: u64 = 7;
 const FIRST_BOT: usize = 1234;
 pub(super) const BOT_TOKEN: &str = "TELEGRAM_BOT_TOKEN";
 
@@ -20,6 +23,40 @@ pub enum Via {
     Cron,
     Api,
     Serve,
+    Acp,
+}
+
+/// How a chat that does not come by the command line is taken.
+#[derive(Clone, Debug, Default)]
+pub struct Passage {
+    pub part: Part,
+    pub sender: Option<u64>,
+    /// How long the user waits for the answer, once Hermes is ready. A background chat has no limit.
+    pub patience: Option<Duration>,
+}
+
+/// What one process does of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Part {
+    /// It starts the gateway or server, takes the turn, and stops it.
+    #[default]
+    Whole,
+    /// It holds one that is kept.
+    Holder,
+    /// It takes the first turn with that one.
+    First,
+    Later,
+}
+
+impl Passage {
+    fn sender(&self) -> u64 {
+        self.sender.unwrap_or(DEFAULT_SENDER)
+    }
+
+    /// Whether another process holds the gateway, and has lent what it needs.
+    pub fn is_client(&self) -> bool {
+        matches!(self.part, Part::First | Part::Later)
+    }
 }
 
 impl Via {
@@ -30,6 +67,7 @@ impl Via {
             Self::Cron => "cron",
             Self::Api => "api",
             Self::Serve => "serve",
+            Self::Acp => "acp",
         }
     }
 
@@ -38,11 +76,12 @@ impl Via {
         match self {
             Self::Telegram => Some("telegram"),
             Self::Api => Some("aiohttp"),
+            Self::Acp => Some("acp"),
             Self::Cli | Self::Cron | Self::Serve => None,
         }
     }
 
-    pub(super) fn starts_gateway(self) -> bool {
+    pub fn starts_gateway(self) -> bool {
         matches!(self, Self::Telegram | Self::Cron | Self::Api)
     }
 
@@ -61,13 +100,19 @@ impl Via {
 
     /// What a gateway needs for this way. `guest` is the number of such a profile, which has a bot
     /// of its own and shares the API server.
-    pub(super) fn variables(self, guest: Option<usize>) -> Vec<(&'static str, String)> {
+    pub(super) fn variables(
+        self,
+        guest: Option<usize>,
+        passage: &Passage,
+    ) -> Vec<(&'static str, String)> {
+        let sender = passage.sender().to_string();
+        let allowed = if passage.part == Part::Whole { sender.clone() } else { "*".into() };
         let key = ("API_SERVER_KEY", API_KEY.into());
         match (self, guest) {
             (Self::Telegram, _) => vec![
                 (BOT_TOKEN, format!("{}:token", FIRST_BOT + guest.map_or(0, |number| number + 1))),
-                ("TELEGRAM_ALLOWED_USERS", "7".into()),
-                ("TELEGRAM_HOME_CHANNEL", "7".into()),
+                ("TELEGRAM_ALLOWED_USERS", allowed),
+                ("TELEGRAM_HOME_CHANNEL", sender),
                 ("TELEGRAM_REACTIONS", "true".into()),
             ],
             (Self::Api, Some(_)) => vec![key],
@@ -81,16 +126,21 @@ impl Via {
         }
     }
 
-    /// What the bridge is asked. `hermes` is the command, `session` the one to continue, and
-    /// `served` the profiles that the default one's gateway serves.
-    pub(super) fn request(
-        self,
-        hermes: &[String],
-        prompt: &str,
-        session: Option<&str>,
-        served: &[String],
-    ) -> Value {
-        let args = json!({ "via": self.name(), "hermes": hermes, "prompt": prompt, "session": session, "port": self.port(), "served": served });
-        json!({ "module": "sim_ways", "probe": "chat", "args": args })
+    /// What the bridge is asked. `turn` has the keys of the bridge's `Turn` that are not ours.
+    pub(super) fn request(self, passage: &Passage, mut turn: Value) -> Value {
+        let (module, function) = match passage.part {
+            Part::Whole => ("sim_ways", "chat"),
+            Part::Holder => ("sim_ways.kept", "hold"),
+            Part::First | Part::Later => ("sim_ways.kept", "send"),
+        };
+        turn["via"] = self.name().into();
+        turn["port"] = self.port().into();
+        turn["sender"] = passage.sender().into();
+        turn["patience"] = passage.patience.map(|time| time.as_secs_f64()).into();
+        turn["is_kept"] = (passage.part != Part::Whole).into();
+        if passage.is_client() {
+            turn["is_first"] = (passage.part == Part::First).into();
+        }
+        json!({ "module": module, "probe": function, "args": turn })
     }
 }

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::deferred::Deferred;
-use super::script::{LostCall, Playback, Script, SideReply};
+use super::lost_call::LostCall;
+use super::playback::{Due, Playback};
+use super::script::{Mishap, Reply, Script, SideReply};
 
 const MAX_RECORDED_BYTES: usize = 64 << 20;
 /// How Hermes briefs the agents that it starts itself.
@@ -27,9 +29,24 @@ pub struct Turn {
     pub of_other_agents: Vec<String>,
     #[serde(skip)]
     pub lost_calls: Vec<LostCall>,
+    /// Why the model refused a request, each time that it did.
+    #[serde(skip)]
+    pub refusals: Vec<String>,
+    /// The requests of the main conversation.
+    #[serde(skip)]
+    pub exchanges: Vec<Exchange>,
     /// Whether more was sent than is kept.
     #[serde(skip)]
     pub is_cut: bool,
+}
+
+/// One request, and what it got.
+#[derive(Clone, Debug)]
+pub struct Exchange {
+    /// How many results it has for the calls of each reply, by that reply's place in the script.
+    pub results: BTreeMap<usize, usize>,
+    pub index: usize,
+    pub reply: Reply,
 }
 
 /// A request for a completion.
@@ -56,7 +73,7 @@ impl<'r> Request<'r> {
         }
     }
 
-    fn texts(&self, roles: &[&str]) -> Vec<String> {
+    pub fn texts(&self, roles: &[&str]) -> Vec<String> {
         let has_role = |message: &&Value| roles.iter().any(|role| message["role"] == *role);
         self.messages.iter().filter(has_role).map(text_of).collect()
     }
@@ -80,14 +97,18 @@ enum Asker {
 /// A step's script, and what was sent while it was in force.
 pub struct Conversation {
     /// What the user said, if the step is one `chat` and so has no other conversation.
-    query: Option<String>,
+    pub query: Option<String>,
     main: Playback,
     subagent: Playback,
     review: Playback,
     side: Vec<SideReply>,
     turn: Turn,
     /// As first sent, by reply: compression shortens them later.
-    results: BTreeMap<usize, String>,
+    results: BTreeMap<usize, Vec<String>>,
+    must_not_be_asked: bool,
+    mishap: Option<Mishap>,
+    /// Whether it records the requests that others answer too, as that of a kept gateway does.
+    pub is_witness: bool,
     recorded_bytes: usize,
 }
 
@@ -101,6 +122,9 @@ impl Conversation {
             side: script.side,
             turn: Turn::default(),
             results: BTreeMap::new(),
+            must_not_be_asked: script.must_not_be_asked,
+            mishap: script.mishap,
+            is_witness: false,
             recorded_bytes: 0,
         }
     }
@@ -108,7 +132,7 @@ impl Conversation {
     pub fn turn(&self) -> Turn {
         let lists = [(&self.main, "model"), (&self.subagent, "subagent"), (&self.review, "review")];
         Turn {
-            tools: self.results.values().cloned().collect(),
+            tools: self.results.values().flatten().cloned().collect(),
             lost_calls: lists.into_iter().flat_map(|(list, key)| list.lost_calls(key)).collect(),
             ..self.turn.clone()
         }
@@ -118,7 +142,14 @@ impl Conversation {
         self.turn.is_cut = true;
     }
 
-    pub fn reply(&mut self, request: &Request) -> Value {
+    pub fn refuse(&mut self, cause: &str) -> Due {
+        if !self.turn.refusals.iter().any(|known| known == cause) {
+            self.turn.refusals.push(cause.into());
+        }
+        Due::of(Reply::refusing(cause))
+    }
+
+    pub fn reply(&mut self, request: &Request) -> Due {
         let (messages, offered) = (request.messages, &request.offered);
         let asker = self.asker(request);
         if matches!(asker, Asker::Subagent | Asker::Review) {
@@ -129,18 +160,18 @@ impl Conversation {
         }
         match asker {
             Asker::Main => self.main_reply(request),
-            Asker::Subagent => self.subagent.reply(messages, offered, "done").1,
-            Asker::Review => self.review.reply(messages, offered, "Nothing to save.").1,
+            Asker::Subagent => self.subagent.reply(messages, offered, "done", None),
+            Asker::Review => self.review.reply(messages, offered, "Nothing to save.", None),
             Asker::Side => {
                 let asked = request.whole_text();
                 let say = self
                     .side_reply(&asked)
                     .map_or("(no side reply is scripted)", |reply| &reply.say);
-                let message = json!({ "role": "assistant", "content": say });
+                let due = Due::of(Reply::saying(say));
                 if self.has_room_for(&asked) {
                     self.turn.side_calls.push(asked);
                 }
-                message
+                due
             }
         }
     }
@@ -181,7 +212,7 @@ impl Conversation {
         !self.turn.is_cut
     }
 
-    fn main_reply(&mut self, request: &Request) -> Value {
+    fn main_reply(&mut self, request: &Request) -> Due {
         let prompt = request.system_prompt();
         self.turn.prompt.get_or_insert_with(|| prompt.clone());
         if self.has_room_for(&prompt) {
@@ -194,16 +225,36 @@ impl Conversation {
         self.turn.offered.extend(Deferred::among(&request.offered).names);
         self.turn.offered.sort();
         self.turn.offered.dedup();
-        for message in request.messages {
-            let reply = message["tool_call_id"].as_str().and_then(|id| self.main.reply_of(id));
-            reply.inspect(|&index| {
-                _ = self.results.entry(index).or_insert_with(|| text_of(message))
+        if self.must_not_be_asked {
+            return self.refuse("the step has `model = []`, and the model was asked");
+        }
+        let mut counts = BTreeMap::new();
+        // From the end, since an earlier call may have had the same id.
+        for group in request.messages.chunk_by(|_, next| next["role"] == "tool").rev() {
+            if let Some(index) = self.main.reply_of(&group[0]).filter(|_| group.len() > 1) {
+                counts.entry(index).or_insert(group.len() - 1);
+                self.results
+                    .entry(index)
+                    .or_insert_with(|| group[1..].iter().map(text_of).collect());
+            }
+        }
+        let mishap = self.mishap.filter(|mishap| mishap.request == self.turn.exchanges.len());
+        let (messages, offered) = (request.messages, &request.offered);
+        let due = self.main.reply(
+            messages,
+            offered,
+            "(the script has ended)",
+            mishap.map(|one| one.kind),
+        );
+        // A new session plays the script again, and gives its own results.
+        self.results.split_off(&due.index);
+        if !self.turn.is_cut {
+            self.turn.exchanges.push(Exchange {
+                results: counts,
+                index: due.index,
+                reply: due.reply.clone(),
             });
         }
-        let (index, message) =
-            self.main.reply(request.messages, &request.offered, "(the script has ended)");
-        // A new session plays the script again, and gives its own results.
-        self.results.split_off(&index);
-        message
+        due
     }
 }

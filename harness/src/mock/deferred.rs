@@ -50,9 +50,9 @@ impl Deferred {
     }
 
     /// The tool and the arguments by which `tool` is reached, if it may be among them.
-    pub fn call(&self, tool: &str, args: &Value) -> Option<(&'static str, Value)> {
-        let call = json!({ "name": tool, "arguments": args });
-        let args = if self.takes_a_list { json!({ "calls": [call] }) } else { call };
+    pub fn call(&self, tool: &str, args: &str) -> Option<(&'static str, String)> {
+        let call = format!(r#"{{"name":{},"arguments":{args}}}"#, json!(tool));
+        let args = if self.takes_a_list { format!(r#"{{"calls":[{call}]}}"#) } else { call };
         (self.has_more || self.names.iter().any(|name| name == tool)).then_some((CALL, args))
     }
 
@@ -73,6 +73,6 @@ mod tests {
         let tools = [json!({ "name": SEARCH, "description": text }), json!({ "name": CALL })];
         let deferred = Deferred::among(&Vec::from_iter(&tools));
         assert_eq!(deferred.names, names);
-        assert_eq!(deferred.call("other", &json!({})).is_some(), more);
+        assert_eq!(deferred.call("other", "{}").is_some(), more);
     }
 }

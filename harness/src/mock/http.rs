@@ -1,13 +1,16 @@
-//! Just enough of an HTTP server: one request to a connection, one thread to a request.
+//! Just enough of an HTTP and HTTPS server: one request to a connection, one thread to a request.
 
+use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::fd::{AsFd, AsRawFd};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket::{Shutdown, shutdown};
+
+use super::tls;
 
 const MAX_HEAD_BYTES: u64 = 1 << 20;
 const MAX_HEADERS: usize = 1024;
@@ -18,7 +21,8 @@ pub struct Request {
     pub method: String,
     /// With its query.
     pub path: String,
-    pub content_type: String,
+    /// With names in lower case.
+    pub headers: BTreeMap<String, String>,
     /// The request line and the headers, as they came.
     pub head: String,
     pub body: Vec<u8>,
@@ -26,15 +30,28 @@ pub struct Request {
     pub is_cut: bool,
 }
 
+#[derive(Default)]
 pub struct Response {
     pub status: u16,
-    pub content_type: &'static str,
+    /// With names in lower case.
+    pub headers: BTreeMap<String, String>,
     pub body: String,
+    /// How long to wait before answering, unless the caller leaves.
+    pub delay: Duration,
+    /// Ends that wait sooner.
+    pub is_due: Option<Box<dyn Fn() -> bool>>,
+    /// The connection closes after this many bytes of the body.
+    pub cut_at: Option<usize>,
 }
 
 impl Response {
+    pub fn new(status: u16, content_type: &str, body: String) -> Self {
+        let headers = [("content-type".into(), content_type.into())].into();
+        Self { status, headers, body, ..Self::default() }
+    }
+
     pub fn json(status: u16, value: &serde_json::Value) -> Self {
-        Self { status, content_type: "application/json", body: value.to_string() }
+        Self::new(status, "application/json", value.to_string())
     }
 
     pub fn not_found() -> Self {
@@ -121,16 +138,47 @@ impl Drop for Server {
     }
 }
 
-fn serve(mut stream: &TcpStream, respond: &dyn Fn(&Request) -> Response) -> io::Result<()> {
-    let Response { status, content_type, body } = respond(&read_request(stream)?);
-    let head = format!(
-        "Content-Type: {content_type}\r\nContent-Length: {}\r\nConnection: close",
-        body.len()
-    );
-    stream.write_all(format!("HTTP/1.1 {status} Scripted\r\n{head}\r\n\r\n{body}").as_bytes())
+fn serve(socket: &TcpStream, respond: &dyn Fn(&Request) -> Response) -> io::Result<()> {
+    let mut first = [0];
+    socket.peek(&mut first)?;
+    if first != [tls::HANDSHAKE] {
+        return answer(&mut &*socket, socket, respond).map(drop);
+    }
+    let mut stream = tls::accept(socket)?;
+    if answer(&mut stream, socket, respond)? {
+        stream.conn.send_close_notify();
+    }
+    stream.flush()
 }
 
-fn read_request(stream: &TcpStream) -> io::Result<Request> {
+/// Tells whether the answer was whole.
+fn answer(
+    stream: &mut (impl Read + Write),
+    socket: &TcpStream,
+    respond: &dyn Fn(&Request) -> Response,
+) -> io::Result<bool> {
+    let request = read_request(stream)?;
+    let Response { status, mut headers, body, delay, is_due, cut_at } = respond(&request);
+    let start = Instant::now();
+    while start.elapsed() < delay && !is_due.as_ref().is_some_and(|is_due| is_due()) {
+        let mut hang_up =
+            [PollFd::new(socket.as_fd(), PollFlags::from_bits_retain(libc::POLLRDHUP))];
+        if poll(&mut hang_up, PollTimeout::from(20_u8)).is_ok_and(|ready| ready > 0) {
+            break;
+        }
+    }
+    headers
+        .insert("content-length".into(), body.len().max(cut_at.map_or(0, |at| at + 1)).to_string());
+    headers.insert("connection".into(), "close".into());
+    let headers: String =
+        headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+    let head = format!("HTTP/1.1 {status} Scripted\r\n{headers}\r\n");
+    let length = if request.method == "HEAD" { 0 } else { cut_at.unwrap_or(body.len()) };
+    stream.write_all(&[head.as_bytes(), &body.as_bytes()[..length]].concat())?;
+    Ok(cut_at.is_none())
+}
+
+fn read_request(stream: &mut (impl Read + Write)) -> io::Result<Request> {
     let mut reader = BufReader::new(stream).take(MAX_HEAD_BYTES);
     let mut head = Vec::new();
     while reader.read_until(b'\n', &mut head)? > 2 {}
@@ -142,10 +190,16 @@ fn read_request(stream: &TcpStream) -> io::Result<Request> {
     } else if status.map_err(io::Error::other)?.is_partial() {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
-    let header = |name: &str| {
-        let found = parsed.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name));
-        found.map(|header| String::from_utf8_lossy(header.value).into_owned()).unwrap_or_default()
-    };
+    let mut headers = BTreeMap::<String, String>::new();
+    for header in parsed.headers.iter() {
+        let value = String::from_utf8_lossy(header.value);
+        let known = headers.entry(header.name.to_lowercase());
+        known.and_modify(|first| *first += &format!(", {value}")).or_insert(value.into());
+    }
+    let header = |name: &str| headers.get(name).map_or("", String::as_str);
+    if header("expect").eq_ignore_ascii_case("100-continue") {
+        reader.get_mut().get_mut().write_all(b"HTTP/1.1 100 Continue\r\n\r\n")?;
+    }
     reader.set_limit(MAX_BODY_BYTES);
     let mut body = Vec::new();
     if header("transfer-encoding").contains("chunked") {
@@ -164,7 +218,7 @@ fn read_request(stream: &TcpStream) -> io::Result<Request> {
     Ok(Request {
         method: parsed.method.unwrap_or_default().into(),
         path: parsed.path.unwrap_or_default().into(),
-        content_type: header("content-type"),
+        headers,
         head: String::from_utf8_lossy(&head).into_owned(),
         is_cut: reader.limit() == 0 || body.len() as u64 == MAX_BODY_BYTES,
         body,

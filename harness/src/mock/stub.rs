@@ -1,5 +1,6 @@
 //! An HTTP stub: canned replies, and a record of what it received.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::net::TcpListener;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -9,13 +10,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::completion::Completion;
+use super::delivery::{Delay, Headers, Status};
 use super::http::{MAX_BODY_BYTES, Request, Response, Server};
 
 const LONG_POLL: Duration = Duration::from_secs(1);
 const MAX_RECORDED_BYTES: usize = MAX_BODY_BYTES as usize;
 
 /// The first reply that fits a request is sent. If none does, the answer is 404.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StubReply {
     /// Text that "METHOD /path" must contain.
@@ -30,8 +33,17 @@ pub struct StubReply {
     #[serde(default)]
     pub long_poll: bool,
     /// The HTTP status. The default is 200.
-    pub status: Option<u16>,
-    /// A body that is sent as JSON.
+    pub status: Option<Status>,
+    /// Headers of the answer, such as retry-after.
+    #[serde(default)]
+    pub headers: Headers,
+    /// Seconds to wait before answering, unless the caller leaves.
+    #[serde(default)]
+    pub delay: Delay,
+    /// The connection closes part of the way through the answer.
+    #[serde(default)]
+    pub cut: bool,
+    /// A body that is sent as JSON. A chat completion is sent as a stream, if one is asked for.
     pub json: Option<Value>,
     /// A body that is sent as it is.
     #[serde(default)]
@@ -43,7 +55,8 @@ pub struct StubRequest {
     pub method: String,
     pub path: String,
     pub body: String,
-    /// Not observed, since headers differ with each version of a client.
+    /// Snapshots leave them out, since they differ with each version of a client.
+    pub headers: BTreeMap<String, String>,
     #[serde(skip)]
     head: String,
 }
@@ -153,7 +166,13 @@ impl Shared {
         if state.recorded_bytes <= MAX_RECORDED_BYTES {
             let (method, path) = (request.method.clone(), request.path.clone());
             let (head, body) = (request.head.clone(), body_text(request));
-            state.record.requests.push(StubRequest { method, path, body, head });
+            state.record.requests.push(StubRequest {
+                method,
+                path,
+                body,
+                headers: request.headers.clone(),
+                head,
+            });
         }
         self.changed.notify_all();
         let polling = |state: &mut State| {
@@ -169,19 +188,34 @@ impl Shared {
             Some(index) => state.replies[index].clone(),
             None => return Response::not_found(),
         };
-        let status = reply.status.unwrap_or(200);
-        match reply.json {
-            Some(value) => Response::json(status, &value),
-            None => {
-                Response { status, content_type: "text/plain; charset=utf-8", body: reply.text }
+        reply.response(request).delivered(&reply.headers, reply.delay, reply.cut)
+    }
+}
+
+impl StubReply {
+    fn response(&self, request: &Request) -> Response {
+        let status = self.status.map_or(200, |status| status.0);
+        let Some(json) = &self.json else {
+            return Response::new(status, "text/plain; charset=utf-8", self.text.clone());
+        };
+        let wants_a_stream = || {
+            serde_json::from_slice::<Value>(&request.body).is_ok_and(|body| body["stream"] == true)
+        };
+        let choice = &json["choices"][0];
+        match choice.get("message").filter(|message| status == 200 && message.is_object()) {
+            Some(message) if wants_a_stream() => {
+                let (finish, usage) = (choice["finish_reason"].as_str(), json["usage"].clone());
+                Completion { message, finish, usage }.streamed(self.cut)
             }
+            _ => Response::json(status, json),
         }
     }
 }
 
 /// A form is decoded into JSON, so that checks can read its text. A repeated name gives a list.
 fn body_text(request: &Request) -> String {
-    if !request.content_type.starts_with("application/x-www-form-urlencoded") {
+    let kind = request.headers.get("content-type");
+    if !kind.is_some_and(|kind| kind.starts_with("application/x-www-form-urlencoded")) {
         return String::from_utf8_lossy(&request.body).into_owned();
     }
     let mut fields = Map::new();

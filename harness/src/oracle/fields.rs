@@ -158,7 +158,7 @@ pub const FIELDS: &[Entry] = {
         entry("side_calls", Model, "The text of each request outside the conversation.", |_| list(PROSE)),
         entry("actors", Race, "The observation of each action, by its name.", actors),
         entry("files", Machine, "The tree after the step, by path.", |_| Type::Files),
-        entry("stubs", Machine, "Each stub's `requests` so far, with their `method`, `path` and `body`.", stubs),
+        entry("stubs", Machine, "Each stub's `requests` so far, with their `method`, `path`, `headers` and `body`.", stubs),
         entry("commands", Machine, "Each stub command's `calls` so far.", commands),
         entry("steps", Machine, "Whether each earlier background step is still `running`.", steps),
     ]
@@ -190,7 +190,12 @@ fn actors(race: &Observer) -> Type {
 }
 
 fn stubs(step: &Observer) -> Type {
-    let request = record([("method", NAME), ("path", PROSE), ("body", PROSE)]);
+    let request = record([
+        ("method", NAME),
+        ("path", PROSE),
+        ("headers", Type::Table(PROSE.into())),
+        ("body", PROSE),
+    ]);
     named(&step.stubs, &record([("requests", list(request))]))
 }
 

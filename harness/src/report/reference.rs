@@ -12,7 +12,7 @@ const HEAD: &str = include_str!("../../templates/reference-head.md");
 
 /// Each table of a scenario file: what its keys are called here, its name in the schema, and
 /// what a path to one of its keys begins with.
-const TABLES: [(&str, &str, &str); 15] = [
+const TABLES: [(&str, &str, &str); 16] = [
     ("Profile key", "ProfileTable", "profiles.NAME."),
     ("File key", "FileTable", "files.PATH."),
     ("File key", "Latin1", "host_files.PATH."),
@@ -24,6 +24,7 @@ const TABLES: [(&str, &str, &str); 15] = [
     ("Known key", "KnownEntry", "known.broken[]."),
     ("Snapshot key", "SnapshotTable", "snapshot."),
     ("Reply key", "Reply", "model[]."),
+    ("Reply key", "Call", "model[].calls[]."),
     ("Reply key", "SideReply", "side[]."),
     ("Dialogue key", "TurnTable", "terminal[]."),
     ("Row key", "RowTable", "row[]."),

@@ -1,4 +1,4 @@
-//! The steps whose process is looked at while it runs: background steps and dialogues.
+//! The steps whose process is looked at while it runs: background steps, kept gateways and dialogues.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use crate::machine::{
 };
 use crate::oracle::policy::Policy;
 use crate::oracle::{Check, Checks};
-use crate::outcome::{Ending, Halt, Verdict};
+use crate::outcome::{Ending, Halt, Verdict, step_title};
 use crate::scenario::{Action, DialogueTurn, Step};
 use crate::transcript::Course;
 
@@ -18,7 +18,18 @@ pub struct Background<'m> {
     record: usize,
     /// Those of each step that has looked at it, which together say how it may end.
     checks: Vec<Checks>,
+    /// How many of its refused requests a step has reported.
+    refusals: usize,
+    /// Of a chat: the label of the kept gateway that it goes to.
+    gateway: Option<String>,
 }
+
+/// A kept gateway's name among the background processes. Its chat has the label alone.
+fn gateway_key(label: &str) -> String {
+    format!("{label}{GATEWAY}")
+}
+
+const GATEWAY: &str = "\0gateway";
 
 impl Background<'_> {
     pub fn is_running(&self) -> bool {
@@ -27,6 +38,32 @@ impl Background<'_> {
 }
 
 impl<'m> Runner<'m> {
+    /// Starts the gateway that the step keeps, and lets a chat observe the one that it goes to.
+    pub(super) fn join_gateway(
+        &mut self,
+        step: &Step,
+        options: SpawnOptions,
+    ) -> Result<SpawnOptions, Halt> {
+        let Some((label, command)) = step.gateway.as_ref().zip(step.command()) else {
+            return Ok(options);
+        };
+        if step.keeps() {
+            let handle = self.machine.spawn(&command.holder(), options.clone())?;
+            let (record, checks) = (self.records.len() - 1, Vec::new());
+            self.background.insert(
+                gateway_key(label),
+                Background { handle, record, checks, refusals: 0, gateway: None },
+            );
+        }
+        let Some(gateway) =
+            self.background.get_mut(&gateway_key(label)).filter(|one| one.is_running())
+        else {
+            return Err(Halt::Error(format!("what {} kept running has ended", step_title(label))));
+        };
+        gateway.checks.push(step.checks.clone());
+        Ok(SpawnOptions { gateway: Some(gateway.handle.tail()), ..options })
+    }
+
     pub(super) fn start(
         &mut self,
         step: &Step,
@@ -34,22 +71,30 @@ impl<'m> Runner<'m> {
         options: SpawnOptions,
     ) -> Result<(), Halt> {
         let (handle, record) = (self.machine.spawn(command, options)?, self.records.len() - 1);
+        let (checks, gateway) = (vec![step.checks.clone()], step.gateway.clone());
+        if gateway.is_some() {
+            handle.wait_until_taken()?;
+        }
         self.look_at(
             step,
             step.label(),
-            Background { handle, record, checks: vec![step.checks.clone()] },
+            Background { handle, record, checks, refusals: 0, gateway },
         )
     }
 
-    pub(super) fn attend(&mut self, step: &Step, name: &str) -> Result<(), Halt> {
-        let mut process = self
-            .background
-            .remove(name)
-            .ok_or_else(|| Halt::Error(format!("{name} is not running")))?;
+    /// Where a step has both a chat and a gateway running, `wait` means the chat.
+    pub(super) fn attend(&mut self, step: &Step, label: &str) -> Result<(), Halt> {
+        let mut names = [label.into(), gateway_key(label)];
+        if matches!(step.action, Action::Stop(..)) {
+            names.reverse();
+        }
+        let found = names.iter().find_map(|name| self.background.remove_entry(name));
+        let (name, mut process) =
+            found.ok_or_else(|| Halt::Error(format!("{label} is not running")))?;
         process.handle.allow(step.timeout);
         process.checks.push(step.checks.clone());
         if !step.until.is_empty() {
-            return self.look_at(step, name.into(), process);
+            return self.look_at(step, name, process);
         }
         // One that has ended by itself was not stopped, and answers for its own exit.
         let (interference, course) = match step.action {
@@ -63,6 +108,13 @@ impl<'m> Runner<'m> {
         let waited = process.handle.wait();
         let conclusion =
             process.handle.conclude(interference == Interference::Stopped).after(waited);
+        if name.ends_with(GATEWAY) {
+            let chats: BTreeMap<_, _>;
+            let all = std::mem::take(&mut self.background).into_iter();
+            (chats, self.background) =
+                all.partition(|(_, one)| one.gateway.as_deref() == Some(label));
+            chats.into_values().try_for_each(|mut chat| chat.handle.give_back())?;
+        }
         let before = self.settle(conclusion, course)?;
         if course == Course::Stopped {
             self.quiet = self.quiet.take().map(|_| self.listing.clone());
@@ -87,6 +139,8 @@ impl<'m> Runner<'m> {
         if !step.asks("exit") && conclusion.halt.is_none() {
             conclusion.observation.exit = None;
         }
+        process.refusals =
+            conclusion.observation.turn.as_ref().map_or(0, |turn| turn.refusals.len());
         self.background.insert(name, process);
         let before = self.settle(conclusion, Course::Running)?;
         self.judge(step, None, &before)
@@ -94,7 +148,8 @@ impl<'m> Runner<'m> {
 
     pub(super) fn background_states(&self, step: &Step) -> BTreeMap<String, BackgroundState> {
         let state = |name: &String| {
-            let running = self.background.get(name).is_some_and(Background::is_running);
+            let process = self.background.get(name).or(self.background.get(&gateway_key(name)));
+            let running = process.is_some_and(Background::is_running);
             (name.clone(), BackgroundState { running })
         };
         step.started.iter().map(state).collect()
@@ -158,13 +213,19 @@ impl<'m> Runner<'m> {
                 Ok(()) => policy
                     .surprise(&observation)
                     .map(|one| one.cause)
-                    .or_else(|| lost_call(&policy, &observation)),
+                    .or_else(|| lost_call(&policy, &observation))
+                    .or_else(|| {
+                        Some(format!(
+                            "the model refused a request: {}",
+                            observation.turn.as_ref()?.refusals.get(process.refusals)?
+                        ))
+                    }),
                 Err(_) => policy.crashes(&observation).into_iter().next().map(|one| one.cause),
             };
             if let Some(halt) = cause.map(Halt::Error).or(halt.filter(|_| played.is_ok())) {
                 let record = &mut self.records[process.record];
                 record.observation = observation;
-                return Err(ending(&name, record.line, halt));
+                return Err(ending(name.trim_end_matches(GATEWAY), record.line, halt));
             }
         }
         played

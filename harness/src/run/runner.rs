@@ -8,7 +8,8 @@ use crate::error::suggest;
 use crate::machine::{
     Command, Conclusion, Interference, Machine, Observation, Recording, SpawnOptions, TreeAfter,
 };
-use crate::mock::script::LostCall;
+use crate::mock::lost_call::LostCall;
+use crate::mock::strict::MODEL_CHECK;
 use crate::oracle::policy::{Policy, Surprise};
 use crate::oracle::rules::{BranchId, Report};
 use crate::oracle::{Check, Checks, Judge};
@@ -57,7 +58,15 @@ pub(super) fn ending(label: &str, line: usize, halt: Halt) -> Ending {
 
 /// Records what this step has checks on, or a later one that looks at its background process.
 pub(super) fn options(step: &Step, later: &[Step]) -> SpawnOptions {
-    let looks_back = |other: &&Step| matches!(&other.action, Action::Wait(name) | Action::Stop(name, _) if step.name.as_ref() == Some(name));
+    let label = step.label();
+    let looks_back = |other: &&Step| {
+        other.gateway.as_ref() == Some(&label)
+            || matches!(&other.action, Action::Wait(name) | Action::Stop(name, _) if *name == label)
+    };
+    // A chat with a kept gateway may be looked at later too.
+    let is_shared =
+        step.keeps() && later.iter().any(|other| matches!(other.action, Action::Start(_)));
+    let looks_back = |other: &&Step| is_shared || looks_back(other);
     let asks = |field| later.iter().filter(looks_back).chain([step]).any(|step| step.asks(field));
     let recording =
         Recording { access: asks("access"), hooks: asks("hooks"), warnings: asks("warnings") };
@@ -101,6 +110,9 @@ impl<'m> Runner<'m> {
     pub fn step(&mut self, step: &Step, options: SpawnOptions) -> Result<(), Ending> {
         self.begin(step);
         self.advance_clock(step)?;
+        let options = self
+            .join_gateway(step, options)
+            .map_err(|halt| ending(&step.label(), step.line, halt))?;
         let played = match &step.action {
             Action::Run(command) => self.run(step, command, options),
             Action::Table(command, rows) => self.table(step, command, rows, options),
@@ -223,7 +235,7 @@ impl<'m> Runner<'m> {
         result
     }
 
-    /// The order is the contract: a crash, `absent_if`, `require`, the exit, the script, `expect`.
+    /// The order is the contract: a crash, a refused request, `absent_if`, `require`, the exit, the script, `expect`.
     /// A process that still runs has no policy yet.
     fn apply(
         &mut self,
@@ -254,6 +266,11 @@ impl<'m> Runner<'m> {
         };
         if let Some(crash) = policy.and_then(|policy| fatal(policy.crashes(observation))) {
             return error(Vec::new(), &crash);
+        }
+        // All else that went wrong follows from a request that the model refused.
+        let refused = refusals(step, observation);
+        if !refused.is_empty() {
+            return (refused, Ok(()));
         }
         match judge.misses(&checks.absent_if) {
             _ if checks.absent_if.is_empty() => {}
@@ -335,6 +352,22 @@ impl<'m> Runner<'m> {
         self.record().rows = Some(shown);
         Ok(())
     }
+}
+
+fn refusals(step: &Step, observation: &Observation) -> Vec<Miss> {
+    let miss = |cause: &String| Miss {
+        step: step.label(),
+        check: MODEL_CHECK.into(),
+        id: None,
+        line: step.line,
+        expected: "no request that the model must refuse".into(),
+        seen: cause.clone(),
+        text: None,
+        matched: None,
+        replay: None,
+        is_undecided: false,
+    };
+    observation.turn.iter().flat_map(|turn| &turn.refusals).map(miss).collect()
 }
 
 const UNDECIDED: &str = "a check could not be evaluated, so it says nothing of Hermes";

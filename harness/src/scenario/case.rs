@@ -21,6 +21,7 @@ use crate::hermes::Reference;
 use crate::host;
 use crate::machine::{HomeKind, Spec};
 use crate::mock::command::ALWAYS;
+use crate::mock::strict::MODEL_CHECK;
 use crate::release::Release;
 
 const MAX_STEPS: usize = 200;
@@ -260,6 +261,8 @@ fn expectations(
     }
     let races = steps.iter().filter(|step| matches!(step.action, Action::Race(..)));
     expected.extend(races.map(|step| (step.label(), "deadlock".into())));
+    let asking = steps.iter().filter(|step| step.command().is_some_and(|one| one.script.is_some()));
+    expected.extend(asking.map(|step| (step.label(), MODEL_CHECK.into())));
     Ok(expected)
 }
 

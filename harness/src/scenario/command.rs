@@ -7,7 +7,7 @@ use super::shapes::{At, Node};
 use super::step_table::StepTable;
 use crate::error::Mistake;
 use crate::hermes::bridge;
-use crate::machine::{Command, Env, Program, Via};
+use crate::machine::{Command, Env, Passage, Program, Via};
 use crate::mock::script::{Reply, Script};
 use crate::oracle::fields::{Field, Observer, Type};
 
@@ -59,8 +59,12 @@ fn read_chat(step: &StepTable, prompt: &str) -> Result<Program, Mistake> {
             Err(via.mistake("a cron job always starts a new session", "remove `resume`"))
         }
         via => {
+            let passage = Passage {
+                sender: step.sender.as_ref().map(|sender| sender.get()),
+                ..Passage::default()
+            };
             let via = via.as_ref().map(|via| via.value).unwrap_or_default();
-            Ok(Program::Chat { prompt: prompt.into(), args, resume, via })
+            Ok(Program::Chat { prompt: prompt.into(), args, resume, via, passage })
         }
     }
 }
@@ -74,21 +78,38 @@ fn read_script(step: &StepTable) -> Result<Option<Script>, Mistake> {
         list.iter().flat_map(|list| list.iter()).map(read_reply).collect::<Result<Vec<_>, _>>()
     });
     let side = step.side.as_ref().map(|side| side.value.clone()).unwrap_or_default();
-    let mut script = Script { main: main?, subagent: subagent?, review: review?, side };
-    if script.main.is_empty() {
-        script.main.push(Reply { say: Some("done".into()), ..Reply::default() });
+    let must_not_be_asked = step.model.as_ref().is_some_and(|replies| replies.is_empty());
+    let mut script = Script {
+        main: main?,
+        subagent: subagent?,
+        review: review?,
+        side,
+        must_not_be_asked,
+        mishap: None,
+    };
+    if step.model.is_none() {
+        script.main.push(Reply::saying("done"));
     }
     Ok(Some(script))
 }
 
 fn read_reply(reply: &At<Reply>) -> Result<Reply, Mistake> {
-    match (&reply.tool, &reply.say) {
-        (None, None) => Err(reply.mistake("this reply does nothing", "give it `say` or `tool`")),
-        (None, _) if !reply.args.is_empty() => {
-            Err(reply.mistake("this reply has `args`, and calls no tool", "add `tool`"))
-        }
-        _ => Ok(reply.value.clone()),
-    }
+    let has_answer = reply.say.is_some() || !reply.all_calls().is_empty();
+    let (message, help) = if reply.tool.is_none() && reply.args.is_some() {
+        ("this reply has `args`, and calls no tool", "add `tool`")
+    } else if reply.tool.is_some() && !reply.calls.is_empty() {
+        ("this reply has both `tool` and `calls`", "move that call into `calls`")
+    } else if reply.is_error() && (has_answer || reply.finish.is_some()) {
+        (
+            "this reply is an error, so its answer would never be sent",
+            "put the message in `error`, or the answer in the next reply",
+        )
+    } else if !has_answer && !reply.fails() && reply.finish.is_none() {
+        ("this reply does nothing", "give it `say` or `tool`")
+    } else {
+        return Ok(reply.value.clone());
+    };
+    Err(reply.mistake(message, help))
 }
 
 /// The fields of a command that runs to its end.

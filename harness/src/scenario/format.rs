@@ -1,5 +1,7 @@
 //! A scenario file as it is written. The comments here become the JSON Schema's descriptions.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -15,6 +17,7 @@ use crate::host::mounts::MountTable;
 use crate::machine::Spec;
 use crate::mock::command::StubCommand;
 use crate::mock::stub::StubReply;
+use crate::world::LOOPBACK_NAMES;
 
 pub type FilesTable = Table<At<PlainOr<FileTable>>>;
 
@@ -117,10 +120,32 @@ pub fn read_spec(file: &ScenarioFile, context: &Context) -> Result<Spec, Mistake
             .iter()
             .map(|(name, stub)| (name.value.clone(), stub.replies.clone()))
             .collect(),
+        named_hosts: named_hosts(&file.stubs)?,
         commands: commands.collect::<Result<_, Mistake>>()?,
         programs: file.programs.iter().map(program_name).collect::<Result<_, _>>()?,
         packages: file.packages.iter().map(package).collect::<Result<_, _>>()?,
     })
+}
+
+fn named_hosts(stubs: &Table<StubTable>) -> Result<BTreeMap<String, String>, Mistake> {
+    let mut hosts = BTreeMap::new();
+    for (stub, host) in stubs.0.iter().filter_map(|(name, stub)| Some((name, stub.host.as_ref()?)))
+    {
+        let name = host.to_lowercase();
+        if rustls::pki_types::DnsName::try_from(name.as_str()).is_err() || name.ends_with('.') {
+            let help = "give a name alone, with no scheme, port or path, such as \"api.shop.test\"";
+            return Err(host.mistake("this is not the name of a host", help));
+        } else if LOOPBACK_NAMES.split(' ').any(|own| own == name) {
+            let help = format!("choose another, or use {{{{stubs.{}.url}}}}", stub.value);
+            return Err(host.mistake("this name is the world's own", help));
+        } else if let Some(other) = hosts.insert(name, stub.value.clone()) {
+            let help = "give one stub the replies of both";
+            return Err(
+                host.mistake(format!("this name leads to the stub `{other}` already"), help)
+            );
+        }
+    }
+    Ok(hosts)
 }
 
 fn program_name(name: &At<String>) -> Result<String, Mistake> {
@@ -221,6 +246,8 @@ pub struct FileTable {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StubTable {
+    /// A name, such as "api.shop.test", that leads to the stub by HTTP and HTTPS.
+    pub host: Option<At<String>>,
     /// The first reply that fits a request is sent. If none does, the answer is 404.
     #[serde(default)]
     pub replies: Vec<StubReply>,

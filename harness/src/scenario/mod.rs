@@ -12,6 +12,7 @@ mod dialogue;
 mod facts;
 mod format;
 mod interference;
+mod kept;
 mod known;
 mod literal;
 mod live;

@@ -6,7 +6,7 @@ use super::step_table::WrittenStep;
 use super::{Action, Step};
 use crate::error::Mistake;
 use crate::oracle::fields::FIELDS;
-use crate::oracle::rules::{CRASH, RULES, Rule, Rules, UNDOES, serial};
+use crate::oracle::rules::{CRASH, RULES, Rule, Rules, UNDOES, provider, serial};
 use crate::trial::Exceptions;
 
 pub(super) fn read(
@@ -75,9 +75,16 @@ fn read_subject(subject: &At<String>, context: &Context) -> Result<String, Mista
 fn read_names(step: &WrittenStep) -> Result<Vec<&'static Rule>, Mistake> {
     let Some(written) = &step.rules else { return Ok(Vec::new()) };
     let (names, is_race) = (written.items()?, !step.actors.is_empty());
+    let asks_model = step.model.as_ref().map_or(step.chat.is_some(), |replies| !replies.is_empty());
     for name in names.iter().filter(|name| name.value != "all") {
         match RULES.iter().find(|rule| rule.name == name.value) {
             None => return Err(name.unknown("rule", RULES.iter().map(|rule| rule.name))),
+            Some(rule) if rule.name == provider::NAME && !asks_model && !is_race => {
+                return Err(name.mistake(
+                    "this rule is about a step that asks the model",
+                    "give the step a `model`, or remove the rule",
+                ));
+            }
             Some(rule) if rule.is_for_races() == is_race => {}
             Some(_) if is_race => {
                 return Err(name.mistake(
@@ -101,5 +108,8 @@ fn read_names(step: &WrittenStep) -> Result<Vec<&'static Rule>, Mistake> {
     }
     let is_named =
         |rule: &&Rule| names.iter().any(|name| name.value == rule.name || name.value == "all");
-    Ok(RULES.iter().filter(|rule| rule.is_for_races() == is_race).filter(is_named).collect())
+    let fits = |rule: &&Rule| {
+        rule.is_for_races() == is_race && (asks_model || rule.name != provider::NAME)
+    };
+    Ok(RULES.iter().filter(fits).filter(is_named).collect())
 }

@@ -13,9 +13,9 @@ use super::known::Known;
 use super::overlay::check_names;
 use super::shapes::{self, At};
 use super::step_table::{RowTable, WrittenStep};
-use super::{case, checks, clock, rules};
+use super::{case, checks, clock, kept, rules};
 use crate::error::Mistake;
-use crate::machine::{Command, DEFAULT_TIMEOUT, Program, Via, Watch};
+use crate::machine::{Command, DEFAULT_TIMEOUT, Part, Program, Via, Watch};
 use crate::oracle::fields::{Observer, Type};
 use crate::oracle::rules::Rules;
 use crate::oracle::{Check, Checks, Leaf, Segment};
@@ -56,6 +56,8 @@ pub struct Step {
     pub timeout: Duration,
     /// The names of the background steps that were started before it.
     pub started: Vec<String>,
+    /// Of a chat: the label of the step whose kept gateway or server it uses, which may be its own.
+    pub gateway: Option<String>,
     pub until: Vec<Check>,
     pub checks: Checks,
     pub rules: Rules,
@@ -69,6 +71,10 @@ impl Step {
         context: &Context,
     ) -> Result<Self, Mistake> {
         let mut action = read_action(step, context)?;
+        let timeout = step.timeout.as_ref().map_or(Ok(DEFAULT_TIMEOUT), read_timeout)?;
+        let label =
+            step.name.as_ref().map_or((earlier.len() + 1).to_string(), |name| name.value.clone());
+        let gateway = kept::read(step, &mut action, timeout, &label, earlier)?;
         let fields = observer(step, &action, earlier, context)?.record();
         let checks = read_checks([&step.absent_if, &step.require, &step.expect], &fields, context)?;
         match (&mut action, &step.row, &step.terminal) {
@@ -94,7 +100,8 @@ impl Step {
                 .map(|by| clock::read_advance(by, context))
                 .transpose()?,
             action,
-            timeout: step.timeout.as_ref().map_or(Ok(DEFAULT_TIMEOUT), read_timeout)?,
+            timeout,
+            gateway,
             started: started(earlier),
             until: until.transpose()?.unwrap_or_default(),
             checks,
@@ -121,9 +128,12 @@ impl Step {
                 "move this one to a scenario or case of its own",
             )
         } else if (self.searches() || self.rules.checks().next().is_some())
-            && !running(earlier).is_empty()
+            && (!running(earlier).is_empty() || self.keeps())
         {
-            ("this step resets the tree under a background step", "stop that one first")
+            (
+                "this step resets the tree under a background step or a kept gateway",
+                "stop that one first",
+            )
         } else if self.rules.checks().next().is_some() && earlier.iter().any(Self::searches) {
             (
                 "a rule would be tried again in each branch of the race or sweep",
@@ -131,7 +141,7 @@ impl Step {
             )
         } else if earlier.iter().any(|step| step.label() == self.label()) {
             ("an earlier step has the same name", "give each a name of its own")
-        } else if is_start && self.name.is_none() {
+        } else if is_start && self.name.is_none() && self.gateway.is_none() {
             ("a background step needs a name", "add name = \"...\", for `wait` and `stop`")
         } else if is_start && self.until.is_empty() && self.checks.all().next().is_some() {
             (
@@ -149,6 +159,11 @@ impl Step {
         } else {
             return None;
         })
+    }
+
+    /// Whether it starts a gateway or server that stays up.
+    pub fn keeps(&self) -> bool {
+        self.command().is_some_and(|command| command.passage().part == Part::First)
     }
 
     /// Whether it and the steps after it run many times.
@@ -245,24 +260,57 @@ impl Action {
             Self::Wait(_) | Self::Stop(..) | Self::Race(..) => None,
         }
     }
+
+    pub(super) fn command_mut(&mut self) -> Option<&mut Command> {
+        match self {
+            Self::Run(command)
+            | Self::Start(command)
+            | Self::Table(command, _)
+            | Self::Dialogue(command, _)
+            | Self::Fault(command, ..)
+            | Self::Sweep(command, ..) => Some(command),
+            Self::Wait(_) | Self::Stop(..) | Self::Race(..) => None,
+        }
+    }
 }
 
 fn started(steps: &[Step]) -> Vec<String> {
-    steps.iter().filter(|step| matches!(step.action, Action::Start(_))).map(Step::label).collect()
+    let stays = |step: &&Step| matches!(step.action, Action::Start(_)) || step.keeps();
+    steps.iter().filter(stays).map(Step::label).collect()
 }
 
-/// The background steps that have been started, and neither stopped nor waited out.
-fn running(steps: &[Step]) -> Vec<(String, &Command)> {
+/// A process that outlives its step.
+pub(super) struct Running<'s> {
+    pub label: String,
+    pub command: &'s Command,
+    /// Whether it is a kept gateway or server. The chat that started it may run on beside it.
+    pub is_gateway: bool,
+    /// The kept one whose end is its end too.
+    gateway: Option<&'s String>,
+}
+
+/// Those that have been neither stopped nor waited out. Of a step's two, the chat comes first.
+pub(super) fn running(steps: &[Step]) -> Vec<Running<'_>> {
     let mut running = Vec::new();
     for step in steps {
+        let own = |command, is_gateway| Running {
+            label: step.label(),
+            command,
+            is_gateway,
+            gateway: step.gateway.as_ref(),
+        };
         match &step.action {
-            Action::Start(command) => running.push((step.label(), command)),
+            Action::Start(command) => running.push(own(command, false)),
             Action::Wait(_) if !step.until.is_empty() => {}
             Action::Wait(name) | Action::Stop(name, _) => {
-                running.retain(|(other, _)| other != name)
+                let is_chat = |one: &Running| one.label == *name && !one.is_gateway;
+                let ends_a_chat =
+                    matches!(step.action, Action::Wait(_)) && running.iter().any(is_chat);
+                running.retain(|one| !is_chat(one) && (ends_a_chat || one.gateway != Some(name)));
             }
             _ => {}
         }
+        running.extend(step.command().filter(|_| step.keeps()).map(|command| own(command, true)));
     }
     running
 }
@@ -310,10 +358,10 @@ fn observer(
         }
         (_, Some(name)) => {
             let running = running(earlier);
-            let found = running.iter().find(|(running, _)| *running == name.value);
+            let found = running.iter().find(|one| one.label == name.value);
             let unknown =
-                || name.unknown("running background step", running.iter().map(|(name, _)| name));
-            command::observer(found.ok_or_else(unknown)?.1)
+                || name.unknown("running background step", running.iter().map(|one| &one.label));
+            command::observer(found.ok_or_else(unknown)?.command)
         }
         _ => action.command().map(command::observer).unwrap_or_default(),
     };

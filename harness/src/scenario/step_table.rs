@@ -53,7 +53,11 @@ pub struct StepTable {
     pub resume: Option<At<bool>>,
     /// How a chat's prompt reaches Hermes. The default is cli.
     pub via: Option<At<Via>>,
-    /// The model's replies, in order.
+    /// The gateway or server of this chat keeps running, for later chats by the same way.
+    pub keep: Option<At<bool>>,
+    /// The number of the Telegram user who sends the message. The default is 7.
+    pub sender: Option<At<std::num::NonZeroU64>>,
+    /// The model's replies, in order. With none, the model must not be asked.
     pub model: Option<At<Vec<At<Reply>>>>,
     /// The model's replies to each subagent.
     pub subagent: Option<At<Vec<At<Reply>>>>,
@@ -96,7 +100,7 @@ pub struct StepTable {
     /// Tries this fault at each change to the watched files.
     pub sweep: Option<At<FaultKind>>,
     /// Expectations that need no writing: "all", or some of own-profile, secrets, kill, full-disk,
-    /// damaged-input, repeatable, settings and serial.
+    /// damaged-input, repeatable, settings, provider and serial.
     pub rules: Option<Strings>,
     /// Files and settings are back as they were before the step of this name.
     pub undoes: Option<At<String>>,
@@ -171,7 +175,8 @@ fn has_place(key: &str, action: &str, mode: Option<&str>) -> bool {
         "preemptions" | "order" => action == "race",
         "rules" | "except" => action == "race" || (COMMANDS.contains(&action) && mode.is_none()),
         "undoes" => COMMANDS.contains(&action) && mode.is_none(),
-        "resume" | "via" => action == "chat",
+        "resume" | "via" | "sender" => action == "chat",
+        "keep" => action == "chat" && matches!(mode, None | Some("background")),
         "model" | "subagent" | "review" | "side" => COMMANDS.contains(&action),
         _ => mode == Some(key) || has_place_in_command(key, action),
     }

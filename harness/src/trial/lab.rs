@@ -10,8 +10,8 @@ use super::recorder::{Aliases, Looks, Recorder};
 use super::{File, Perturbation, Played, Playthrough, Queue, Rewrite, Stage, State, Study, Trial};
 use crate::hermes::layout;
 use crate::machine::{
-    Checkpoint, Command, Interference, Machine, Observation, Program, Recording, SpawnOptions,
-    Watch,
+    Checkpoint, Command, Conclusion, Interference, Machine, Observation, Program, Recording,
+    SpawnOptions, Via, Watch,
 };
 use crate::outcome::Halt;
 use crate::tree::Listing;
@@ -134,11 +134,22 @@ impl<'m> Lab<'m> {
             _ => {
                 let mut command = actors[0].1.clone();
                 command.env.extend(rewrite.into_iter().flat_map(|rewrite| rewrite.env.clone()));
-                stage.play_one(&command, fault, Some(&mut recorder))?
+                if let (Some(script), Perturbation::Mishap(mishap)) = (&mut command.script, how) {
+                    script.mishap = Some(*mishap);
+                }
+                match stage.play_one(&command, fault, Some(&mut recorder)) {
+                    Err(halt) => Played {
+                        conclusion: Conclusion { halt: Some(halt), ..Conclusion::default() },
+                        ..Played::default()
+                    },
+                    Ok(played) => played,
+                }
             }
         };
         let mut observation = conclusion.observation;
-        conclusion.halt.map_or(Ok(()), Err)?;
+        let is_mishap = matches!(how, Perturbation::Mishap(_));
+        let has_timed_out = is_mishap && conclusion.halt.as_ref().is_some_and(Halt::is_timeout);
+        conclusion.halt.filter(|_| !has_timed_out).map_or(Ok(()), Err)?;
         machine.world.end_processes()?;
         machine.observe_mocks(&mut observation)?;
         observation.forget_mocks(&self.earlier);
@@ -152,12 +163,14 @@ impl<'m> Lab<'m> {
                     "it made other calls than its clean run, and the fault never fired".into(),
                 ));
             }
+            (Perturbation::Mishap(mishap), _) => mishap.to_string(),
             (Perturbation::Again { .. }, _) => "on the second run".into(),
             (Perturbation::Order(_), _) => format!("in the order \"{}\"", log.timeline.order()),
             _ => rewrite.map(|rewrite| rewrite.condition.clone()).unwrap_or_default(),
         };
         // An id that comes twice is as much our doing as a damaged file is.
         if rewrite.is_some_and(|one| one.may_be_refused)
+            || is_mishap
             || *how == (Perturbation::Again { is_fresh: false })
         {
             interference = Interference::Fault;
@@ -188,6 +201,7 @@ impl<'m> Lab<'m> {
             glimpses,
             has_waited,
             is_deadlocked,
+            has_timed_out,
         };
         Ok(Recorded { trial, log })
     }
@@ -227,7 +241,14 @@ impl<'m> Lab<'m> {
         let arguments =
             if let Program::Hermes(words) = &command.program { words.clone() } else { vec![] };
         let (homes, env) = (self.before.homes(&own_homes), machine.environment_of(command)?);
-        Ok(Study { own_homes, homes, arguments, env, ..Study::default() })
+        Ok(Study {
+            own_homes,
+            homes,
+            arguments,
+            env,
+            is_conversation: command.via() != Via::Cli,
+            ..Study::default()
+        })
     }
 
     /// Makes the clean run, and if Hermes starts in it, a run without the thing under test.

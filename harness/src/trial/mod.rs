@@ -37,6 +37,7 @@ pub use study::{Exceptions, Study, Turns};
 pub use sweep::{Sweep, SweptPoint};
 
 use crate::machine::{Env, Interference, Observation};
+use crate::mock::script::Mishap;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Perturbation {
@@ -51,6 +52,8 @@ pub enum Perturbation {
     },
     Fault(Fault),
     Rewrite(Rewrite),
+    /// One request to the model fails.
+    Mishap(Mishap),
     /// Which actor of a race makes each of the first moves.
     Order(Vec<usize>),
     /// These actors of a race, one after another.
@@ -104,6 +107,8 @@ pub struct Trial {
     /// Whether it waited for the clock, which then did not stand still.
     pub has_waited: bool,
     pub is_deadlocked: bool,
+    /// Only a mishap's trial is kept if it does.
+    pub has_timed_out: bool,
 }
 
 impl Trial {

@@ -27,6 +27,8 @@ pub struct Study {
     /// The arguments of a `hermes` command, which say what it means to change.
     pub arguments: Vec<String>,
     pub env: Vec<(String, String)>,
+    /// Whether its user reads an answer, and sees no exit.
+    pub is_conversation: bool,
     /// The files that Hermes writes in the same way without the thing under test.
     pub of_hermes: BTreeSet<String>,
     /// What Hermes's own loader makes of a file of settings, by its name and its bytes.

@@ -19,7 +19,8 @@ fn two_clean_trials_leave_the_same_state(#[case] line: &str) {
     let mut command = Command::new(Program::Hermes(line.split(' ').map(String::from).collect()));
     if line == "chat" {
         let (args, resume, via) = Default::default();
-        command.program = Program::Chat { prompt: "hi".into(), args, resume, via };
+        command.program =
+            Program::Chat { prompt: "hi".into(), args, resume, via, passage: Default::default() };
         command.script = Some(Script::default());
     }
     let (hermes, host) = (Reference::default().open(), Hosts::new(None).load("linux"));

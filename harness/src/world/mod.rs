@@ -31,8 +31,8 @@ use serde::de::DeserializeOwned;
 
 use keeper::Keeper;
 pub use mount::Mount;
-pub use plan::{Isolation, LOOPBACK_NAMES, Layout, Plan, USER_NAME};
-pub use process::{Process, Streams};
+pub use plan::{Isolation, LOOPBACK_NAMES, Layout, NamedHost, Plan, USER_NAME};
+pub use process::{Process, SharedOutput, Streams};
 pub use refusal::{Refusal, Stage};
 pub use saved::{Contents, Saved};
 pub use site::Site;

@@ -18,7 +18,7 @@ pub const MAX_THREADS: usize = 1024;
 pub const HOSTNAME: &str = "sim";
 pub const USER_NAME: &str = "sim";
 pub const USER_ID: u32 = 1000;
-/// Names that resolve to 127.0.0.1. No other name resolves.
+/// Names that resolve to 127.0.0.1. No others resolve, but for a plan's named hosts.
 pub const LOOPBACK_NAMES: &str = "localhost sim app.test sub.app.test other.test";
 
 /// Nothing listens here. The tap reads the names that the C library asks it for.
@@ -73,6 +73,24 @@ pub struct Plan {
     pub mounts: Vec<Mount>,
     /// Folders outside the home, none within another. The world makes them.
     pub host_mounts: Vec<Mount>,
+    /// Names that lead, by any port, to a listener on loopback. With any, each file of trusted
+    /// certificates that the world shares is read as [`Layout::trusted`].
+    pub named_hosts: Vec<NamedHost>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NamedHost {
+    pub name: String,
+    pub address: Ipv4Addr,
+    pub port: u16,
+}
+
+impl NamedHost {
+    /// Each `number` gives an address of its own, by which the tap tells the names apart.
+    pub fn new(number: usize, name: String, port: u16) -> Self {
+        let first = Ipv4Addr::new(127, 80, 0, 1).to_bits();
+        Self { name, address: Ipv4Addr::from_bits(first + number as u32), port }
+    }
 }
 
 /// Shared paths with their links taken apart, so that a world can show each link and its target.
@@ -131,7 +149,12 @@ impl Plan {
             ("proc/sys/kernel/hostname", format!("{HOSTNAME}\n")),
         ];
         let standard = standard.map(|(path, text)| (path.to_owned(), text.into_bytes()));
-        standard.into_iter().chain(self.host_files.clone()).collect()
+        let mut files: BTreeMap<_, _> =
+            standard.into_iter().chain(self.host_files.clone()).collect();
+        let lines =
+            self.named_hosts.iter().map(|host| format!("\n{} {}\n", host.address, host.name));
+        files.entry("etc/hosts".into()).or_default().extend(lines.flat_map(String::into_bytes));
+        files
     }
 }
 
@@ -244,6 +267,11 @@ impl Layout {
         // A light world may itself lie below a mount point.
         let is_located = self.isolation == Isolation::Light && path.starts_with(&self.root);
         (is_mounted && !is_located).then(|| self.below_root(path))
+    }
+
+    /// The certificates that a world with named hosts trusts.
+    pub fn trusted(&self) -> PathBuf {
+        self.tools.join("trusted.pem")
     }
 
     pub fn bin(&self) -> PathBuf {

@@ -62,6 +62,16 @@ impl Shared {
     }
 }
 
+/// Lets another look at what a process prints and reports.
+#[derive(Clone)]
+pub struct SharedOutput(Arc<Shared>);
+
+impl SharedOutput {
+    pub fn lock(&self) -> MutexGuard<'_, Output> {
+        self.0.lock()
+    }
+}
+
 pub struct Process<'w> {
     world: &'w World,
     job: i32,
@@ -117,6 +127,10 @@ impl<'w> Process<'w> {
         let collector = Arc::clone(&shared);
         std::thread::Builder::new().spawn(move || collect(&collector, &events, sources))?;
         Ok(Self { world, job, shared, channel, terminal })
+    }
+
+    pub fn share(&self) -> SharedOutput {
+        SharedOutput(Arc::clone(&self.shared))
     }
 
     pub fn output(&self) -> MutexGuard<'_, Output> {

@@ -6,7 +6,9 @@ use crate::verdicts::{assert_holds, assert_refused, assert_verdict};
 
 #[rstest]
 #[ignore = "slow"]
-fn a_chat_continues_a_session_only_if_it_resumes(#[values("telegram", "api", "serve")] via: &str) {
+fn a_chat_continues_a_session_only_if_it_resumes(
+    #[values("telegram", "api", "serve", "acp")] via: &str,
+) {
     assert_holds(&format!(
         r#"
         profiles.default = {{}}

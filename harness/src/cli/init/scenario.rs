@@ -15,10 +15,7 @@ const PROJECT_COPY: &str = "
 files.\"~/my project\".copy = \"..\"
 ";
 const CONFIG: &str = "\n# This becomes Hermes's config.yaml.\n[profiles.default.config]\n";
-const SHOW_ALL_TOOLS: &str = "\
-# Hermes would put a long list of tools behind a search.
-tools.tool_search.enabled = \"off\"
-";
+const MAX_LISTED_TOOLS: usize = 30;
 const WAIT_FOR_MCP: &str = "\
 # Hermes would begin the turn without a server that is slow to start.
 mcp_discovery_timeout = 60
@@ -108,9 +105,6 @@ fn plugin(plugin: &Plugin, survey: Option<&Survey>) -> String {
     if let Some(engine) = &found.engine {
         text += &format!("context.engine = {}\n", quoted(engine));
     }
-    if !found.tools.is_empty() {
-        text += SHOW_ALL_TOOLS;
-    }
     if found.plugin.is_none() && found.memory.is_none() {
         text += &loads("plugin", &plugin.name);
     }
@@ -139,7 +133,7 @@ fn server(server: &Server, survey: Option<&Survey>) -> String {
         line += &format!(" {in_shell}");
     }
     text += &format!(
-        "{CONFIG}mcp_servers.{} = {{ command = {}, args = [{}] }}\n{WAIT_FOR_MCP}{SHOW_ALL_TOOLS}\n\
+        "{CONFIG}mcp_servers.{} = {{ command = {}, args = [{}] }}\n{WAIT_FOR_MCP}\n\
          # The server starts, and ends with its input. If it cannot, this step shows why.\n\
          [[step]]\nsh = {}\nexpect.exit = 0\n",
         quoted(&server.name),
@@ -187,9 +181,6 @@ fn installer(installer: &Installer, survey: Option<&Survey>, missed_homes: &[&st
     text += &format!("{PROJECT_COPY}{CONFIG}hooks_auto_accept = true\n");
     if found.mcp {
         text += WAIT_FOR_MCP;
-    }
-    if !found.tools.is_empty() {
-        text += SHOW_ALL_TOOLS;
     }
     text += &format!(
         "\n[[step]]\nname = \"install\"\ncwd = \"~/my project\"\nsh = {}\nexpect.exit = 0\n",
@@ -252,7 +243,9 @@ fn turn(found: &Survey, is_plugin: bool) -> String {
         Some(_) => "expect.tools.0.lacks = '{\"error\": \"'\n".into(),
         None => format!("expect.tools.length = {}\n", replies.len()),
     };
-    if !found.tools.is_empty() {
+    if found.tools.len() > MAX_LISTED_TOOLS {
+        text += "# Hermes may keep so many tools behind a search, and name none of them.\n";
+    } else if !found.tools.is_empty() {
         text += &format!("expect.offered.contains = {}\n", list(&found.tools));
     } else if found.mcp {
         text += "expect.offered.some.matches = \"^mcp_\"\n";

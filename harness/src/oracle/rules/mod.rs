@@ -6,6 +6,7 @@ mod full_disk;
 mod kill;
 mod names;
 mod own_profile;
+pub mod provider;
 mod repeatable;
 mod report;
 mod secrets;
@@ -38,7 +39,7 @@ pub struct Rule {
     judge: fn(&Study, &Trial) -> Vec<Finding>,
 }
 
-pub static RULES: [Rule; 8] = [
+pub static RULES: [Rule; 9] = [
     Rule {
         name: "own-profile",
         promise: "no other profile is changed, and its secrets and memory are not read",
@@ -80,6 +81,12 @@ pub static RULES: [Rule; 8] = [
         promise: "Hermes still reads every setting, and what the step added",
         branches: Some(trial::respellings),
         judge: settings::judge,
+    },
+    Rule {
+        name: provider::NAME,
+        promise: "after a provider's failure the turn ends, runs no tool twice, and answers or says that it failed",
+        branches: Some(provider::branches),
+        judge: provider::judge,
     },
     Rule {
         name: "serial",

@@ -24,7 +24,9 @@ fn call_and_path(stop: &Stop, meaning: Meaning, view: &View) -> Option<(Call, Pa
     let real = |target: Target, follow| Some(view.resolve(stop, &stop.path(target)?, follow).path);
     let own = |target: Target, follow: bool| -> Option<PathBuf> {
         let named = stop.path(target).filter(|path| !view.is_plainly_shared(path))?;
-        Some(view.resolve(stop, &named, follow).path).filter(|path| is_own(path))
+        // What is shared may lie below /tmp, and be reached by a link or `..`.
+        Some(view.resolve(stop, &named, follow).path)
+            .filter(|path| is_own(path) && !view.is_plainly_shared(path))
     };
     let text = |path: &Path| path.to_string_lossy().into_owned();
     let (mut from, mut linked, mut reads, mut range) = (None, None, false, None);
@@ -87,7 +89,10 @@ fn call_and_path(stop: &Stop, meaning: Meaning, view: &View) -> Option<(Call, Pa
         Meaning::Connect | Meaning::SendTo => match Address::of_call(stop, meaning)? {
             Address::Inet(address) => {
                 let address = SocketAddr::new(address.ip().to_canonical(), address.port());
-                (Operation::Connect, address.to_string().into())
+                let named = view
+                    .named_host(address)
+                    .map(|host| format!("{}:{}", host.name, address.port()));
+                (Operation::Connect, named.unwrap_or(address.to_string()).into())
             }
             // The C library tries nscd's socket on every look-up of a user or a name.
             Address::Unix(path) if !path.ends_with("nscd/socket") => {

@@ -73,6 +73,7 @@ fn is_trapped(meaning: Meaning, view: &View, trace: Trace) -> bool {
         Open(_) | OpenHow | Stat(..) | Uname | Unavailable | Dumpable | Affinity => true,
         Visit(..) | Socket | Listen | SendMessage | ReceiveMessage | OwnName | PeerName => light,
         SetIpv6Only | Process(_) | Priority | SignalByDescriptor | SetOwner => light,
+        Connect if !view.named_hosts.is_empty() => true,
         Chmod(_) | Truncate(_) | Attribute(..) | Rename(..) | Unlink(_) | MakeDir(_)
         | MakeNode(_) | Link(..) | Fcntl | Bind | Connect | SendTo => light || trace.calls,
         Copy(_) | Flock | Map => trace.calls,

@@ -9,6 +9,7 @@ use nix::unistd::Pid;
 
 use super::answer::{Amendment, Answer, Changes, FollowUp, Return};
 use super::calls::{self, Meaning};
+use super::network;
 use super::stop::{Failure, Stop};
 use super::view::Lookup;
 use super::{Tap, describe, mounts, policy, registers, resume, seeded, status, time};
@@ -172,6 +173,9 @@ impl Tap {
 
     /// Applies the fake host and light isolation.
     fn disguise(&mut self, stop: &Stop, meaning: Meaning) -> Answer {
+        if let Some(answer) = network::to_named_host(stop, meaning, &self.view) {
+            return answer;
+        }
         if self.view.layout.isolation == Isolation::Light {
             if meaning.is_of_sockets() {
                 return self.network.answer(stop, meaning, &self.view);

@@ -214,6 +214,17 @@ impl Network {
     }
 }
 
+/// `None` unless the call connects to a named host. This holds under both kinds of isolation.
+pub fn to_named_host(stop: &Stop, meaning: Meaning, view: &View) -> Option<Answer> {
+    if view.named_hosts.is_empty() || !matches!(meaning, Meaning::Connect) {
+        return None;
+    }
+    let Address::Inet(asked) = Address::of_call(stop, meaning)? else { return None };
+    let ip = if asked.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { LOOPBACK_FOR_BOTH.into() };
+    let real = SocketAddr::new(ip, view.named_host(asked)?.port);
+    Some(redirect(stop, meaning, &address::inet_bytes(real)))
+}
+
 fn new_socket(stop: &Stop) -> Answer {
     const KIND: u64 = 0xf;
     let [family, kind, protocol] =

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fs;
 use std::io::{self};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
@@ -11,7 +12,15 @@ use super::mounts::Mounts;
 use super::resolve::{Place, StandIn};
 use super::stop::Stop;
 use crate::world::identity;
-use crate::world::plan::{HOSTNAME, Isolation, Layout, Plan, Shares};
+use crate::world::plan::{HOSTNAME, Isolation, Layout, NamedHost, Plan, Shares};
+
+const TRUST_STORES: [&str; 5] = [
+    "certifi/cacert.pem",
+    "ssl/cert.pem",
+    "ssl/cacert.pem",
+    "certs/ca-certificates.crt",
+    "pem/tls-ca-bundle.pem",
+];
 
 pub enum Lookup {
     Real,
@@ -31,6 +40,7 @@ pub struct View {
     pub has_clock: bool,
     pub mounts: Mounts,
     pub stand_ins: Vec<StandIn>,
+    pub named_hosts: Vec<NamedHost>,
 }
 
 impl View {
@@ -45,6 +55,7 @@ impl View {
             has_clock: plan.clock.is_some(),
             mounts: Mounts::new(plan, &layout, shares.real.iter()),
             stand_ins: StandIn::all(&layout),
+            named_hosts: plan.named_hosts.clone(),
             layout,
             shares,
             ways,
@@ -52,6 +63,15 @@ impl View {
             uname: uname(plan),
             kernel_can_stat,
         }
+    }
+
+    pub fn named_host(&self, address: SocketAddr) -> Option<&NamedHost> {
+        self.named_hosts.iter().find(|host| address.ip().to_canonical() == host.address)
+    }
+
+    /// A program that clears its environment, or asks certifi, still trusts the named hosts.
+    fn is_trust_store(&self, path: &Path) -> bool {
+        !self.named_hosts.is_empty() && TRUST_STORES.iter().any(|end| path.ends_with(end))
     }
 
     pub fn is_way(&self, path: &Path) -> bool {
@@ -91,7 +111,8 @@ impl View {
     ) -> Lookup {
         // Nearly all opens are Python's imports, and end here.
         if self.is_plainly_shared(path) {
-            return Lookup::Real;
+            let is_replaced = follow && self.is_trust_store(path);
+            return if is_replaced { Lookup::Instead(self.layout.trusted()) } else { Lookup::Real };
         }
         let Place { path, moved } =
             self.resolve_while(stop, path, follow, |path| self.is_real(path));
