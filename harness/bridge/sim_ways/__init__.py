@@ -28,9 +28,9 @@ def chat(via: str, **keys: Any) -> NoReturn:
 
 
 def opened(via: str, turn: Turn) -> AbstractContextManager[tuple[Service, Ask]]:
-    way: AbstractContextManager[tuple[Service, Ask]]
-    way = importlib.import_module(f"{__name__}.{via}").opened(turn)
-    return way
+    way = importlib.import_module(f"{__name__}.{via}")
+    service: AbstractContextManager[tuple[Service, Ask]] = way.opened(turn)
+    return service
 
 
 def leave_on_signals() -> None:

@@ -57,7 +57,10 @@ class Editor:
         place = {"cwd": os.getcwd(), "mcpServers": []}
         if not turn.resume:
             return str(self._peer.call("session/new", **place)["sessionId"])
-        if not self._last and self._peer.call("session/load", sessionId=turn.session, **place) is None:
+        if (
+            not self._last
+            and self._peer.call("session/load", sessionId=turn.session, **place) is None
+        ):
             raise Failure("session/load found no such session")
         return self._last or str(turn.session)
 

@@ -15,6 +15,23 @@ SUCCEEDED, FAILED = "\N{THUMBS UP SIGN}", "\N{THUMBS DOWN SIGN}"
 # Later releases count as connected only once a poll has come back.
 LONGEST_POLL = 1
 FILES = ("photo", "audio", "document", "video", "animation", "voice", "video_note", "sticker")
+# Each method that sends a message, without its `send`, and the field that it cannot do without.
+SENT = {kind.replace("_", ""): kind for kind in FILES} | {
+    "message": "text",
+    "richmessage": "rich_message",
+    "mediagroup": "media",
+    "paidmedia": "media",
+    "location": "latitude",
+    "venue": "title",
+    "contact": "phone_number",
+    "poll": "question",
+    "checklist": "checklist",
+    "invoice": "title",
+    "game": "game_short_name",
+    "dice": "chat_id",
+}
+# The ids of each gateway's messages begin at a multiple of this.
+IDS_OF_A_GATEWAY = 10_000
 # These show the user nothing.
 QUIET = re.compile(r"(un)?pin|delete|close|reopen|log|leave|(sendchataction|setmycommands)$")
 OTHER = re.compile(r"answer|set|create|edit|ban|unban|restrict|promote|approve|decline|stop|post")
@@ -61,7 +78,9 @@ class Bot:
             user = {"id": sender, "is_bot": False, "first_name": "User"}
             message = {**_message(chat, said.id), "from": user, "text": text}
             if command := re.match(r"/\w+", text):
-                message["entities"] = [{"type": "bot_command", "offset": 0, "length": command.end()}]
+                message["entities"] = [
+                    {"type": "bot_command", "offset": 0, "length": command.end()}
+                ]
             self.said.append(said)
             self._updates.append((said, {"update_id": said.id, "message": message}))
             self._changed.notify_all()
@@ -80,12 +99,22 @@ class Bot:
             if name == "setmessagereaction":
                 self._react(fields)
             elif name.startswith("send") and name.endswith("draft"):
-                self._show(Shown(_chat(fields), None, describe(fields) if any(fields.get(key) for key in ("text", "rich_message")) else ""))
+                self._show(
+                    Shown(
+                        _chat(fields),
+                        None,
+                        describe(fields)
+                        if any(fields.get(key) for key in ("text", "rich_message"))
+                        else "",
+                    )
+                )
             elif name.startswith("editmessage"):
                 return self._edit(name, fields)
+            elif name == "deletemessage":
+                self._find(fields, "delete")
             elif QUIET.match(name):
                 pass
-            elif name.startswith(("send", "forwardmessage", "copymessage")):
+            elif name.removeprefix("send") in SENT or name in ("forwardmessage", "copymessage"):
                 return self._send(name, fields)
             elif OTHER.match(name):
                 print(f"Telegram was sent {method}: {describe(fields)}", file=sys.stderr)
@@ -100,7 +129,9 @@ class Bot:
         """An update is sent until a poll's offset is past it."""
         offset = int(fields.get("offset") or 0)
         self._updates = [one for one in self._updates if one[0].id >= offset]
-        self._changed.wait_for(lambda: self._updates, min(float(fields.get("timeout", 0)), LONGEST_POLL))
+        self._changed.wait_for(
+            lambda: self._updates, min(float(fields.get("timeout", 0)), LONGEST_POLL)
+        )
         for said, _ in self._updates:
             said.is_fetched = True
         return [update for _, update in self._updates]
@@ -116,24 +147,28 @@ class Bot:
 
     def _send(self, method: str, fields: Fields) -> object:
         chat = _chat(fields)
-        if method == "sendmessage":
-            fields.setdefault("text", "")
+        needed = SENT.get(method.removeprefix("send"), "message_id")
+        if needed not in fields:
+            is_text = needed == "text"
+            raise Refused(
+                "message text is empty" if is_text else f"there is no {needed} in the request"
+            )
         media = decoded(fields, "media") if method == "sendmediagroup" else [{}]
         if method == "sendmediagroup" and not 2 <= len(media or []) <= 10:
             raise Refused("a media group must have from 2 to 10 items")
         text, ids = describe(fields), [next(self._ids) for _ in media]
         self._texts.update({number: fields for number in ids})
         self._show(Shown(chat, ids[0], text))
-        to = decoded(fields, "reply_parameters") or {"message_id": fields.get("reply_to_message_id")}
+        to = decoded(fields, "reply_parameters") or {
+            "message_id": fields.get("reply_to_message_id")
+        }
         for said in self.said:
             said.has_reply |= str(said.id) == str(to.get("message_id"))
         messages = [_message(chat, number) | _echo(fields) for number in ids]
         return messages if method == "sendmediagroup" else messages[0]
 
     def _edit(self, method: str, fields: Fields) -> object:
-        chat, number = _chat(fields), int(fields.get("message_id", 0))
-        if number >= self.first_id and number not in self._texts:
-            raise Refused("message to edit not found")
+        chat, number = _chat(fields), self._find(fields, "edit")
         old = self._texts.get(number, {})
         # Each edit replaces the buttons, and one of the buttons alone leaves the rest.
         kept = ("reply_markup",) if method == "editmessagereplymarkup" else (*old,)
@@ -144,6 +179,14 @@ class Bot:
         self._texts[number] = new
         self._show(Shown(chat, number, text))
         return _message(chat, number) | _echo(new)
+
+    def _find(self, fields: Fields, verb: str) -> int:
+        """Those of an earlier gateway are taken to be there."""
+        number = int(fields.get("message_id", 0))
+        is_users = verb == "delete" and any(said.id == number for said in self.said)
+        if not (number in self._texts or is_users or IDS_OF_A_GATEWAY <= number < self.first_id):
+            raise Refused(f"message to {verb} not found")
+        return number
 
     def _show(self, shown: Shown) -> None:
         self.shown.append(shown)
@@ -185,4 +228,8 @@ def _look_up(method: str, fields: Fields) -> object:
         return _message(_chat(fields), 0)["chat"] | more
     if method == "getmycommands":
         return []
-    raise Refused("wrong file_id or the file is temporarily unavailable" if method == "getfile" else f"the stub does not know {method}")
+    raise Refused(
+        "wrong file_id or the file is temporarily unavailable"
+        if method == "getfile"
+        else f"the stub does not know {method}"
+    )

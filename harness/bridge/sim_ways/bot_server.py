@@ -31,7 +31,10 @@ def server(port: int, answer: Answer) -> ThreadingHTTPServer:
             try:
                 if path is None:
                     raise Refused("Not Found", 404)
-                result = answer(path["profile"], path["token"], path["method"], fields)
+                try:
+                    result = answer(path["profile"], path["token"], path["method"], fields)
+                except (ValueError, TypeError, AttributeError) as error:
+                    raise Refused(f"a field has the wrong type: {error}") from error
                 reply = {"ok": True, "result": result}
             except Refused as refusal:
                 status, method = refusal.code, address.path.rpartition("/")[2]

@@ -1,4 +1,4 @@
-"""A gateway or server that stays up. One process holds it, and each chat is a client of that one."""
+"""A gateway or server that stays up. One process holds it, and each chat is that one's client."""
 
 import json
 import os
@@ -26,7 +26,7 @@ CANNOT_RUN = 126
 
 
 def hold(via: str, **keys: Any) -> NoReturn:
-    """Hermes starts with the first turn, so that this turn hears if it cannot. Ends as Hermes does."""
+    """Hermes starts with the first turn, which hears if it cannot. This ends as Hermes does."""
     listener = socket.create_server((LOOPBACK, keys["port"] + PORT_OFFSET))
     client, first = next_turn(listener)
     with ExitStack() as stack:

@@ -27,7 +27,9 @@ class Unparsable(Exception):
 
 def visible(text: str, mode: str) -> str:
     """What is left without the marks, which is what the limits count."""
-    parse = {"markdownv2": _markdown, "markdown": _legacy_markdown, "html": _html, "": str}
+    parse = {"markdownv2": _markdown, "markdown": _legacy_markdown, "html": _html}
+    if not mode:
+        return text
     if mode.lower() not in parse:
         raise Unparsable("unsupported parse_mode")
     return parse[mode.lower()](text)

@@ -88,6 +88,8 @@ class App:
         )
 
     def _end(self, session: str, seen: int, place: int) -> Message | None:
-        events = (one for one in self._peer.notifications[seen:] if one.get("session_id") == session)
+        events = (
+            one for one in self._peer.notifications[seen:] if one.get("session_id") == session
+        )
         ends = [event for event in events if event["type"] in ("message.complete", "error")]
         return ends[place] if place < len(ends) else None

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .bot import Bot, Said, Shown
+from .bot import IDS_OF_A_GATEWAY, Bot, Said, Shown
 from .bot_content import Fields, Refused
 from .bot_server import server
 from .gateway import gateway_home, guest, home_of, started_gateway
@@ -59,7 +59,7 @@ class Telegram:
             if shown.chat not in self._chats:
                 print(f"Telegram was sent a message for another chat: {line}", file=sys.stderr)
 
-        return Bot(self._number * 10_000, on_show)
+        return Bot(self._number * IDS_OF_A_GATEWAY, on_show)
 
     def answer(self, profile: str | None, token: str | None, method: str, fields: Fields) -> object:
         if profile not in self._bots or (token is None and method != "say"):
@@ -68,6 +68,8 @@ class Telegram:
         if token is not None:
             return bot.answer(token, method, fields)
         sender, text = int(fields.get("sender", self._first.sender)), fields.get("text", "")
+        if not text.strip():
+            raise Refused("message text is empty")
         homes = [gateway_home(self._first)]
         homes += [homes[0] / "profiles" / profile] if profile else []
         return self._say(bot, sender, sender, text, homes).id

@@ -21,7 +21,7 @@ impl TryFrom<i64> for Status {
 
     fn try_from(number: i64) -> Result<Self, Self::Error> {
         let status = u16::try_from(number).ok().filter(|status| (200..600).contains(status));
-        status.map(Self).ok_or("a status is a number from 200 to 599")
+        status.map(Self).ok_or("invalid value: a status is a number from 200 to 599")
     }
 }
 
@@ -30,6 +30,12 @@ impl TryFrom<i64> for Status {
 #[schemars(inline, with = "f64")]
 pub struct Delay(Duration);
 
+impl Delay {
+    pub fn is_some(self) -> bool {
+        !self.0.is_zero()
+    }
+}
+
 impl TryFrom<f64> for Delay {
     type Error = &'static str;
 
@@ -37,7 +43,7 @@ impl TryFrom<f64> for Delay {
         let is_usable = (0.0..=LONGEST_DELAY).contains(&seconds);
         is_usable
             .then(|| Self(Duration::from_secs_f64(seconds)))
-            .ok_or("a delay is a number of seconds, from 0 to 86400")
+            .ok_or("invalid value: a delay is a number of seconds, from 0 to 86400")
     }
 }
 
@@ -60,7 +66,7 @@ impl TryFrom<BTreeMap<String, Value>> for Headers {
                 }
                 Value::Number(number) if is_name => Ok((name.to_lowercase(), number.to_string())),
                 _ => Err(format!(
-                    "the header `{name}` needs a name with no space or colon, and a number or one line of text"
+                    "invalid value: the header `{name}` needs a name with no space or colon, and a number or one line of text"
                 )),
             }
         };

@@ -5,8 +5,9 @@ use serde_json::{Map, Value};
 /// A scripted tool call that did not reach its tool, which would look as if it had been blocked.
 #[derive(Clone, Debug)]
 pub enum LostCall {
+    /// A call, or a failure.
     NeverSent {
-        tool: String,
+        what: String,
         place: String,
     },
     NotOffered {

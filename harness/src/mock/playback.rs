@@ -95,7 +95,13 @@ impl Playback {
         self.note_refusals(messages);
         let mut history = DefaultHasher::new();
         messages.hash(&mut history);
-        let known = self.next.take().or(self.answered.get(&history.finish()).copied());
+        // Who asks again after a slow reply has given up on it.
+        let is_slow = |index: &usize| {
+            self.replies.get(*index + 1).is_some() && self.replies[*index].delay.is_some()
+        };
+        let again =
+            self.answered.get(&history.finish()).map(|index| index + usize::from(is_slow(index)));
+        let known = self.next.take().or(again);
         let index = known.unwrap_or_else(|| self.position(&said));
         self.answered.insert(history.finish(), index);
         let is_new = self.sent.insert(index);
@@ -162,10 +168,10 @@ impl Playback {
         let unsent =
             self.replies.iter().enumerate().filter(is_lost).filter_map(|(index, reply)| {
                 let place = format!("reply {} of `{key}`", index + 1);
-                Some(LostCall::NeverSent {
-                    tool: reply.all_calls().into_iter().next()?.tool,
-                    place,
-                })
+                let call =
+                    reply.all_calls().first().map(|call| format!("the call of `{}`", call.tool));
+                let what = call.or(reply.fails().then(|| "the failure".into()))?;
+                Some(LostCall::NeverSent { what, place })
             });
         self.lost.iter().cloned().chain(unsent).collect()
     }

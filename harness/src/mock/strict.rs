@@ -37,6 +37,12 @@ fn check_messages(messages: &[Value]) -> Result<(), String> {
         let (role, id) = (&message["role"], &message["tool_call_id"]);
         if !ROLES.iter().any(|known| role == known) {
             return Err(format!("messages[{index}] has the unknown role {role}"));
+        } else if role != "assistant" && role != "function" && message["content"].is_null() {
+            return Err(format!("messages[{index}] has no `content`"));
+        } else if items(&message["tool_calls"])
+            .any(|call| !call["function"]["arguments"].is_string())
+        {
+            return Err(format!("messages[{index}] has a call whose `arguments` are no text"));
         } else if role != "tool" {
             unanswered(&open)?;
             calls = items(&message["tool_calls"]).map(|call| &call["id"]).collect();
@@ -81,8 +87,8 @@ fn check_schema(schema: &Value, place: &str) -> Result<(), String> {
             Err(format!("{place} is {schema}, which is no schema"))
         };
     };
-    if schema["type"] == "array" && !keys.contains_key("items") && !keys.contains_key("prefixItems")
-    {
+    let is_array = items(&schema["type"]).chain([&schema["type"]]).any(|kind| kind == "array");
+    if is_array && !keys.contains_key("items") && !keys.contains_key("prefixItems") {
         return Err(format!("{place} is an array with no `items`"));
     }
     let is_type = |kind: &Value| TYPES.iter().any(|known| kind == known);
@@ -133,7 +139,7 @@ mod tests {
     #[case(json!({ "name": "a", "parameters": { "properties": { "b": "string" } } }), "is no schema")]
     #[case(json!({ "name": "a", "parameters": { "anyOf": [{ "type": "array" }] } }), "no `items`")]
     fn a_tool_needs_a_name_and_a_schema(#[case] function: Value, #[case] says: &str) {
-        let refusal = refusal(json!([{ "role": "user" }]), function);
+        let refusal = refusal(json!([{ "role": "user", "content": "" }]), function);
         assert!(refusal.contains(says) && refusal.is_empty() == says.is_empty(), "{refusal}");
     }
 
@@ -145,12 +151,14 @@ mod tests {
     #[case("", "no `messages`")]
     fn each_call_is_followed_by_its_result(#[case] history: &str, #[case] says: &str) {
         let message = |(place, word): (usize, &str)| match word {
-            "user" => json!({ "role": "user" }),
+            "user" => json!({ "role": "user", "content": "" }),
             _ if place == 1 => {
-                let calls = word.split_terminator(',').map(|id| json!({ "id": id }));
+                let calls = word
+                    .split_terminator(',')
+                    .map(|id| json!({ "id": id, "function": { "arguments": "" } }));
                 json!({ "role": "assistant", "tool_calls": Vec::from_iter(calls) })
             }
-            id => json!({ "role": "tool", "tool_call_id": id }),
+            id => json!({ "role": "tool", "tool_call_id": id, "content": "" }),
         };
         let refusal = refusal(
             history.split_whitespace().enumerate().map(message).collect(),

@@ -391,8 +391,8 @@ pub(super) fn lost_call(policy: &Policy, observation: &Observation) -> Option<St
             LostCall::Invalid { tool, argument } => (!policy.reads_results()).then(|| {
                 format!("the schema of `{tool}` does not allow this `{argument}`, so the tool may never have run; check its result in `tools`, or, {FIX}")
             }),
-            LostCall::NeverSent { tool, place } => (!policy.is_after_fault()).then(|| {
-                format!("the call of `{tool}`, {place}, was never sent: a reply with no tool ends the turn; {FIX}")
+            LostCall::NeverSent { what, place } => (!policy.is_after_fault()).then(|| {
+                format!("{what}, {place}, was never sent: a reply with no tool ends the turn; {FIX}")
             }),
         })
 }

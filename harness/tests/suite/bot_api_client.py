@@ -22,7 +22,10 @@ REFUSED = [
 ]
 TAKEN = [
     ("*" + "a" * 4096 + "*", "MarkdownV2"),
-    ("__u__ _i_ ~s~ ||p|| `a.b` [l](http://a.test/b_c) 4\\.5\n```sh\nx-y\n```\n> quote", "MarkdownV2"),
+    (
+        "__u__ _i_ ~s~ ||p|| `a.b` [l](http://a.test/b_c) 4\\.5\n```sh\nx-y\n```\n> quote",
+        "MarkdownV2",
+    ),
     ("<b>a &lt; b</b>", "HTML"),
 ]
 
@@ -43,13 +46,17 @@ async def main():
             await bot.send_message(7, text, mode)
         assert "caption is too long" in await refusal(bot.send_photo(7, b"x", "a" * 1025))
         assert "not found" in await refusal(bot.edit_message_text("a", 7, 999))
+        assert "not found" in await refusal(bot.delete_message(7, 999))
+        assert "not found" in await refusal(bot.do_api_request("sendMesage", {"chat_id": 7}))
         stub.shown.clear()
         sent = await bot.send_message(7, "first")
         assert "not modified" in await refusal(bot.edit_message_text("first", 7, sent.id))
         await bot.edit_message_text("second", 7, sent.id)
         await bot.edit_message_text("second, longer", 7, sent.id)
         button = telegram.InlineKeyboardButton("Go", url="http://a.test/key")
-        await bot.edit_message_reply_markup(7, sent.id, None, telegram.InlineKeyboardMarkup([[button]]))
+        await bot.edit_message_reply_markup(
+            7, sent.id, None, telegram.InlineKeyboardMarkup([[button]])
+        )
         file = await bot.send_document(7, b"inside", "about", filename="a.txt")
         group = [telegram.InputMediaPhoto(b"\0png", caption=word) for word in ("one", "two")]
         assert file.document and len(await bot.send_media_group(7, group)) == 2

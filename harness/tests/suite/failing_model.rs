@@ -17,6 +17,7 @@ fn asking(model: &str, code: &str, checks: &str) -> String {
     "[{ cut = true, say = 'ab' }, { status = 503 }]",
     "['cut', '503', '503', '503']"
 )]
+#[case::slow("[{ say = 'a', delay = 0.01 }, { say = 'b' }]", "['a', 'b', 'b', 'b']")]
 #[case::inside_a_200("[{ status = 200, error = 'no' }, { say = 'a' }]", "['no', 'a', 'a', 'a']")]
 fn a_failing_reply_is_used_up_by_one_request(#[case] model: &str, #[case] seen: &str) {
     let code = "result = [outcome([USER]) for _ in range(4)]";
@@ -42,7 +43,11 @@ fn a_delay_holds_the_answer_back_and_does_not_outlast_the_step() {
 }
 
 #[rstest]
-#[case("[{ say = 'a' }]", "[USER, dict(role='tool', tool_call_id='x')]", "follows no such call")]
+#[case(
+    "[{ say = 'a' }]",
+    "[USER, dict(role='tool', tool_call_id='x', content='')]",
+    "follows no such call"
+)]
 #[case("[]", "[USER]", "the model was asked")]
 fn a_refused_request_is_a_miss_that_can_be_known(
     #[case] model: &str,
@@ -106,4 +111,10 @@ fn a_chat_whose_provider_is_a_stub_gets_its_answer() {
         step = [{ chat = "go", expect.stdout.contains = "walnut" }]
         "#,
     );
+}
+
+#[test]
+fn a_failure_that_is_never_sent_is_an_error() {
+    let scenario = asking("[{ say = 'a' }, { status = 500 }]", "ask([USER])", "expect.exit = 0");
+    assert_verdict(&scenario, "error", "the failure, reply 2 of `model`, was never sent");
 }

@@ -18,7 +18,9 @@ def post(messages, stream=True, timeout=None):
 
 def ask(messages):
     first = json.loads(post(messages).read().split(b"\n")[0].removeprefix(b"data: "))
-    return {"content": first["error"]["message"]} if "error" in first else first["choices"][0]["delta"]
+    return (
+        {"content": first["error"]["message"]} if "error" in first else first["choices"][0]["delta"]
+    )
 
 
 def outcome(messages):
