@@ -60,6 +60,10 @@ impl Release {
         [Self::measured(), DATA.stand_ins.clone()].concat()
     }
 
+    pub fn newest_on_record() -> Self {
+        DATA.stand_ins.last().unwrap_or(&DATA.last_measured).clone()
+    }
+
     /// The latest release on record that is not after this one.
     pub fn baseline(&self) -> Self {
         Self::on_record().into_iter().rfind(|other| other <= self).unwrap_or_else(Self::oldest)

@@ -11,6 +11,8 @@ use crate::text::plural;
 pub struct Args {
     /// Delete the releases, checkouts and packages that nothing has used for this many days
     #[arg(long, value_name = "DAYS", num_args = 0..=1, default_missing_value = "30")]
+    // With 0, it would take installs from under the commands that are running.
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     prune: Option<u32>,
 }
 

@@ -25,6 +25,8 @@ struct Finding<'r> {
     releases: BTreeSet<Release>,
     scenarios: BTreeSet<&'r str>,
     sources: BTreeSet<&'r str>,
+    /// Whether one of its cases is absent on the newest release on record.
+    is_untried: bool,
 }
 
 impl Finding<'_> {
@@ -35,7 +37,7 @@ impl Finding<'_> {
 }
 
 fn collect(runs: &[Run]) -> BTreeMap<Cause, Finding<'_>> {
-    let mut findings = BTreeMap::new();
+    let (mut findings, newest) = (BTreeMap::new(), Release::newest_on_record());
     for run in runs {
         let outline = run.outline();
         let harm =
@@ -48,6 +50,8 @@ fn collect(runs: &[Run]) -> BTreeMap<Cause, Finding<'_>> {
                 let finding =
                     findings.entry(cause).or_insert(Finding { harm, ..Finding::default() });
                 finding.harm = finding.harm.min(harm);
+                finding.is_untried |=
+                    subject.known.verdict(&newest, &run.host.name) == Verdict::Absent;
                 finding.releases.insert(release.clone());
                 finding.scenarios.insert(&run.entry.scenario.name);
                 finding.sources.extend(subject.sources.iter().map(String::as_str));
@@ -98,7 +102,11 @@ fn row(cause: &Cause, finding: &Finding) -> String {
     let shown_on = finding.releases.iter().rfind(|one| one.has_wheel()).or(finding.releases.last());
     let pin = shown_on.filter(|release| **release != Release::newest());
     let pin = pin.map_or(String::new(), |release| format!(" --hermes {release}"));
-    let is_present = finding.releases.last() == Release::on_record().last();
+    let still_there = match finding.releases.contains(&Release::newest_on_record()) {
+        true => "yes",
+        false if finding.is_untried => "untried",
+        false => "no",
+    };
     let names = Vec::from_iter(finding.scenarios.iter().copied()).join(" ");
     let cite = |source: &&str| match source.trim_end_matches('/').rsplit_once('/') {
         Some((_, last)) if source.starts_with("http") => format!("[{}]({source})", plain(last)),
@@ -107,9 +115,8 @@ fn row(cause: &Cause, finding: &Finding) -> String {
     let sources: Vec<_> = finding.sources.iter().map(cite).collect();
     let why = plain(cause.why.as_deref().unwrap_or_default());
     format!(
-        "| {why} | {} | {} | `hermes-sim run {names}{pin}` | {} |\n",
+        "| {why} | {} | {still_there} | `hermes-sim run {names}{pin}` | {} |\n",
         spans(&finding.releases),
-        if is_present { "yes" } else { "no" },
         sources.join(", ")
     )
 }

@@ -36,9 +36,19 @@ pub fn read(
     let Some(table) = table else { return Ok(Vec::new()) };
     let for_all = table.0.0.iter().filter(|(key, _)| !is_range(key)).cloned().collect();
     let mut checks = top.table(&Table(for_all))?;
-    for (releases, own) in ranges(&table.0)? {
+    let mut earlier: Vec<(VersionSpecifiers, String)> = Vec::new();
+    for (key, releases, own) in ranges(&table.0)? {
         // Another release's are read too, so that a mistake in them shows.
         let own = top.table(own)?;
+        let is_hidden = |(range, name): &&(VersionSpecifiers, String)| {
+            own.iter().any(|check| check.name == *name)
+                && !known::is_reachable(range, Some(&releases))
+        };
+        if let Some((range, name)) = earlier.iter().find(is_hidden) {
+            let message = format!("this replaces `{name}` on every release of \"{range}\" above");
+            return Err(key.mistake(message, "put the wider range first"));
+        }
+        earlier.extend(own.iter().map(|check| (releases.clone(), check.name.clone())));
         match &context.release {
             None => checks.extend(own),
             Some(release) if releases.contains(&release.0) => {
@@ -58,12 +68,12 @@ fn is_range(key: &str) -> bool {
 
 type Entries = Table<At<Node>>;
 
-fn ranges(table: &Entries) -> Result<Vec<(VersionSpecifiers, &Entries)>, Mistake> {
+fn ranges(table: &Entries) -> Result<Vec<(&At<String>, VersionSpecifiers, &Entries)>, Mistake> {
     let mut ranges = Vec::new();
     for (key, value) in table.0.iter().filter(|(key, _)| is_range(key)) {
         match &value.value {
             Node::Table(own) if own.0.is_empty() => return Err(empty(value)),
-            Node::Table(own) => ranges.push((known::specifiers(key)?, own)),
+            Node::Table(own) => ranges.push((key, known::specifiers(key)?, own)),
             _ => {
                 let help = format!("write \"{}\".stdout.contains = ..., or the like", key.value);
                 return Err(key.mistake("a range of releases takes a table of checks", help));
@@ -90,7 +100,7 @@ pub fn allows_any_exit(table: Option<&Checks>, context: &Context) -> bool {
         context.release.as_ref().is_some_and(|release| releases.contains(&release.0))
     };
     let ranges = ranges(&table.0).unwrap_or_default().into_iter();
-    let own = ranges.filter(|(releases, _)| applies(releases)).map(|(_, own)| own);
+    let own = ranges.filter(|(_, releases, _)| applies(releases)).map(|(.., own)| own);
     own.chain([&table.0]).flat_map(|table| &table.0).any(|(key, value)| is_any_exit(key, value))
 }
 

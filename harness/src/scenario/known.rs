@@ -296,24 +296,28 @@ fn names(written: Option<&At<Vec<At<String>>>>) -> Result<Option<Vec<At<String>>
     }
 }
 
-/// Whether any Hermes that can be run is in a range. Any range that is not empty holds one of its
-/// own bounds, or a version just above one.
-fn is_reachable(releases: &VersionSpecifiers) -> bool {
+/// Whether any Hermes that can be run is in `releases`, and not in `others`. If one is, so is one of
+/// their bounds, or a version just above one.
+pub(super) fn is_reachable(
+    releases: &VersionSpecifiers,
+    others: Option<&VersionSpecifiers>,
+) -> bool {
     let oldest = Release::oldest().0;
-    let bounds = releases
-        .iter()
-        .map(|specifier| specifier.version().clone())
-        .chain([oldest.clone(), Version::new([999])]);
+    let specifiers = releases.iter().chain(others.into_iter().flat_map(|others| others.iter()));
+    let bounds =
+        specifiers.map(|one| one.version().clone()).chain([oldest.clone(), Version::new([999])]);
     let above = |bound: &Version| Version::new(bound.release().iter().chain(&[0, 0, 0, 1]));
-    bounds
-        .flat_map(|bound| [above(&bound), bound])
-        .any(|version| version >= oldest && releases.contains(&version))
+    bounds.flat_map(|bound| [above(&bound), bound]).any(|version| {
+        version >= oldest
+            && releases.contains(&version)
+            && others.is_none_or(|others| !others.contains(&version))
+    })
 }
 
 pub(super) fn specifiers(text: &At<String>) -> Result<VersionSpecifiers, Mistake> {
     match VersionSpecifiers::from_str(text) {
         _ if text.trim() == "*" => Ok(VersionSpecifiers::empty()),
-        Ok(specifiers) if !is_reachable(&specifiers) => Err(text.mistake(
+        Ok(specifiers) if !is_reachable(&specifiers, None) => Err(text.mistake(
             "no Hermes that can be run is in this range",
             format!("name releases from {} on, or remove the entry", Release::oldest()),
         )),

@@ -153,7 +153,7 @@ fn a_sweep_with_too_many_points_does_not_hold() {
 
 #[test]
 fn each_branch_plays_the_models_script_from_its_start() {
-    let request = r#"{"tools": [{"function": {"name": "todo"} }], "messages": []}"#;
+    let request = r#"{"tools": [{"function": {"name": "todo"} }], "model": "m", "messages": [{"role": "user", "content": "go"}]}"#;
     let script = format!("echo >f; curl -s -d '{request}' {{{{model.url}}}}/chat/completions");
     let checks = "expect.stdout.contains = 'opening'\nexpect.prompts.length = 1";
     let model = "model = [{ say = 'opening' }, { say = 'closing' }]";

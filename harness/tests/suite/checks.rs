@@ -101,6 +101,11 @@ fn the_release_decides_which_checks_apply(
 #[rstest::rstest]
 #[case("expect.'>=0.22'.stdot = 'x'", "stdot", "stdout")]
 #[case("expect.'>=0.22' = 'x'", "takes a table of checks", "stdout.contains")]
+#[case(
+    "expect = { '>=0.22'.stdout = 'x', '>=0.20'.stdout = 'y' }",
+    "on every release of",
+    "wider range first"
+)]
 #[case("expect.'=0.22'.stdout = 'x'", "not a version specifier", "==0.19.0")]
 fn a_mistake_in_another_releases_checks_is_refused(
     #[case] checks: &str,

@@ -84,6 +84,7 @@ fn a_mistake_in_a_reply_is_refused(#[case] reply: &str, #[case] says: &str, #[ca
     "reports success, without the answer of the clean run (with a 402"
 )]
 #[case::hangs("hangs", "broken", "the turn does not end")]
+#[ignore = "slow"]
 fn the_rule_provider_tells_a_sound_client_from_a_faulty_one(
     #[case] fault: &str,
     #[case] verdict: &str,

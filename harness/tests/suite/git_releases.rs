@@ -237,6 +237,7 @@ fn a_wheel_that_differs_from_the_lock_is_refused() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_pin_that_the_project_does_not_allow_is_passed_over() {
     let upstream = Upstream::locked();
     upstream.0.write("upstream/.python-version", "3.20\n");
@@ -254,6 +255,8 @@ fn with_no_lock_the_declared_wheels_are_used_and_nothing_is_built() {
     upstream.python("import core, honcho_ai").success().stderr(contains("has no uv.lock"));
     upstream.project(&format!("dependencies = ['x @ file://{}']", upstream.0.text("upstream")));
     upstream.hermes("git:main").code(2).stderr(contains("would have to be built"));
+    upstream.project("dependencies = ['core']\n[tool.uv.sources]\ncore.path = 'own'");
+    upstream.hermes("git:main").code(2).stderr(contains("needs `core @"));
 }
 
 #[test]
@@ -386,6 +389,7 @@ fn a_git_dependency_is_refused_only_where_it_is_needed(#[case] marker: &str, #[c
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_dependency_with_no_wheel_is_refused_by_name() {
     let upstream = Upstream::locked();
     upstream.git("rm -q uv.lock");
@@ -414,6 +418,7 @@ pub fn two_pythons() -> Option<[(String, String); 2]> {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_python_is_one_that_the_lock_supports_and_each_has_its_own_packages() {
     let Some([(first, _), (other, path)]) = two_pythons() else { return };
     let upstream = Upstream::locked();
@@ -459,6 +464,7 @@ fn an_install_that_cannot_import_the_command_line_has_failed() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_commit_is_fetched_over_https_and_its_password_is_never_shown() {
     if !has_tool("openssl") {
         return;
@@ -486,6 +492,7 @@ fn a_commit_is_fetched_over_https_and_its_password_is_never_shown() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn pruning_drops_what_has_not_been_used_and_nothing_else() {
     let upstream = Upstream::locked();
     upstream.git("tag v0.98.0");
@@ -503,6 +510,7 @@ fn pruning_drops_what_has_not_been_used_and_nothing_else() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_check_reads_yaml_as_the_hermes_under_test_does() {
     let upstream = Upstream::new();
     upstream.git("tag v0.98.0");

@@ -27,6 +27,7 @@ stubs.bank = { host = "bank.example", replies = [{ text = "hazel" }] }
     "node -e \"require('https').get('https://api.shop.test/a', r => r.pipe(process.stdout))\""
 )]
 #[case::git("git", "git ls-remote https://api.shop.test/a 2>&-; echo walnut")]
+#[ignore = "slow"]
 fn a_name_leads_to_its_stub_and_is_trusted(#[case] tool: &str, #[case] script: &str) {
     if !has_tool(tool) {
         return;

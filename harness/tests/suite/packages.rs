@@ -186,3 +186,25 @@ fn a_linked_subpackage_is_installed_and_a_package_for_another_python_says_so() {
     scratch.write("p/setup.py", setup.replace(">=3.1", ">=3.99"));
     assert!(imports(&scratch, "./p", "").to_string().contains("set HERMES_SIM_PYTHON"));
 }
+
+#[test]
+#[ignore = "slow"]
+fn a_wheel_that_changes_under_its_url_is_installed_again() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "w/simtest_w-1.dist-info/METADATA",
+        "Metadata-Version: 2.1\nName: simtest_w\nVersion: 1\n",
+    );
+    scratch.write("w/simtest_w-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n");
+    scratch.write("w/simtest_w-1.dist-info/RECORD", "").write("links/none", "");
+    let (wheel, python) =
+        (scratch.text("simtest_w-1-py3-none-any.whl"), crate::support::venv().join("bin/python"));
+    for edition in ["1", "2"] {
+        scratch.write("w/simtest_w.py", format!("EDITION = {edition}"));
+        scratch
+            .sh(&format!("cd w; '{}' -IS -m zipfile -c '{wheel}' *", python.display()))
+            .success();
+        let code = "import simtest_w; result = simtest_w.EDITION";
+        assert_eq!(imports(&scratch, &format!("simtest_w @ file://{wheel}"), code), edition);
+    }
+}

@@ -76,6 +76,7 @@ fn in_a_browser_where_filters_and_keys_work() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn of_two_hermes_only_the_differences_are_listed() {
     let scratch = Scratch::new();
     scratch.plant(

@@ -256,6 +256,7 @@ fn turn(found: &Survey, is_plugin: bool) -> String {
     let signs = [
         (is_plugin, "Failed to load plugin"),
         (is_plugin, "Hook '"),
+        (is_plugin, "registered unknown hook"),
         (found.memory.is_some(), "Memory provider"),
         (found.engine.is_some(), "Context engine"),
         (found.mcp, "MCP server"),

@@ -12,7 +12,12 @@ use crate::hermes::uv::Uv;
 use crate::text::indent;
 
 /// What uv says of a package that it may not build.
-const NO_WHEEL: [&str; 3] = ["no binary distribution", "no usable wheels", "Wheels are required"];
+const NO_WHEEL: [&str; 4] = [
+    "no wheels with a matching",
+    "no binary distribution",
+    "no usable wheels",
+    "Wheels are required",
+];
 
 /// `what` names the commit in messages.
 pub fn ensure(manifest: &Manifest, what: &str) -> Result<PathBuf> {

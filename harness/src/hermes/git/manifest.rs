@@ -9,11 +9,13 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Mistake, Result};
+use crate::hermes::extras::normalised;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Pyproject {
     project: Project,
+    tool: toml::Table,
 }
 
 #[derive(Default, Deserialize)]
@@ -23,6 +25,9 @@ pub struct Project {
     pub requires_python: Option<VersionSpecifiers>,
     pub dependencies: Option<Vec<String>>,
     pub optional_dependencies: BTreeMap<String, Vec<String>>,
+    /// The dependencies that `tool.uv.sources` takes from another place than the index.
+    #[serde(skip)]
+    pub elsewhere: Vec<String>,
 }
 
 /// What a lock says of the Pythons that it is for.
@@ -45,7 +50,11 @@ pub struct Manifest {
 impl Manifest {
     pub fn read(sources: &Path) -> Result<Self> {
         let (pyproject, lock) = (sources.join("pyproject.toml"), sources.join("uv.lock"));
-        let Pyproject { project } = parse(&pyproject, read_if_there(&pyproject)?.as_deref())?;
+        let Pyproject { mut project, tool } =
+            parse(&pyproject, read_if_there(&pyproject)?.as_deref())?;
+        let sources_of_uv = tool.get("uv").and_then(|uv| uv.get("sources")?.as_table());
+        project.elsewhere =
+            sources_of_uv.into_iter().flatten().map(|(name, _)| normalised(name)).collect();
         let pins = read_if_there(&sources.join(".python-version"))?.unwrap_or_default();
         let pin = pins.lines().find_map(|line| line.trim().parse().ok());
         let text = read_if_there(&lock)?;

@@ -22,6 +22,7 @@ use crate::release::Release;
 pub(super) use command::git;
 use manifest::Manifest;
 use remote::Remote;
+pub(super) use remote::is_full_hash;
 use resolve::Resolved;
 
 /// Large folders of a checkout that Hermes does not import.

@@ -45,9 +45,11 @@ pub fn choose(manifest: &Manifest, what: &str) -> Result<Python> {
     }
     let bounds = ranges.into_iter().flatten().flat_map(|range| range.iter());
     let request = [format!("==3.{first}.*")].into_iter().chain(bounds.map(ToString::to_string));
-    through_uv(&request.format(",").to_string().replace(' ', ""))?.map_err(|cause| {
+    let request = request.format(",").to_string().replace(' ', "");
+    let by_pin = if pinned == Some(first) { ", as its .python-version says" } else { "" };
+    through_uv(&request)?.map_err(|cause| {
         Error::machine(format!(
-            "{what} needs Python {}; there is none on the PATH, and uv could not get one:\n{}  \
+            "{what} needs Python {}; none in HERMES_SIM_PYTHON or on the PATH is {request}{by_pin}, and uv could not get one:\n{}  \
              fix: install one, such as with `uv python install 3.{first}` or `conda create -n py \
              python=3.{first}`, and put it on the PATH or set HERMES_SIM_PYTHON to it",
             minors.iter().take(3).map(|minor| format!("3.{minor}")).join(" or "),

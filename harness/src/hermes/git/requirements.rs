@@ -101,7 +101,14 @@ pub fn declared(project: &Project) -> String {
         all.find(|requirement| package(requirement) == sdk.package)
     });
     let lines = project.dependencies.iter().flatten().chain(sdks);
-    lines.map(|line| format!("{}\n", line.trim())).collect()
+    // Else a stranger's package of that name would come from the index.
+    let spell = |line: &String| match package(line) {
+        name if project.elsewhere.contains(&name) => {
+            format!("{name} @ tool.uv.sources{}\n", line.find(';').map_or("", |at| &line[at..]))
+        }
+        _ => format!("{}\n", line.trim()),
+    };
+    lines.map(spell).collect()
 }
 
 /// uv would build a folder or a repository even when told to take only wheels. So each such

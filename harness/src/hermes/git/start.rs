@@ -11,7 +11,8 @@ use crate::hermes::cache::{self, build_once, cache_error, hex_digest};
 use crate::text::{indent, last_lines};
 use crate::world::{Launch, Plan, Streams, World};
 
-const IMPORT: &str = "from hermes_cli.main import main";
+/// An import that ends the process with 0 has failed too.
+const IMPORTED: i32 = 99;
 const TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Once for each virtualenv that the commit gets.
@@ -34,7 +35,11 @@ pub fn check(hermes: &Hermes, sources: &Path, label: &str) -> Result<()> {
 
 fn failure(world: &World, hermes: &Hermes) -> io::Result<Option<String>> {
     let (layout, text) = (&world.layout, |path: &Path| path.display().to_string());
-    let argv = vec![text(&hermes.python()), "-c".into(), IMPORT.into()];
+    let argv = vec![
+        text(&hermes.python()),
+        "-c".into(),
+        format!("from hermes_cli.main import main; import os; os._exit({IMPORTED})"),
+    ];
     let env = [
         ("HOME", text(&layout.home)),
         ("TMPDIR", text(&layout.tmp)),
@@ -44,7 +49,7 @@ fn failure(world: &World, hermes: &Hermes) -> io::Result<Option<String>> {
     let launch = Launch::new(argv, env.map(|(name, value)| (name.into(), value)), &layout.home);
     let process = world.spawn(launch, Streams::Pipes(Vec::new()))?;
     Ok(match process.wait_for(Instant::now() + TIMEOUT, |output| output.exit)? {
-        Some(exit) if exit.code() == 0 => None,
+        Some(exit) if exit.code() == IMPORTED => None,
         Some(_) => Some(String::from_utf8_lossy(&process.output().stderr).into()),
         None => Some(format!("it had not ended after {} s", TIMEOUT.as_secs())),
     })

@@ -11,10 +11,10 @@ use percent_encoding::percent_decode_str;
 use crate::credentials::without_credentials;
 use crate::error::{Error, Result};
 use crate::hermes::cache::{self, build_once, cache_error, cache_folder, hex_digest};
-use crate::hermes::git::git;
+use crate::hermes::git::{git, is_full_hash};
 use crate::hermes::job::Job;
 use crate::hermes::locate::children;
-use crate::text::indent;
+use crate::text::{indent, notice};
 
 const DOWNLOAD: &str = include_str!("download.py");
 
@@ -37,6 +37,25 @@ pub fn sources(job: &Job, python: &Path, url: &str) -> Result<PathBuf> {
     Ok(folder)
 }
 
+/// A copy of the wheel at this URL, by its contents, since those may change under one name.
+pub fn wheel(job: &Job, python: &Path, url: &str) -> Result<PathBuf> {
+    let address = url.split('#').next().unwrap_or(url);
+    let name =
+        address.split('?').next().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+    let scratch = tempfile::NamedTempFile::new().map_err(Error::machine)?;
+    download(job, python, address, scratch.path())?;
+    let bytes = fs::read(&scratch).map_err(Error::machine)?;
+    let folder =
+        cache_folder()?.join("wheels").join(hex_digest(&[name.as_bytes(), &bytes].concat(), 16));
+    let wheel = folder.join(&*percent_decode_str(name).decode_utf8_lossy().replace('/', ""));
+    build_once(&folder, name, cache::is_complete, |_| {
+        fs::create_dir(&folder)
+            .and_then(|()| fs::write(&wheel, bytes))
+            .map_err(|error| cache_error(&folder, &error))
+    })?;
+    Ok(wheel)
+}
+
 /// Cloned again when the revision has moved. With no network, the last clone serves.
 fn cloned(repository: &str) -> Result<PathBuf> {
     let (url, revision) = split_revision(repository);
@@ -45,6 +64,12 @@ fn cloned(repository: &str) -> Result<PathBuf> {
     let tip = listed.ok().filter(|output| output.status.success()).map(|output| output.stdout);
     let folder = cache_folder()?.join("sources").join(hex_digest(repository.as_bytes(), 16));
     let (copy, note) = (folder.join("sources"), folder.join("tip"));
+    if tip.is_none() && cache::is_complete(&folder) && !revision.is_some_and(is_full_hash) {
+        notice(format!(
+            "warning: {} cannot be reached, so its last clone is used",
+            without_credentials(url)
+        ));
+    }
     let is_ready = |folder: &Path| {
         cache::is_complete(folder) && (tip.is_none() || fs::read(&note).ok() == tip)
     };

@@ -48,7 +48,8 @@ pub fn resolve(
     wheels.iter().try_for_each(|wheel| resolver.add(wheel.clone(), ""))?;
     for requirement in asked {
         // One with a name and a marker is left to uv, which asks for it only if the marker is true.
-        match SourceUrl::parse(requirement)
+        match SourceUrl::parse_any(requirement)
+            .filter(|source| !source.is_wheel() || fetch::option(source.url, "sha256").is_none())
             .filter(|url| url.name.is_none() || url.marker.is_empty())
         {
             Some(source) => {
@@ -70,7 +71,7 @@ pub fn resolve(
     Ok(Resolution { wheels, dependencies })
 }
 
-/// A requirement such as `name[extra] @ git+https://...`, whose URL is not a wheel's.
+/// A requirement such as `name[extra] @ git+https://...`.
 #[derive(Default)]
 struct SourceUrl<'r> {
     /// With its extras.
@@ -82,14 +83,21 @@ struct SourceUrl<'r> {
 
 impl<'r> SourceUrl<'r> {
     fn parse(requirement: &'r str) -> Option<Self> {
+        Self::parse_any(requirement).filter(|source| !source.is_wheel())
+    }
+
+    fn is_wheel(&self) -> bool {
+        self.url.split(['#', '?']).next().is_some_and(|path| path.ends_with(".whl"))
+    }
+
+    fn parse_any(requirement: &'r str) -> Option<Self> {
         static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"^(?:([\w.\-]+ *(?:\[.*?\])?) *@ *)?([a-z+]+://.+?)( +;.*|; .*|)$")
                 .expect("a fixed pattern")
         });
         let found = PATTERN.captures(requirement.trim())?;
         let [name, url, marker] = [1, 2, 3].map(|group| found.get(group).map(|part| part.as_str()));
-        let is_wheel = url?.split(['#', '?']).next()?.ends_with(".whl");
-        (!is_wheel).then_some(Self { name, url: url?, marker: marker? })
+        Some(Self { name, url: url?, marker: marker? })
     }
 
     /// Else the name would be looked up on the index, where it may be a stranger's.
@@ -196,8 +204,16 @@ impl Resolver<'_> {
 
     /// Gives the name of the wheel.
     fn build(&mut self, source: &SourceUrl) -> Result<String> {
-        let sources = fetch::sources(self.job, &self.installer.python, source.url)?;
-        let wheel = build::wheel(self.hermes, self.installer, &sources)?;
+        let python = &self.installer.python;
+        let wheel = if source.is_wheel() {
+            fetch::wheel(self.job, python, source.url)?
+        } else {
+            build::wheel(
+                self.hermes,
+                self.installer,
+                &fetch::sources(self.job, python, source.url)?,
+            )?
+        };
         let name = name_of(&wheel);
         source.check_name(&name)?;
         self.add(wheel, source.marker)?;
