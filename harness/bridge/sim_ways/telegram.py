@@ -77,14 +77,15 @@ class Telegram:
     def ask(self, turn: Turn, progress: Progress) -> Reply:
         bot, chat = self._bots[guest(turn)], self._chat_of(turn)
         running = [said for said in bot.said if said.chat == chat and said.is_open]
-        seen = len(bot.shown)
-        progress.text = lambda: as_seen([one for one in bot.shown[seen:] if one.chat == str(chat)])
+        # The sender's own number is the home channel.
+        seen, own = len(bot.shown), {str(chat), str(turn.sender)}
+        self._chats |= own
+        progress.text = lambda: as_seen([one for one in bot.shown[seen:] if one.chat in own])
         if running:
             homes = [home_of(turn), gateway_home(turn)]
             said = self._say(bot, chat, turn.sender, turn.prompt, homes)
             progress.queued()
         else:
-            self._chats.add(str(chat))
             said = bot.hear(chat, turn.sender, turn.prompt)
 
         def exit() -> int | None:

@@ -37,7 +37,7 @@ pub fn read(
     let for_all = table.0.0.iter().filter(|(key, _)| !is_range(key)).cloned().collect();
     let mut checks = top.table(&Table(for_all))?;
     let mut earlier: Vec<(VersionSpecifiers, String)> = Vec::new();
-    for (key, releases, own) in ranges(&table.0)? {
+    for Range { key, releases, own } in ranges(&table.0)? {
         // Another release's are read too, so that a mistake in them shows.
         let own = top.table(own)?;
         let is_hidden = |(range, name): &&(VersionSpecifiers, String)| {
@@ -66,14 +66,18 @@ fn is_range(key: &str) -> bool {
     key.starts_with(['<', '>', '=', '!', '~']) && key.contains(|c: char| c.is_ascii_digit())
 }
 
-type Entries = Table<At<Node>>;
+struct Range<'t> {
+    key: &'t At<String>,
+    releases: VersionSpecifiers,
+    own: &'t Table<At<Node>>,
+}
 
-fn ranges(table: &Entries) -> Result<Vec<(&At<String>, VersionSpecifiers, &Entries)>, Mistake> {
+fn ranges(table: &Table<At<Node>>) -> Result<Vec<Range<'_>>, Mistake> {
     let mut ranges = Vec::new();
     for (key, value) in table.0.iter().filter(|(key, _)| is_range(key)) {
         match &value.value {
             Node::Table(own) if own.0.is_empty() => return Err(empty(value)),
-            Node::Table(own) => ranges.push((key, known::specifiers(key)?, own)),
+            Node::Table(own) => ranges.push(Range { key, releases: known::specifiers(key)?, own }),
             _ => {
                 let help = format!("write \"{}\".stdout.contains = ..., or the like", key.value);
                 return Err(key.mistake("a range of releases takes a table of checks", help));
@@ -100,7 +104,7 @@ pub fn allows_any_exit(table: Option<&Checks>, context: &Context) -> bool {
         context.release.as_ref().is_some_and(|release| releases.contains(&release.0))
     };
     let ranges = ranges(&table.0).unwrap_or_default().into_iter();
-    let own = ranges.filter(|(_, releases, _)| applies(releases)).map(|(.., own)| own);
+    let own = ranges.filter(|range| applies(&range.releases)).map(|range| range.own);
     own.chain([&table.0]).flat_map(|table| &table.0).any(|(key, value)| is_any_exit(key, value))
 }
 
