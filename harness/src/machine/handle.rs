@@ -291,6 +291,9 @@ impl Handle<'_> {
     fn add_notes(&self, observation: &mut Observation) {
         let added = self.patches.iter().rev().find_map(|patch| patch.added.as_ref());
         observation.notes.extend(added.map(|added| ("config_added", format!("{added:#}"))));
+        // A client may crash on the refusal, and the crash is reported first.
+        let refusals = observation.turn.iter().flat_map(|turn| &turn.refusals);
+        observation.notes.extend(refusals.map(|cause| ("refused by the model", cause.clone())));
         if observation.turn.as_ref().is_some_and(|turn| turn.prompt.is_none()) {
             let hint =
                 |bypass| format!("the scripted model was never asked, perhaps because {bypass}");

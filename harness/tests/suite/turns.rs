@@ -58,7 +58,7 @@ signal.pause()'''
     python = '''
 import json, urllib.request as r
 def ask(text, **more):
-    body = {"stream": True, "messages": [{"role": "user", "content": text}], **more}
+    body = {"model": "m", "stream": True, "messages": [{"role": "user", "content": text}], **more}
     events = r.urlopen("{{model.url}}/chat/completions", json.dumps(body).encode()).read().decode()
     return [json.loads(event[6:]) for event in events.split("\n\n")[:2]]
 side, main = ask("name this chat"), ask("x" * 8000, tools=[{"function": {"name": "todo"} }])
