@@ -58,7 +58,7 @@ fn check_messages(messages: &[Value]) -> Result<(), String> {
     unanswered(&open)
 }
 
-pub fn check_tool(function: &Value) -> Result<(), String> {
+fn check_tool(function: &Value) -> Result<(), String> {
     let (name, schema) = (&function["name"], &function["parameters"]);
     let is_name = |name: &str| {
         (1..=MAX_NAME_LENGTH).contains(&name.len())

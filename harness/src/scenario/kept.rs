@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::step::running;
+use super::running::running;
 use super::step_table::WrittenStep;
 use super::{Action, Step};
 use crate::error::Mistake;

@@ -21,6 +21,7 @@ mod mounts;
 mod overlay;
 pub mod placeholder;
 mod rules;
+mod running;
 mod schema;
 mod setup;
 mod shapes;

@@ -180,8 +180,8 @@ fn a_linked_subpackage_is_installed_and_a_package_for_another_python_says_so() {
     let setup = "import setuptools\nsetuptools.setup(name='simtest_linked', version='1', \
                  packages=setuptools.find_packages(), python_requires='>=3.1')";
     scratch.write("p/setup.py", setup).write("p/top/__init__.py", "");
-    scratch.write("shared/__init__.py", "NUMBER = 5");
-    scratch.sh("mkdir links; ln -s ../../shared p/top/sub; ln -s .. p/top/loop").success();
+    scratch.write("common/__init__.py", "NUMBER = 5");
+    scratch.sh("mkdir links; ln -s ../../common p/top/sub; ln -s .. p/top/loop").success();
     assert_eq!(imports(&scratch, "./p", "import top.sub; result = top.sub.NUMBER"), "5");
     scratch.write("p/setup.py", setup.replace(">=3.1", ">=3.99"));
     assert!(imports(&scratch, "./p", "").to_string().contains("set HERMES_SIM_PYTHON"));
