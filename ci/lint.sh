@@ -8,6 +8,6 @@ rustfmt --check --edition 2024 docs/example/tests/*.rs
 cargo clippy --locked --all-targets -- -D warnings
 ruff check
 ruff format --check
-mypy --strict harness/bridge harness/benches harness/python harness/src docs/example/*.py
+mypy --strict harness/bridge harness/benches harness/observer harness/python harness/src docs/example/*.py
 mypy --strict ci/mutants
 shellcheck .ci/run ci/*.sh harness/templates/init/*.sh

@@ -15,7 +15,14 @@ fn main() {
         );
     }
     // These are built into the binary, and cargo would not notice a new file in them.
-    for folder in ["scenarios", "fake-hosts", "snapshots", "harness/bridge", "harness/locks"] {
+    for folder in [
+        "scenarios",
+        "fake-hosts",
+        "snapshots",
+        "harness/bridge",
+        "harness/observer",
+        "harness/locks",
+    ] {
         println!("cargo::rerun-if-changed={folder}");
     }
     println!("cargo::rustc-env=RELEASE_FOLDERS={}", release_folders().join(" "));

@@ -11,6 +11,7 @@ mod capture;
 mod cli;
 mod credentials;
 mod error;
+mod examine;
 mod folder;
 mod generate;
 mod hermes;

@@ -13,7 +13,7 @@ use crate::folder::Folder;
 use crate::hermes::Reference;
 use crate::host::{Hosts, check_format};
 use crate::release::Release;
-use crate::scenario::{Scenario, Surroundings};
+use crate::scenario::{ExamineTable, Scenario, Surroundings};
 
 static SCENARIOS: Dir = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 static SNAPSHOTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/snapshots");
@@ -25,6 +25,8 @@ pub const PROJECT_FILE: &str = "hermes-sim.toml";
 struct ProjectFile {
     format: Option<Spanned<u32>>,
     hermes: Option<Spanned<toml::Value>>,
+    #[serde(rename = "examine")]
+    _examine: Option<ExamineTable>,
 }
 
 #[derive(Debug)]
@@ -34,7 +36,7 @@ pub struct Project {
     scenarios: Folder,
     pub snapshots: Folder,
     pub hosts: Hosts,
-    host_names: Vec<String>,
+    pub host_names: Vec<String>,
     /// What to run where the command names no Hermes. Never empty.
     pub hermes: Vec<Reference>,
 }
@@ -297,7 +299,7 @@ fn scenario_name(file: &str) -> Option<String> {
 }
 
 /// The nearest folder that has a project file, or in whose `scenarios` folder the path is.
-fn root_above(path: &Path) -> Option<&Path> {
+pub fn root_above(path: &Path) -> Option<&Path> {
     path.ancestors().find(|folder| {
         folder.join(PROJECT_FILE).is_file() || path.starts_with(folder.join("scenarios"))
     })

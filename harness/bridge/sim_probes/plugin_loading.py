@@ -2,7 +2,9 @@
 
 import logging
 import sys
+from functools import partial
 from logging.handlers import BufferingHandler
+from typing import Any
 
 from . import Value, entry, probe
 
@@ -38,3 +40,20 @@ def memory_provider(name: str) -> Value:
     if provider and not loaded:
         errors.append("its is_available() is false")
     return {"loaded": loaded, "error": "\n".join(errors)}
+
+
+@probe(results=list[str])
+def plugin_tools(calls: list[dict[str, Any]], provider: str = "") -> Value:
+    """Calls tools of plugins or of a memory `provider`, with no turn. Gives their `results`."""
+    entry("hermes_cli.env_loader", "load_hermes_dotenv")()
+    entry("hermes_cli.plugins", "discover_plugins")()
+    call = partial(entry("tools.registry", "registry").dispatch, task_id="default")
+    memory = entry("plugins.memory", "load_memory_provider")(provider) if provider else None
+    if memory:
+        home = str(entry("hermes_constants", "get_hermes_home")())
+        memory.initialize(session_id="probe", platform="cli", hermes_home=home)
+        call = memory.handle_tool_call
+    results = [str(call(one["tool"], one["args"])) for one in calls]
+    if memory:
+        memory.shutdown()
+    return {"results": results}

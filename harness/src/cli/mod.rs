@@ -6,6 +6,7 @@ mod check;
 mod coverage;
 mod diff;
 mod doctor;
+mod examine;
 mod exec;
 mod init;
 mod list;
@@ -35,6 +36,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Find the faults of a plugin, hook, MCP server or installer, with no scenario written
+    #[command(after_help = examine::EXIT_CODES)]
+    Examine(examine::Args),
     /// Run scenarios, and compare them with what is known and with their snapshots
     #[command(after_help = EXIT_CODES)]
     Run(run::Args),
@@ -75,6 +79,7 @@ pub fn main() -> ExitCode {
 
 fn dispatch(command: Command) -> Result<u8> {
     match command {
+        Command::Examine(args) => examine::main(&args),
         Command::Run(args) => run::main(&args),
         Command::Exec(args) => exec::main(&args),
         Command::Check(args) => check::main(&args),

@@ -6,6 +6,7 @@ pub mod coverage;
 mod dependencies;
 mod extras;
 mod git;
+pub mod hooks;
 mod install;
 mod job;
 pub mod layout;

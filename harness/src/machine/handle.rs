@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::config_patch::{self, ConfigPatch};
 use super::observation::signal_name;
+use super::observer::Observer;
 use super::profiles::Profiles;
 use super::recording::Recording;
 use super::warnings::Logs;
@@ -65,6 +66,7 @@ pub struct Handle<'m> {
     /// If a model must be asked: how often a stub had been asked in its place before.
     stub_requests: Option<usize>,
     logs: Option<Logs>,
+    observer: Option<Observer>,
     conversation: Option<usize>,
     patches: Vec<ConfigPatch>,
     /// Each way in which a config could lead Hermes past the scripted model.
@@ -84,6 +86,8 @@ impl Machine {
         let profiles = command.script.as_ref().map(find_profiles).unwrap_or_default();
         let request = self.bridge_request(command, &profiles.served)?;
         let logs = recording.warnings.then(|| Logs::begin(self, &homes)).transpose()?;
+        let observer =
+            recording.plugins.then(|| Observer::begin(&self.world, &mut launch)).transpose()?;
         let (mut conversation, mut patches, mut bypasses) = (None, Vec::new(), Vec::new());
         if let Some(script) = &command.script {
             let is_holder = passage.part == Part::Holder;
@@ -135,6 +139,7 @@ impl Machine {
             timeout,
             program: command.program.clone(),
             logs,
+            observer,
             conversation,
             patches,
             bypasses,
@@ -271,6 +276,10 @@ impl Handle<'_> {
         }
         match self.logs.as_ref().map(|logs| logs.new_warnings(self.machine)).transpose() {
             Ok(warnings) => observation.warnings = warnings,
+            Err(error) => halt = halt.or(Some(error.into())),
+        }
+        match self.observer.as_ref().map(|one| one.read(&self.machine.world)).transpose() {
+            Ok(plugins) => observation.plugins = plugins,
             Err(error) => halt = halt.or(Some(error.into())),
         }
         if self.logs.is_some() {

@@ -11,6 +11,7 @@ mod handle;
 mod held;
 mod home_kind;
 mod observation;
+pub mod observer;
 mod profiles;
 mod recording;
 mod session;

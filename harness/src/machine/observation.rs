@@ -7,6 +7,7 @@ use nix::sys::signal::Signal;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
+use super::observer::Plugins;
 use super::{Provenance, Traceback};
 use crate::mock::command::CommandRecord;
 use crate::mock::conversation::Turn;
@@ -26,6 +27,7 @@ pub struct Observation {
     pub warnings: Option<Vec<String>>,
     pub hooks: Option<Vec<Hook>>,
     pub access: Option<Access>,
+    pub plugins: Option<Plugins>,
     #[serde(flatten)]
     pub turn: Option<Turn>,
     pub actors: BTreeMap<String, Observation>,

@@ -19,6 +19,7 @@ pub struct Recording {
     pub access: bool,
     pub hooks: bool,
     pub warnings: bool,
+    pub plugins: bool,
 }
 
 #[derive(Default)]
@@ -56,9 +57,9 @@ impl Recorded {
             Event::Done { call, .. } if call.operation == Operation::Connect => {
                 self.connections.insert(layout.abbreviate(&call.path), self.count);
             }
-            // Programs keep their semaphores in the one, and the other has our own launchers.
+            // Programs keep their semaphores in the first, and the others are our own.
             Event::Done { call, .. }
-                if [&layout.shm, &layout.bin()]
+                if [&layout.shm, &layout.bin(), &super::observer::folder(layout)]
                     .iter()
                     .any(|top| Path::new(&call.path).starts_with(top)) => {}
             Event::Done { call, errno: None, .. } => {

@@ -27,6 +27,9 @@ pub struct Turn {
     /// The text of each request of a subagent or a review.
     #[serde(skip)]
     pub of_other_agents: Vec<String>,
+    /// The offered tools whose schemas name an argument.
+    #[serde(skip)]
+    pub with_arguments: Vec<String>,
     #[serde(skip)]
     pub lost_calls: Vec<LostCall>,
     /// Why the model refused a request, each time that it did.
@@ -223,6 +226,12 @@ impl Conversation {
             .offered
             .extend(request.offered.iter().filter_map(|tool| Some(tool["name"].as_str()?.into())));
         self.turn.offered.extend(Deferred::among(&request.offered).names);
+        let has_arguments = |tool: &&&Value| {
+            tool["parameters"]["properties"].as_object().is_some_and(|all| !all.is_empty())
+        };
+        let named =
+            request.offered.iter().filter(has_arguments).filter_map(|one| one["name"].as_str());
+        self.turn.with_arguments = named.map(String::from).collect();
         self.turn.offered.sort();
         self.turn.offered.dedup();
         if self.must_not_be_asked {

@@ -150,6 +150,7 @@ pub const FIELDS: &[Entry] = {
         entry("warnings", Process, "The text of each warning and error that Hermes logged.", |_| list(PROSE)),
         entry("hooks", Process, "Each hook that really started, with its `command`, `event`, `input` and `exit`.", |_| list(hook())),
         entry("access", Process, "The files `read` and `written`, and the `connections` that were tried.", |_| access()),
+        entry("plugins", Process, "What plugins `registered`, Hermes's `calls` into them, and what their code `reached` for.", |_| plugins()),
         entry("prompt", Model, "The first system prompt.", |_| PROSE),
         entry("prompts", Model, "The system prompt of each request in the main conversation.", |_| list(PROSE)),
         entry("messages", Model, "The user's messages in the main conversation.", |_| list(PROSE)),
@@ -179,6 +180,26 @@ fn access() -> Type {
         ("read", paths()),
         ("written", paths()),
         ("connections", list(Type::Text(Text::Address))),
+    ])
+}
+
+fn plugins() -> Type {
+    let records = |more: Vec<Field>| {
+        let named = [Field::new("kind", NAME), Field::new("name", NAME)];
+        let place = [Field::optional("file", NAME), Field::optional("line", COUNT)];
+        list(Type::Record(named.into_iter().chain(place).chain(more).collect()))
+    };
+    let call = vec![
+        Field::optional("input", Type::Any),
+        Field::new("finished", Type::Flag),
+        Field::optional("raised", PROSE),
+        Field::optional("returned", Type::Any),
+        Field::optional("type", NAME),
+    ];
+    record([
+        ("registered", records(vec![Field::optional("schema", Type::Any)])),
+        ("calls", records(call)),
+        ("reached", records(vec![Field::new("home", NAME)])),
     ])
 }
 

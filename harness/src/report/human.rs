@@ -11,7 +11,7 @@ use crate::run::{Problem, RunResult};
 use crate::scenario::{BrokenKind, Cause};
 use crate::text::{cut, indent, plural, printable, shorten};
 
-fn paint(colour: AnsiColor, text: &str) -> String {
+pub(super) fn paint(colour: AnsiColor, text: &str) -> String {
     let style = colour.on_default();
     format!("{style}{text}{style:#}")
 }

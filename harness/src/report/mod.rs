@@ -2,6 +2,7 @@
 
 mod changes;
 pub mod diff;
+pub mod examination;
 pub mod failure;
 pub mod findings;
 pub mod html;

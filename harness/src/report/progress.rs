@@ -20,6 +20,25 @@ impl Progress {
         Self { bar: BARS.add(bar) }
     }
 
+    /// For work whose later parts depend on what the earlier ones show.
+    pub fn open_ended() -> Self {
+        let progress = Self::new();
+        let style =
+            ProgressStyle::with_template("{spinner} {pos} scenarios ({elapsed}) {wide_msg}");
+        progress.bar.set_style(style.expect("a fixed template"));
+        progress.bar.enable_steady_tick(Duration::from_millis(200));
+        progress
+    }
+
+    /// One part of such work is done.
+    pub fn tell(&self, title: &str) {
+        self.bar.inc(1);
+        self.bar.set_message(crate::text::printable(title));
+        if self.bar.is_hidden() {
+            notice(format!("[{}] {title}", self.bar.position()));
+        }
+    }
+
     pub fn note<T>(&mut self, event: &Event<T>) {
         match event {
             Event::Started(total) => {

@@ -56,7 +56,12 @@ impl<'m> Live<'m> {
                 .map_err(|halt| std::io::Error::other(halt.reason().to_owned()))?;
             self.runner.search(origin, step, &[])
         } else {
-            let recording = Recording { access: true, hooks: true, warnings: true };
+            let recording = Recording {
+                access: true,
+                hooks: true,
+                warnings: true,
+                plugins: step.asks("plugins"),
+            };
             self.runner.step(
                 step,
                 SpawnOptions { timeout: step.timeout, recording, ..SpawnOptions::default() },

@@ -6,6 +6,7 @@ mod evidence;
 mod execute;
 mod live;
 pub mod lookup;
+mod observe;
 mod result;
 mod rules;
 mod runner;
@@ -29,6 +30,7 @@ use crate::trial::pool::{Event, Job, in_parallel};
 use crate::world::{Isolation, World};
 pub use evidence::describe as describe_miss;
 pub use live::Live;
+pub use observe::Observed;
 pub use result::{Problem, RunResult, SearchReport, SnapshotState};
 use runner::Runner;
 

@@ -68,8 +68,12 @@ pub(super) fn options(step: &Step, later: &[Step]) -> SpawnOptions {
         step.keeps() && later.iter().any(|other| matches!(other.action, Action::Start(_)));
     let looks_back = |other: &&Step| is_shared || looks_back(other);
     let asks = |field| later.iter().filter(looks_back).chain([step]).any(|step| step.asks(field));
-    let recording =
-        Recording { access: asks("access"), hooks: asks("hooks"), warnings: asks("warnings") };
+    let recording = Recording {
+        access: asks("access"),
+        hooks: asks("hooks"),
+        warnings: asks("warnings"),
+        plugins: asks("plugins"),
+    };
     SpawnOptions { timeout: step.timeout, recording, ..SpawnOptions::default() }
 }
 

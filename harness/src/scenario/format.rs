@@ -17,7 +17,7 @@ use crate::host::mounts::MountTable;
 use crate::machine::Spec;
 use crate::mock::command::StubCommand;
 use crate::mock::stub::StubReply;
-use crate::world::LOOPBACK_NAMES;
+use crate::world::{LOOPBACK_NAMES, NamedHost};
 
 pub type FilesTable = Table<At<PlainOr<FileTable>>>;
 
@@ -93,6 +93,27 @@ pub struct ScenarioFile {
     _case: Vec<CaseTable>,
 }
 
+/// The project file's `[examine]`. It is laid over each scenario that `examine` writes.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+#[expect(dead_code, reason = "this checks the keys, which each of those scenarios then reads")]
+pub struct ExamineTable {
+    known: Option<Vec<String>>,
+    hosts: Option<Strings>,
+    host_files: Option<Table<At<PlainOr<Latin1>>>>,
+    needs: Option<Vec<Need>>,
+    programs: Option<Vec<String>>,
+    packages: Option<Vec<String>>,
+    vars: Option<Table<Node>>,
+    env: Option<Table<Node>>,
+    profiles: Option<Table<ProfileTable>>,
+    files: Option<FilesTable>,
+    clock: Option<String>,
+    mounts: Option<Table<MountTable>>,
+    stubs: Option<Table<StubTable>>,
+    commands: Option<Table<StubCommand>>,
+}
+
 /// What those keys ask of a machine.
 pub fn read_spec(file: &ScenarioFile, context: &Context) -> Result<Spec, Mistake> {
     let package = |name: &At<String>| match name.starts_with(['.', '/']) {
@@ -132,8 +153,9 @@ fn named_hosts(stubs: &Table<StubTable>) -> Result<BTreeMap<String, String>, Mis
     for (stub, host) in stubs.0.iter().filter_map(|(name, stub)| Some((name, stub.host.as_ref()?)))
     {
         let name = host.to_lowercase();
-        if rustls::pki_types::DnsName::try_from(name.as_str()).is_err() || name.ends_with('.') {
-            let help = "give a name alone, with no scheme, port or path, such as \"api.shop.test\"";
+        let is_name = rustls::pki_types::DnsName::try_from(&*name).is_ok() && !name.ends_with('.');
+        if !is_name && NamedHost::fixed_port(&name).is_none() {
+            let help = "give a name alone, such as \"api.shop.test\", or a port of loopback, such as \"localhost:8080\"";
             return Err(host.mistake("this is not the name of a host", help));
         } else if LOOPBACK_NAMES.split(' ').any(|own| own == name) {
             let help = format!("choose another, or use {{{{stubs.{}.url}}}}", stub.value);
@@ -246,7 +268,7 @@ pub struct FileTable {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct StubTable {
-    /// A name, such as "api.shop.test", that leads to the stub by HTTP and HTTPS.
+    /// A name, such as "api.shop.test", or a port, such as "localhost:8080", that leads to the stub by HTTP and HTTPS.
     pub host: Option<At<String>>,
     /// The first reply that fits a request is sent. If none does, the answer is 404.
     #[serde(default)]

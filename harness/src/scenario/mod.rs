@@ -41,6 +41,7 @@ pub use case::{Case, Outline, Subject};
 pub use context::Surroundings;
 pub use dialogue::DialogueTurn;
 pub use facts::Facts;
+pub use format::ExamineTable;
 pub use known::{BrokenKind, Cause, Known};
 pub use live::read_keys;
 use overlay::Overlay;

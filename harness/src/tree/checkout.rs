@@ -11,7 +11,7 @@ use std::process::Command;
 const NEVER_TAKEN: [&str; 3] = [".git", ".venv", "__pycache__"];
 
 /// Each path from `folder`, parents first. A `.gitignore` counts even outside a repository.
-pub(super) fn below(folder: &Path) -> io::Result<BTreeSet<PathBuf>> {
+pub fn below(folder: &Path) -> io::Result<BTreeSet<PathBuf>> {
     let mut taken = BTreeSet::new();
     if folder.is_symlink() || !folder.is_dir() {
         return Ok(taken);

@@ -1,7 +1,7 @@
 //! Works through a list on several threads, longest first, and tells a listener as it goes.
 
-use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering};
-use std::sync::{LazyLock, mpsc};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError, mpsc};
 
 pub enum Event<'r, T> {
     /// With the number of items.
@@ -16,7 +16,13 @@ pub fn default_jobs() -> usize {
 
 /// How many more worlds may be at work in this process. Where no `--jobs` says, other processes
 /// may be running tests too, so a few are all that we take.
-static FREE_JOBS: LazyLock<AtomicIsize> = LazyLock::new(|| (default_jobs().min(4) as isize).into());
+static FREE_JOBS: LazyLock<Mutex<isize>> =
+    LazyLock::new(|| (default_jobs().min(4) as isize).into());
+static FREED: Condvar = Condvar::new();
+
+fn free_jobs() -> MutexGuard<'static, isize> {
+    FREE_JOBS.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// The right to keep one world at work, until it is dropped.
 pub struct Job(());
@@ -24,23 +30,31 @@ pub struct Job(());
 impl Job {
     /// Before any is taken.
     pub fn allow(jobs: usize) {
-        FREE_JOBS.store(jobs as isize, Ordering::Relaxed);
+        *free_jobs() = jobs as isize;
     }
 
     /// For a run, which does not wait for the branches of another.
     pub fn take() -> Self {
-        FREE_JOBS.fetch_sub(1, Ordering::Relaxed);
+        *free_jobs() -= 1;
+        Self(())
+    }
+
+    /// For runs that are not known beforehand, each of which has a thread.
+    pub fn wait() -> Self {
+        let free = FREED.wait_while(free_jobs(), |free| *free <= 0);
+        *free.unwrap_or_else(PoisonError::into_inner) -= 1;
         Self(())
     }
 
     pub(super) fn spare() -> Option<Self> {
-        Some(Self::take()).filter(|_| FREE_JOBS.load(Ordering::Relaxed) >= 0)
+        Some(Self::take()).filter(|_| *free_jobs() >= 0)
     }
 }
 
 impl Drop for Job {
     fn drop(&mut self) {
-        FREE_JOBS.fetch_add(1, Ordering::Relaxed);
+        *free_jobs() += 1;
+        FREED.notify_one();
     }
 }
 

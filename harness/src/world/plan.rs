@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
@@ -82,6 +82,8 @@ pub struct Plan {
 pub struct NamedHost {
     pub name: String,
     pub address: Ipv4Addr,
+    /// For a name such as `localhost:8080`: the one port of loopback that it stands for.
+    pub fixed_port: Option<u16>,
     pub port: u16,
 }
 
@@ -89,7 +91,19 @@ impl NamedHost {
     /// Each `number` gives an address of its own, by which the tap tells the names apart.
     pub fn new(number: usize, name: String, port: u16) -> Self {
         let first = Ipv4Addr::new(127, 80, 0, 1).to_bits();
-        Self { name, address: Ipv4Addr::from_bits(first + number as u32), port }
+        let address = Ipv4Addr::from_bits(first + number as u32);
+        Self { fixed_port: Self::fixed_port(&name), name, address, port }
+    }
+
+    pub fn fixed_port(name: &str) -> Option<u16> {
+        let (host, port) = name.rsplit_once(':')?;
+        port.parse().ok().filter(|_| ["localhost", "127.0.0.1"].contains(&host))
+    }
+
+    pub(super) fn is_at(&self, asked: SocketAddr) -> bool {
+        let ip = asked.ip().to_canonical();
+        let is_localhost = ip == Ipv4Addr::LOCALHOST || ip == Ipv6Addr::LOCALHOST;
+        ip == self.address || (is_localhost && self.fixed_port == Some(asked.port()))
     }
 }
 
@@ -151,8 +165,11 @@ impl Plan {
         let standard = standard.map(|(path, text)| (path.to_owned(), text.into_bytes()));
         let mut files: BTreeMap<_, _> =
             standard.into_iter().chain(self.host_files.clone()).collect();
-        let lines =
-            self.named_hosts.iter().map(|host| format!("\n{} {}\n", host.address, host.name));
+        let lines = self
+            .named_hosts
+            .iter()
+            .filter(|host| host.fixed_port.is_none())
+            .map(|host| format!("\n{} {}\n", host.address, host.name));
         files.entry("etc/hosts".into()).or_default().extend(lines.flat_map(String::into_bytes));
         files
     }

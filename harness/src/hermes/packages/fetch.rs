@@ -30,8 +30,13 @@ pub fn sources(job: &Job, python: &Path, url: &str) -> Result<PathBuf> {
     } else {
         downloaded(job, python, address, digest)?
     };
+    subdirectory(&top, url)
+}
+
+pub fn subdirectory(top: &Path, url: &str) -> Result<PathBuf> {
     let folder = top.join(option(url, "subdirectory").unwrap_or_default());
-    if !folder.is_dir() {
+    let real = |path: &Path| path.canonicalize().ok().filter(|real| real.is_dir());
+    if !real(&folder).zip(real(top)).is_some_and(|(folder, top)| folder.starts_with(top)) {
         return Err(unusable(url, "it has no such subdirectory", "correct `#subdirectory=`"));
     }
     Ok(folder)
@@ -57,7 +62,7 @@ pub fn wheel(job: &Job, python: &Path, url: &str) -> Result<PathBuf> {
 }
 
 /// Cloned again when the revision has moved. With no network, the last clone serves.
-fn cloned(repository: &str) -> Result<PathBuf> {
+pub fn cloned(repository: &str) -> Result<PathBuf> {
     let (url, revision) = split_revision(repository);
     let mut list = git(None)?;
     let listed = list.args(["ls-remote", "--", url, revision.unwrap_or("HEAD")]).output();

@@ -75,6 +75,12 @@ impl Hermes {
     }
 }
 
+/// The folder that `git+URL@REF#subdirectory=DIR` names, in the cache. None of its code runs.
+pub fn repository(url: &str) -> Result<PathBuf> {
+    let address = url.trim_start_matches("git+").split('#').next().unwrap_or_default();
+    fetch::subdirectory(&fetch::cloned(address)?, url)
+}
+
 fn digests(wheels: &[PathBuf]) -> Result<String> {
     let digest = |wheel: &PathBuf| match fs::read(wheel) {
         Ok(bytes) => Ok(hex_digest(&bytes, 64)),

@@ -91,6 +91,7 @@ fn call_and_path(stop: &Stop, meaning: Meaning, view: &View) -> Option<(Call, Pa
                 let address = SocketAddr::new(address.ip().to_canonical(), address.port());
                 let named = view
                     .named_host(address)
+                    .filter(|host| host.fixed_port.is_none())
                     .map(|host| format!("{}:{}", host.name, address.port()));
                 (Operation::Connect, named.unwrap_or(address.to_string()).into())
             }

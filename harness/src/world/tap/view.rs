@@ -66,7 +66,7 @@ impl View {
     }
 
     pub fn named_host(&self, address: SocketAddr) -> Option<&NamedHost> {
-        self.named_hosts.iter().find(|host| address.ip().to_canonical() == host.address)
+        self.named_hosts.iter().find(|host| host.is_at(address))
     }
 
     /// A program that clears its environment, or asks certifi, still trusts the named hosts.

@@ -2,32 +2,27 @@
 
 macro_rules! template {
     ($name:literal) => {
-        include_str!(concat!("../../../templates/init/", $name)).replace("\r\n", "\n")
+        include_str!(concat!("../../templates/init/", $name)).replace("\r\n", "\n")
     };
 }
 
-mod component;
-mod detect;
-mod mcp;
-mod plugin;
-mod python;
-mod scenario;
-mod survey;
-
 use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
 
 use super::print;
 use crate::error::{Error, Result};
+use crate::examine::discover::{self, Component, Sources, scripts};
+use crate::examine::{Examiner, first};
 use crate::folder::write_whole;
 use crate::hermes::Reference;
-use crate::project::PROJECT_FILE;
+use crate::project::{PROJECT_FILE, Project};
 use crate::scenario::json_schema;
-use crate::text::{indent, shell_word};
-use component::{Component, Installer};
+use crate::text::{printable, shell_word};
 
 const EXAMPLE_HOOK: &str = "hooks/example.sh";
 
-/// With none of these, it looks for a plugin, an MCP server, an installer and a hook, and else writes an example hook.
+/// With none of these, it takes the first component that `examine` finds, or else writes an example hook.
 #[derive(clap::Args)]
 pub struct Args {
     /// Your shell hook's script
@@ -54,29 +49,43 @@ pub fn main(args: &Args) -> Result<u8> {
         named => named.unwrap_or_default(),
     };
     let pin = toml::Value::from(release.to_string()).to_string();
-    let named = named(args)?;
-    let is_named = named.is_some();
-    let component = match named.or_else(detect::component) {
+    let mut sources = Sources::open(Path::new("."))?;
+    let mut components = discover::components(&sources);
+    let component = match named(args, &sources, &components)?.or(components.first().cloned()) {
         Some(component) => component,
         None => {
             write_new(EXAMPLE_HOOK, &template!("example.sh"))?;
-            Component::Hook(EXAMPLE_HOOK.into())
+            sources = Sources::open(Path::new("."))?;
+            scripts::hook(&sources, EXAMPLE_HOOK)
         }
     };
     write_new(PROJECT_FILE, &template!("project.toml").replace("\"@RELEASE@\"", &pin))?;
     write_new("hermes-sim.schema.json", &json_schema())?;
     write_new(".github/workflows/hermes-sim.yml", &workflow(env!("CARGO_PKG_REPOSITORY")))?;
-    let file = scenario::file_name(&component);
-    if write_new(file, &scenario::write(&component, None, &[]))? {
-        complete(&component, file)?;
-    }
-    let is_other = !is_named && !matches!(component, Component::Installer(_));
-    if let Some(script) = detect::installer_script().filter(|_| is_other) {
-        let script = shell_word(&script);
-        print(&format!("\nTo test your installer too: `hermes-sim init --installer {script}`\n"))?;
+    write_scenario(&sources, &components, &component)?;
+    components.retain(|other| other.path != component.path);
+    if !components.is_empty() {
+        let names = printable(&components.iter().map(|other| &other.name).join(", "));
+        print(&format!(
+            "\nThe scenario leaves out {names}. `hermes-sim examine` checks them all.\n"
+        ))?;
     }
     print("\nNext: `pytest` or `hermes-sim run` runs the scenario.\n")?;
     Ok(0)
+}
+
+/// The project is run in a world, to learn its tools and to find a call that works.
+fn write_scenario(sources: &Sources, all: &[Component], component: &Component) -> Result<()> {
+    let file = format!("scenarios/{}.toml", first::name(component));
+    if Path::new(&file).symlink_metadata().is_ok() {
+        return print(&format!("kept  {file}\n"));
+    }
+    let project = Project::here()?;
+    let hermes = project.hermes[0].open()?;
+    let first = first::scenario(&Examiner::new(sources, all, &hermes, &project)?, component);
+    let text = format!("#:schema ../hermes-sim.schema.json\n{}", first.document.to_toml(".."));
+    write_new(&format!("scenarios/{}.toml", first.name), &text)?;
+    first.remarks.iter().try_for_each(|remark| print(&format!("\n{}\n", printable(remark))))
 }
 
 /// Whether it was written, which it is not over anything else.
@@ -89,37 +98,6 @@ fn write_new(name: &str, text: &str) -> Result<bool> {
     Ok(is_new)
 }
 
-/// Adds to the new scenario what only running the project can tell, such as its tools' names.
-fn complete(component: &Component, file: &str) -> Result<()> {
-    if matches!(component, Component::Hook(_)) {
-        return Ok(());
-    }
-    print("\nLoading the project in a world, to see what it gives Hermes.\n")?;
-    let survey = match survey::take(component, file) {
-        Ok(survey) => survey,
-        Err(cause) => {
-            return print(&format!(
-                "That failed, so the scenario has only the basic checks:\n{}\
-                 Fix that, delete {file}, and run `init` again for the rest.\n",
-                indent(&cause, 4)
-            ));
-        }
-    };
-    write_whole(Path::new(file), scenario::write(component, Some(&survey), &[]))?;
-    if matches!(component, Component::Installer(_)) {
-        let missed = survey::missed_homes(file);
-        if !missed.is_empty() {
-            write_whole(Path::new(file), scenario::write(component, Some(&survey), &missed))?;
-            print(&format!(
-                "The installer fails in these kinds of Hermes home: {}.\n\
-                 The scenario has that as a known fault. `hermes-sim run --strict` shows it.\n",
-                missed.join(", ")
-            ))?;
-        }
-    }
-    Ok(())
-}
-
 fn workflow(repository: &str) -> String {
     let source = match repository {
         // By its bare name, a job would install whatever an index has under it.
@@ -129,13 +107,17 @@ fn workflow(repository: &str) -> String {
     template!("workflow.yml").replace("@SOURCE@", &source)
 }
 
-fn named(args: &Args) -> Result<Option<Component>> {
+fn named(args: &Args, sources: &Sources, all: &[Component]) -> Result<Option<Component>> {
     Ok(match (&args.hook, &args.installer, &args.plugin) {
-        (Some(script), ..) => Some(Component::Hook(inside(script)?)),
-        (_, Some(script), _) => Some(Component::Installer(Installer::Script(inside(script)?))),
-        (.., Some(folder)) => Some(Component::Plugin(plugin::at(&inside(folder)?).ok_or_else(|| {
-            Error::input(format!("{} has no plugin.yaml, and no pyproject.toml with a hermes_agent.plugins entry point", folder.display()))
-        })?)),
+        (Some(script), ..) => Some(scripts::hook(sources, &inside(script)?)),
+        (_, Some(script), _) => Some(scripts::installer(sources, &inside(script)?)),
+        (.., Some(folder)) => {
+            let path = inside(folder)?;
+            let found = all.iter().find(|one| one.plugin().is_some() && one.path == path).cloned();
+            Some(found.or_else(|| discover::plugin::at(sources, &path)).ok_or_else(|| {
+                Error::input(format!("{} has no plugin.yaml, and no pyproject.toml with a hermes_agent.plugins entry point", folder.display()))
+            })?)
+        }
         _ => None,
     })
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Deserialize;
 
-use super::detect::{join, read};
+use super::{Sources, join};
 
 /// From a name to its `module:function`.
 pub type EntryPoints = BTreeMap<String, String>;
@@ -23,8 +23,8 @@ pub struct Package {
 }
 
 impl Package {
-    pub fn at(folder: &str) -> Option<Self> {
-        let mut file: toml::Table = read(&join(folder, "pyproject.toml")).parse().ok()?;
+    pub fn at(sources: &Sources, folder: &str) -> Option<Self> {
+        let mut file: toml::Table = sources.read(&join(folder, "pyproject.toml")).parse().ok()?;
         let table = file.remove("project").or_else(|| {
             let mut poetry = file.get("tool")?.get("poetry")?.as_table()?.clone();
             // They are no requirements in this form, and its wheel will have them.
@@ -36,25 +36,34 @@ impl Package {
 }
 
 /// What a folder's code needs where it is not itself installed.
-pub fn requirements(folder: &str) -> Vec<String> {
-    let listed = read(&join(folder, "requirements.txt"));
+pub fn requirements(sources: &Sources, folder: &str) -> Vec<String> {
+    let listed = sources.read(&join(folder, "requirements.txt"));
     let lines = listed.lines().filter_map(|line| line.split(" #").next());
-    let plain = lines.map(|line| line.trim_end_matches('\\').trim());
-    let plain = plain.filter(|line| line.starts_with(char::is_alphanumeric)).map(String::from);
-    Package::at(folder).unwrap_or_default().dependencies.into_iter().chain(plain).collect()
+    let lines = lines.map(|line| line.trim_end_matches('\\').trim().into());
+    let declared = Package::at(sources, folder).unwrap_or_default().dependencies.into_iter();
+    declared.chain(lines).filter(|line| is_requirement(line)).collect()
+}
+
+/// An option is none, and nor is what names a path of this computer.
+pub fn is_requirement(line: &str) -> bool {
+    line.starts_with(char::is_alphanumeric) && !line.contains("file:")
+}
+
+pub fn as_package(folder: &str) -> String {
+    format!("./{folder}")
 }
 
 /// The file of an entry point's module, for a package in `folder`.
-pub fn module_file(folder: &str, target: &str) -> Option<String> {
+pub fn module_file(sources: &Sources, folder: &str, target: &str) -> Option<String> {
     let module = target.split(':').next()?.trim().replace('.', "/");
-    let files = ["", "src/"].into_iter().flat_map(|root| {
+    let mut files = ["", "src/"].into_iter().flat_map(|root| {
         [".py", "/__init__.py"].map(|end| join(folder, &format!("{root}{module}{end}")))
     });
-    files.into_iter().find(|file| std::path::Path::new(file).is_file())
+    files.find(|file| sources.has(file))
 }
 
-pub fn module_source(target: &str) -> String {
-    module_file("", target).map(|file| read(&file)).unwrap_or_default()
+pub fn module_source(sources: &Sources, target: &str) -> String {
+    module_file(sources, "", target).map(|file| sources.read(&file)).unwrap_or_default()
 }
 
 /// Those of argparse, click and typer.

@@ -1,0 +1,137 @@
+//! `exits` and `uninstall`: it leaves nothing running, and nothing that points at it.
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::{declared, tools};
+use crate::examine::discover::file_name;
+use crate::examine::document::{HOME, text};
+use crate::examine::examinee::Examinee;
+use crate::examine::remark::{Check, Remark};
+use crate::examine::samples::WORDS;
+use crate::examine::seen::Seen;
+use crate::examine::set_up::{self, PROJECT};
+use crate::machine::observer::{CallKind, Line, Reach};
+use crate::text::{shell_word, shell_words, shorten};
+
+/// `after` is the look for processes that follows the turn.
+pub fn exits(examinee: &Examinee, turn: &Seen, after: &Seen) -> Vec<Remark> {
+    examinee.has_tried(Check::Exits);
+    let threads = turn.calls(CallKind::Thread).filter(|thread| !thread.finished).take(1).map(|thread| {
+        let guard = turn.expecting(json!({ "plugins": { "calls": { "none": { "kind": "thread", "finished": false } } } }));
+        Check::Exits
+            .finding("thread", format!("Its thread `{}` is no daemon, and still runs when Hermes is done.", thread.name), guard)
+            .effect("Each `hermes chat` lingers until a watchdog ends it after 30 seconds, and other commands may never end.")
+            .fix("Start the thread with `daemon=True`, or end it when the session ends.")
+            .at(&thread.at)
+    });
+    let left = after.observation().value.as_ref().and_then(|value| value["commands"][0].as_str());
+    let processes = left.filter(|_| turn.has_succeeded()).map(|command| {
+        let started = turn
+            .reached(Reach::Program)
+            .find(|one| command.contains(file_name(&one.name)))
+            .or(turn.reached(Reach::Program).last());
+        Check::Exits
+            .finding(
+                "process",
+                format!("`{}` is still running after Hermes has ended.", shorten(command, 120)),
+                after.expecting(json!({ "value": { "commands": [] } })),
+            )
+            .effect("Hermes does not know of the process.")
+            .fix("End it when the session ends, or let it exit when its input closes.")
+            .at(&started.map(|one| one.at.clone()).unwrap_or_default())
+    });
+    threads.chain(processes).collect()
+}
+
+/// A step that lists dangling links, and each file that starts something and has one of these texts.
+pub fn look_for_pointers(removed: &[String]) -> Value {
+    let patterns = shell_words(removed.iter().flat_map(|text| ["-e", text]));
+    let script = format!(
+        "find . -path './{PROJECT}' -prune -o -xtype l -print\n\
+         grep -rlsF {patterns} ./.hermes/{{config.yaml,cron/jobs.json,scripts,hooks}} ./.local/bin ./.config/systemd ./.*rc ./.profile\ntrue"
+    );
+    json!({ "sh": text(script) })
+}
+
+/// `look` is the step of [`look_for_pointers`].
+pub fn pointers(look: &Seen, place: impl Fn(&str) -> Line) -> Vec<Remark> {
+    let remark = |found: &str| {
+        let path = found.replacen('.', "~", 1);
+        let guard = look.expecting(json!({ "stdout": { "lacks": text(found) } }));
+        Check::Uninstall
+            .finding(path.trim_start_matches("~/.hermes/"), format!("After it is removed, {path} still points at it."), guard)
+            .effect("Whatever uses that fails from then on.")
+            .fix("`hermes plugins remove` only deletes the plugin's folder. Leave nothing outside it that needs that folder, or have your uninstaller remove it.")
+            .at(&place(&path))
+    };
+    look.observation().stdout.iter().flat_map(|text| text.lines()).unique().map(remark).collect()
+}
+
+/// With Hermes's own commands, from a repository that is made in the world.
+pub fn install_and_remove(examinee: &Examinee) -> Vec<Remark> {
+    let Some((plugin, folder)) =
+        examinee.plugin.as_ref().and_then(|one| Some((one, one.folder.as_ref()?)))
+    else {
+        return vec![];
+    };
+    let (place, source) =
+        (format!("plugins/{}", plugin.name), format!("{PROJECT}/{}", plugin.name));
+    let copy =
+        text(json!({ "files": { format!("~/{source}"): { "copy": format!("./{folder}") } } }));
+    let install = format!(
+        "cd {} && git init -q && git add -A && git -c user.name=sim -c user.email=sim@app.test commit -qm plugin &&\n\
+         hermes plugins install \"file://$PWD\" --enable",
+        shell_word(&format!("{HOME}/{source}"))
+    );
+    let wrong = examinee
+        .tools
+        .iter()
+        .filter_map(|tool| Some(set_up::call(&tool.name, tool.wrongly_typed()?)));
+    let calls = examinee
+        .tool_calls(WORDS[0])
+        .into_iter()
+        .chain([set_up::harmless_call()])
+        .chain(wrong)
+        .collect_vec();
+    let document =
+        (examinee.document_with(copy).without(|path| crate::trial::is_within(path, &place)))
+            .then(json!({ "sh": text(install) }))
+            .then(set_up::chat("Hello.", &calls))
+            .then(json!({ "hermes": text(["plugins", "remove", &plugin.name]), "stdin": "y\n" }))
+            .then(look_for_pointers(&[format!("{place}/")]));
+    let [installed, turn, removed, look] =
+        &examinee.play_all(Check::Uninstall, "its removal", document)[..]
+    else {
+        return vec![];
+    };
+    if !installed.has_succeeded() {
+        let message = format!("`hermes plugins install` fails: {}", installed.failure());
+        let may_be_ours = installed.observation().exit == Some(127)
+            || !examinee.examiner.hosts(installed).is_empty()
+            || !examinee.component.packages.is_empty()
+            || installed.printed().contains("requires manifest_version")
+            || declared::excluding(plugin, examinee.examiner.hermes).is_some();
+        let refused =
+            Check::Loads.finding("install", &message, installed.expecting(json!({ "exit": 0 })));
+        let refused = refused
+            .fix("Mend what that names.")
+            .at(&Line { file: plugin.manifest.file.clone(), line: None });
+        let unchecked = Check::Uninstall.unchecked(
+            "",
+            message,
+            "Name the Hermes that it is made for with --hermes.",
+        );
+        return [unchecked].into_iter().chain((!may_be_ours).then_some(refused)).collect();
+    } else if !removed.has_succeeded() {
+        let message = format!("`hermes plugins remove` fails: {}", removed.failure());
+        return vec![Check::Uninstall.unchecked("", message, "Write a scenario that removes it.")];
+    }
+    let maker = |path: &str| {
+        turn.reached(Reach::Write)
+            .find(|one| one.name == path)
+            .map(|one| one.at.clone())
+            .unwrap_or_default()
+    };
+    [pointers(look, maker), tools::wrongly_typed(turn)].concat()
+}

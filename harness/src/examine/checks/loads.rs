@@ -1,0 +1,382 @@
+//! `loads`: makes a component active as its users would, or says why Hermes does not use it.
+
+use itertools::Itertools;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{calls, declared};
+use crate::examine::discover::{Kind, Plugin, Server, join};
+use crate::examine::document::text;
+use crate::examine::examinee::Examinee;
+use crate::examine::remark::{Check, Remark};
+use crate::examine::samples::{Tool, WORDS};
+use crate::examine::seen::Seen;
+use crate::examine::set_up;
+use crate::machine::observer::{CallKind, Callback, Line, Reach};
+
+const NOT_LOADED: [&str; 2] = ["Failed to load plugin", "has no register()"];
+const SET_ASIDE: &str = "falling back to built-in compressor";
+const GOES_ON: &str = "Hermes goes on without it, and says so only in its log.";
+/// For each kind of provider: the setting that chooses it, and a tool of Hermes that uses it.
+const PROVIDERS: [(&str, [&str; 2], Option<[&str; 2]>); 5] = [
+    ("context_engine", ["context", "engine"], None),
+    ("web_search_provider", ["web", "backend"], Some(["web_search", "query"])),
+    ("image_gen_provider", ["image_gen", "provider"], Some(["image_generate", "prompt"])),
+    ("video_gen_provider", ["video_gen", "provider"], Some(["video_generate", "prompt"])),
+    ("tts_provider", ["tts", "provider"], Some(["text_to_speech", "text"])),
+];
+
+/// The checks that hold for a turn in which it is at work.
+pub fn working(examinee: &Examinee) -> Value {
+    match (&examinee.plugin, &examinee.component.kind) {
+        (Some(plugin), _) if plugin.is_memory => {
+            json!({ "plugins": { "calls": { "some": { "name": "initialize" } } } })
+        }
+        (Some(_), _) => {
+            let registers =
+                json!({ "kind": "method", "finished": true, "raised": { "exists": false } });
+            json!({ "plugins": { "calls": { "some": registers } }, "warnings": { "lacks": NOT_LOADED } })
+        }
+        (_, Kind::Server(_)) => {
+            json!({ "plugins": { "registered": { "some": { "kind": "tool" } } } })
+        }
+        _ => Value::Null,
+    }
+}
+
+pub fn is_at_work(examinee: &Examinee, seen: &Seen) -> bool {
+    let mut methods = seen.calls(CallKind::Method);
+    match (&examinee.plugin, &examinee.component.kind) {
+        (Some(plugin), _) if plugin.is_memory => methods.any(|call| call.name == "initialize"),
+        (Some(_), _) => {
+            methods.any(|call| call.finished && call.raised.is_none())
+                && NOT_LOADED.iter().all(|words| seen.warning(words).is_none())
+        }
+        (_, Kind::Server(_)) => seen.registered("tool").next().is_some(),
+        _ => true,
+    }
+}
+
+fn look(examinee: &Examinee) -> Option<Seen> {
+    let turn = set_up::chat("Hello.", &[set_up::harmless_call()]);
+    examinee.play(Check::Loads, "a first turn", examinee.document().then(turn))
+}
+
+/// Gives a turn in which it is at work, and learns from that what it registers.
+pub fn activate(examinee: &mut Examinee) -> Option<Seen> {
+    let first = look(examinee)?;
+    let seen = match is_at_work(examinee, &first) {
+        true => first,
+        false => match with_more_set_up(examinee, &first) {
+            Some(seen) => seen,
+            None => {
+                examinee.say([why_not(examinee, &first)]);
+                return None;
+            }
+        },
+    };
+    learn(examinee, &seen);
+    if !seen.has_succeeded() {
+        examinee.say(calls::judge(examinee, &seen, Check::Loads));
+        return None;
+    }
+    for (kind, [section, key], tool) in PROVIDERS {
+        let Some(provider) = seen.registered(kind).next() else { continue };
+        examinee.base =
+            examinee.base.clone().with_config(text(json!({ section: { key: provider.name } })));
+        examinee
+            .indirect_calls
+            .extend(tool.map(|[tool, key]| set_up::call(tool, json!({ key: WORDS[0] }))));
+    }
+    let is_used =
+        |kind: &str| kind == "memory_provider" || PROVIDERS.iter().any(|one| one.0 == kind);
+    for one in seen
+        .plugins()
+        .registered
+        .iter()
+        .filter(|one| one.kind.ends_with("_provider") && !is_used(&one.kind))
+    {
+        let message = format!(
+            "Nothing here makes Hermes use the {} `{}`.",
+            one.kind.replace('_', " "),
+            one.name
+        );
+        examinee.say([Check::Loads
+            .unchecked(&one.kind, message, "Write a scenario that uses it.")
+            .at(&one.at)]);
+    }
+    Some(seen)
+}
+
+/// Whether the turn showed a tool that was not known.
+pub fn learn(examinee: &mut Examinee, seen: &Seen) -> bool {
+    let (known, all) = (examinee.tools.len(), &mut examinee.registered);
+    all.extend(seen.plugins().registered.clone());
+    *all = all.drain(..).unique_by(|one| (one.kind.clone(), one.name.clone())).collect();
+    let registered = seen
+        .registered("tool")
+        .map(|one| Tool { name: one.name.clone(), schema: one.schema.clone() });
+    let listed = seen.calls(CallKind::Method).filter(|call| call.name == "get_tool_schemas");
+    let listed =
+        listed.filter_map(|call| call.returned.as_array()).flatten().filter_map(|schema| {
+            let schema = schema.get("function").unwrap_or(schema);
+            Some(Tool { name: schema["name"].as_str()?.into(), schema: schema.clone() })
+        });
+    let tools = examinee.tools.drain(..).chain(registered).chain(listed).collect_vec();
+    examinee.tools = tools.into_iter().unique_by(|tool| tool.name.clone()).collect();
+    examinee.tools.len() > known
+}
+
+/// A field of a memory provider's `get_config_schema`, which `hermes memory setup` asks for.
+#[derive(Deserialize)]
+struct Setting {
+    env_var: Option<String>,
+    required: Option<bool>,
+}
+
+fn settings(examinee: &Examinee, plugin: &Plugin) -> Vec<Setting> {
+    let code = format!(
+        "from plugins.memory import load_memory_provider\nresult = load_memory_provider({}).get_config_schema()",
+        json!(plugin.name)
+    );
+    let document = examinee.document().then(json!({ "python": text(code), "timeout": 30 }));
+    let seen = examinee.play(Check::Loads, "its settings", document);
+    seen.and_then(|seen| serde_json::from_value(seen.observed.observation.value?).ok())
+        .unwrap_or_default()
+}
+
+/// Gives it the programs, servers and keys that a user would have, one kind after another.
+fn with_more_set_up(examinee: &mut Examinee, first: &Seen) -> Option<Seen> {
+    let plugin = examinee.plugin.clone()?;
+    if first.has_timed_out()
+        || failure(first).is_some_and(calls::is_slip)
+        || first.plugins().calls.is_empty()
+    {
+        return None;
+    }
+    let settings = if plugin.is_memory { settings(examinee, &plugin) } else { Vec::new() };
+    let named = |is_required: bool| {
+        let chosen = settings.iter().filter(move |one| (one.required == Some(true)) == is_required);
+        chosen.filter_map(|one| one.env_var.clone())
+    };
+    let programs = first
+        .reached(Reach::MissingProgram)
+        .map(|one| &one.name)
+        .filter(|name| !name.contains('/'));
+    let commands: Value = programs.map(|name| (name.clone(), json!({ "stdout": "{}" }))).collect();
+    let hosts = examinee.examiner.hosts(first);
+    examinee.needs_stubs = commands != json!({}) || !hosts.is_empty();
+    let stubs = set_up::stubs(&hosts, &json!({ "json": {} }));
+    examinee.base = examinee.base.clone().with(text(json!({ "commands": commands }))).with(stubs);
+    examinee.variables.extend(named(true));
+    if examinee.needs_stubs || named(true).next().is_some() {
+        let seen = look(examinee).filter(|seen| is_at_work(examinee, seen));
+        if seen.is_some() {
+            return seen;
+        }
+    }
+    let keys = named(false)
+        .chain(examinee.component.keys.clone())
+        .filter(|name| crate::examine::samples::is_key(name));
+    let keys = keys.filter(|name| !examinee.variables.contains(name)).unique().collect_vec();
+    examinee.variables.extend(keys.clone());
+    let seen =
+        (!keys.is_empty()).then(|| look(examinee))?.filter(|seen| is_at_work(examinee, seen))?;
+    let is_called_optional =
+        !settings.is_empty() && settings.iter().all(|one| one.required == Some(false));
+    let message = format!(
+        "Hermes uses it only if {} is set, and no key is declared as required.",
+        keys.join(" or ")
+    );
+    let at = first.calls(CallKind::Method).find(|call| call.name == "is_available");
+    let remark =
+        Check::Loads.finding("undeclared-key", message, first.expecting(working(examinee)));
+    let remark = remark.at(&at.or(failure(first)).map(|call| call.at.clone()).unwrap_or_default());
+    examinee.say([remark
+        .effect("A user who skips the optional key gets no memory, and no warning.")
+        .fix("Let `is_available` be true without the key, or mark the key as required.")
+        .doubted(
+            (!is_called_optional)
+                .then_some("Add it to `requires_env`, so that users are asked for it."),
+        )]);
+    Some(seen)
+}
+
+/// The exception that ended its import or its `register`. Hermes tries each file of a memory
+/// provider, and its `__init__.py` last.
+fn failure(seen: &Seen) -> Option<&Callback> {
+    let last_import = seen.calls(CallKind::Import).last();
+    let calls = last_import.into_iter().chain(seen.calls(CallKind::Method));
+    calls.into_iter().find(|call| call.raised.is_some() || !call.finished)
+}
+
+/// For a turn in which it is not at work.
+pub fn why_not(examinee: &Examinee, seen: &Seen) -> Remark {
+    let mut checks = working(examinee);
+    checks["exit"] = 0.into();
+    let finding =
+        |message: String| Check::Loads.finding("", message, seen.expecting(checks.clone()));
+    let plugin = match (&examinee.plugin, &examinee.component.kind) {
+        (Some(plugin), _) => plugin,
+        (_, Kind::Server(server)) => return silent_server(examinee, server, seen, finding),
+        _ => return finding(format!("A turn fails with it: {}", seen.failure())),
+    };
+    let in_folder =
+        |name: &str| Line { file: plugin.folder.as_ref().map(|one| join(one, name)), line: None };
+    let manifest = Line { file: plugin.manifest.file.clone(), line: None };
+    let said =
+        |words: &str| seen.warning(words).map(|warning| warning.lines().next().unwrap_or_default());
+    if let Some(range) = declared::excluding(plugin, examinee.examiner.hermes) {
+        let message =
+            format!("It does not load on this Hermes, and its manifest asks for {range}.");
+        Check::Loads.unchecked("", message, "Name such a Hermes with --hermes.").at(&manifest)
+    } else if let Some(call) = failure(seen) {
+        failed_import(examinee, seen, call, finding).at(&call.at)
+    } else if let Some(warning) = said("has no register()") {
+        let module = seen
+            .calls(CallKind::Import)
+            .last()
+            .map_or(in_folder("__init__.py"), |call| Line { line: None, ..call.at.clone() });
+        let fix = match plugin.folder {
+            Some(_) => "Define `def register(ctx):` in its __init__.py, or import it there.",
+            None => {
+                "Let the entry point name a module, with no `:function`, that defines `register(ctx)`."
+            }
+        };
+        finding(format!("Hermes finds nothing to call: {warning}."))
+            .effect(GOES_ON)
+            .fix(fix)
+            .at(&module)
+    } else if let Some(warning) = said("Failed to parse").or(said("Failed to load")) {
+        finding(format!("Hermes cannot load it: {warning}"))
+            .effect(GOES_ON)
+            .fix("Mend what that names.")
+            .at(&manifest)
+    } else if let Some(call) = seen.calls(CallKind::Method).find(|call| call.name == "is_available")
+    {
+        let message = "Its `is_available` is false, so Hermes does not use it.";
+        Check::Loads.unchecked("", message, calls::GIVE_SET_UP).at(&call.at)
+    } else if !seen.has_succeeded() {
+        finding(format!("A turn fails with it: {}", seen.failure()))
+    } else if plugin.is_memory {
+        let fix =
+            "In the first 8 KB of __init__.py, let `register` call `ctx.register_memory_provider`.";
+        finding("Hermes finds no memory provider in it.".into())
+            .effect(GOES_ON)
+            .fix(fix)
+            .at(&in_folder("__init__.py"))
+    } else {
+        never_imported(examinee, plugin, finding)
+            .at(&manifest.file.as_ref().map_or(in_folder("__init__.py"), |_| manifest.clone()))
+    }
+}
+
+fn failed_import(
+    examinee: &Examinee,
+    seen: &Seen,
+    call: &Callback,
+    finding: impl Fn(String) -> Remark,
+) -> Remark {
+    let doing = if call.kind == CallKind::Import {
+        "Importing it".into()
+    } else {
+        format!("Its `{}`", call.name)
+    };
+    let Some(raised) = &call.raised else {
+        return finding(format!("{doing} never ends, and nor does the turn: {}", seen.failure()))
+            .effect("Hermes cannot start while this runs.")
+            .fix("Do nothing slow or endless at import or in `register`. Start it when it is first needed.");
+    };
+    let message = format!("{doing} raises {raised}");
+    if let Some(set_up) = calls::lacking(examinee, seen, call) {
+        return Check::Loads.unchecked("", message, set_up);
+    }
+    let fix = match calls::missing_module(raised) {
+        Some(module) if calls::is_of_project(examinee, module) => {
+            "Hermes loads the folder under a name of its own, and does not put it on `sys.path`. Import your modules as `from . import NAME`."
+        }
+        Some(_) => {
+            "Ship that module, or declare its package under `pip_dependencies` in plugin.yaml."
+        }
+        None => "Let nothing raise at import or in `register`.",
+    };
+    let effect = if seen.has_succeeded() {
+        GOES_ON.into()
+    } else {
+        format!("Hermes itself ends: {}", seen.failure())
+    };
+    finding(message).effect(effect).fix(fix)
+}
+
+fn never_imported(
+    examinee: &Examinee,
+    plugin: &Plugin,
+    finding: impl Fn(String) -> Remark,
+) -> Remark {
+    let entry = examinee
+        .examiner
+        .sources
+        .read(&join(plugin.folder.as_deref().unwrap_or_default(), "__init__.py"));
+    let kind = plugin.manifest.kind.as_deref();
+    let is_other = ["ProviderProfile", "CronScheduler", "ComputerUseProvider"]
+        .iter()
+        .any(|name| entry.contains(name));
+    let fix = match kind {
+        _ if is_other || kind == Some("model-provider") => {
+            let message = "It is a provider of models, schedules or computer use, which no turn here chooses.";
+            return Check::Loads.unchecked(
+                "",
+                message,
+                "Write a scenario whose config chooses it.",
+            );
+        }
+        _ if plugin.manifest.file.is_none() && plugin.folder.is_some() => {
+            "Add a plugin.yaml with its `name`."
+        }
+        Some("exclusive") => "`kind: exclusive` is for memory providers. Write `kind: standalone`.",
+        _ => {
+            "Write `kind: standalone` in plugin.yaml. Without it, the word MemoryProvider in __init__.py makes Hermes take it for one."
+        }
+    };
+    finding("Hermes never imports it, though it is installed and enabled.".into())
+        .effect("Hermes goes on without it, and logs no warning.")
+        .fix(fix)
+}
+
+fn silent_server(
+    examinee: &Examinee,
+    server: &Server,
+    seen: &Seen,
+    finding: impl Fn(String) -> Remark,
+) -> Remark {
+    let started = examinee.play(
+        Check::Loads,
+        "its start",
+        examinee.document().then(set_up::server_start(server)),
+    );
+    let how = started.as_ref().map(Seen::failure).unwrap_or_default();
+    let message = format!("Hermes gets no tools from the server. Started by hand, {how}");
+    let printed = started.as_ref().map(Seen::printed).unwrap_or_default();
+    let needs_build =
+        printed.contains("Cannot find package") || printed.contains("Cannot find module");
+    let at = Line { file: Some(examinee.component.path.clone()), line: None };
+    if needs_build || calls::names_a_variable(&printed) || !examinee.examiner.hosts(seen).is_empty()
+    {
+        return Check::Loads.unchecked("", message, calls::GIVE_SET_UP).at(&at);
+    }
+    let fix = "It must keep running, answer `initialize` and `tools/list`, and print nothing else on stdout.";
+    finding(message).effect(GOES_ON).fix(fix).at(&at)
+}
+
+/// For a turn whose config names the engine.
+pub fn engine(seen: &Seen) -> Option<Remark> {
+    let (engine, warning) =
+        seen.registered("context_engine").next().zip(seen.warning(SET_ASIDE))?;
+    let guard = seen.expecting(json!({ "warnings": { "lacks": SET_ASIDE } }));
+    let cause = warning.split(" — ").next().unwrap_or(warning);
+    let remark =
+        Check::Loads.finding("engine", format!("Hermes sets the engine aside: {cause}."), guard);
+    Some(remark.at(&engine.at).effect("Hermes uses its own compressor, and says so only in its log.").fix(
+        "Hermes copies the engine for each agent. Define `__deepcopy__`, or make locks and connections when they are first used.",
+    ))
+}

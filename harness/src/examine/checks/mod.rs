@@ -1,0 +1,190 @@
+//! The checks, and the order in which a component is put through them.
+
+mod calls;
+mod declared;
+mod endings;
+mod gateway;
+mod hooks;
+pub mod installer;
+pub mod loads;
+mod profiles;
+mod secrets;
+mod shell_hooks;
+pub mod skills;
+mod state;
+pub mod tools;
+
+use itertools::Itertools;
+
+use super::discover::Kind;
+use super::examinee::{BYSTANDER, Examinee, at_once};
+use super::remark::{Check, Remark};
+use super::samples;
+use super::seen::Seen;
+use crate::hermes::layout::DEFAULT_HOME;
+use crate::machine::observer::Reach;
+use crate::trial::is_within;
+
+/// Whether Hermes put it to use.
+pub fn examine(examinee: &mut Examinee) -> bool {
+    let (component, stray_link) = (examinee.component, &examinee.examiner.sources.stray_link);
+    if let Some(link) =
+        stray_link.as_ref().filter(|_| component.packages.iter().any(|one| one.starts_with('.')))
+    {
+        let message =
+            format!("Its package is not built, since the link {link} leads out of the project.");
+        examinee.say([Check::Loads.unchecked(
+            "",
+            message,
+            "Examine a folder that holds the link's target too.",
+        )]);
+        return false;
+    }
+    match &component.kind {
+        Kind::Installer(one) => installer::examine(examinee, one),
+        Kind::Skills(_) | Kind::Distribution(_) => skills::examine(examinee),
+        Kind::Plugin(plugin) if plugin.is_alternative => loads::activate(examinee).is_some(),
+        _ => loads::activate(examinee).is_some_and(|first| in_turns(examinee, &first)),
+    }
+}
+
+/// Gives it every key that it may use, and calls every tool.
+pub fn exercise(examinee: &mut Examinee) -> Option<Vec<Seen>> {
+    let optional = examinee.plugin.iter().flat_map(|plugin| plugin.manifest.optional_env.clone());
+    let keys = optional
+        .chain(examinee.component.keys.clone())
+        .filter(|name| samples::is_key(name))
+        .collect_vec();
+    examinee.variables.extend(keys.into_iter().chain([BYSTANDER.into()]));
+    tools::exercise(examinee)
+}
+
+fn in_turns(examinee: &mut Examinee, first: &Seen) -> bool {
+    let Some([turn, after]) =
+        exercise(examinee).and_then(|steps| <[Seen; 2]>::try_from(steps).ok())
+    else {
+        return false;
+    };
+    examinee.hosts = examinee.examiner.hosts(&turn);
+    let (examinee, turn) = (&*examinee, &turn);
+    let absent =
+        if examinee.hosts.is_empty() { "In an ordinary turn" } else { "When its server is absent" };
+    let known =
+        [calls::judge(examinee, first, Check::Loads), calls::judge(examinee, turn, Check::Tools)]
+            .concat();
+    examinee.say(known.clone());
+    examinee.say(loads::engine(turn).into_iter().chain(tools::lost_server(turn)));
+    examinee.say(
+        [
+            declared::promises(examinee, turn),
+            tools::schemas(examinee, turn),
+            secrets::leaks(examinee, turn, absent),
+        ]
+        .concat(),
+    );
+    examinee.say([endings::exits(examinee, turn, &after), reached(examinee, turn)].concat());
+    let (is_plugin, blocked) = (examinee.plugin.is_some(), hooks::blocked(turn));
+    let has_commands = examinee.registered.iter().any(|one| one.kind == "command");
+    let with_backend = || {
+        let (remarks, answered) = secrets::backends(examinee);
+        [remarks, state::tools(examinee, &[turn].into_iter().chain(&answered).collect_vec())]
+            .concat()
+    };
+    let wants = |checks: &[Check]| checks.iter().any(|check| examinee.wants(*check));
+    let (has_hooks, has_tools) = (examinee.has_hook(|_| true), !examinee.tool_calls("").is_empty());
+    let needs_gateway = wants(&[Check::OwnProfile])
+        || (has_hooks && wants(&[Check::Hooks]))
+        || (has_commands && wants(&[Check::Tools, Check::Secrets]));
+    // Of two remarks with one id, the first is kept.
+    let later: [(bool, &(dyn Fn() -> Vec<Remark> + Sync)); 8] = [
+        (wants(&[Check::Homes, Check::OwnProfile]), &|| profiles::homes(examinee, &known)),
+        (
+            wants(&[
+                Check::Secrets,
+                Check::Tools,
+                Check::Hooks,
+                Check::Kill,
+                Check::FullDisk,
+                Check::DamagedInput,
+            ]),
+            &with_backend,
+        ),
+        (is_plugin && needs_gateway, &|| gateway::turns(examinee, &blocked)),
+        (wants(&[Check::Loads]), &|| gateway::platforms(examinee)),
+        (wants(&[Check::Hooks]), &|| hooks::rare(examinee)),
+        (wants(&[Check::Tools]), &|| tools::subcommands(examinee)),
+        (wants(&[Check::Declared]), &|| declared::oldest_release(examinee, &known)),
+        (wants(&[Check::Uninstall]), &|| endings::install_and_remove(examinee)),
+    ];
+    let later = later.into_iter().filter(|(is_wanted, _)| *is_wanted && turn.has_succeeded());
+    examinee.say(at_once(later, |(_, check)| check()).concat());
+    if !turn.has_succeeded() {
+        let message =
+            "The checks that need more turns were not made, since this one does not end well.";
+        examinee.say([Check::Homes.unchecked("", message, "Mend the turn first.")]);
+    }
+    for (check, applies) in [(Check::Hooks, has_hooks), (Check::Tools, has_tools || has_commands)] {
+        if applies {
+            examinee.has_tried(check);
+        }
+    }
+    examinee.say(
+        [
+            hooks::never_fired(examinee, first),
+            shell_hooks::never_started(examinee),
+            tools::never_called(examinee, turn),
+        ]
+        .concat(),
+    );
+    !matches!(examinee.component.kind, Kind::Hook(_)) || !examinee.record().called.is_empty()
+}
+
+/// The findings of a turn that the default turn did not have, as findings of `check`.
+fn new_faults(
+    examinee: &Examinee,
+    seen: &Seen,
+    known: &[Remark],
+    check: Check,
+    condition: &str,
+) -> Vec<Remark> {
+    let remarks = match loads::is_at_work(examinee, seen) {
+        true => calls::judge(examinee, seen, check),
+        false => vec![loads::why_not(examinee, seen)],
+    };
+    let is_new = |one: &Remark| {
+        !known.iter().any(|old| (old.check, &old.subject) == (one.check, &one.subject))
+    };
+    let moved = |one: Remark| {
+        let subject = if one.subject.is_empty() { one.check.name().into() } else { one.subject };
+        Remark { check, subject, message: format!("{condition}: {}", one.message), ..one }
+    };
+    remarks.into_iter().filter(is_new).map(moved).collect()
+}
+
+/// Notes on the hosts, programs and outside files that it reached for.
+fn reached(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
+    let names = |kind| seen.reached(kind).map(|one| one.name.clone());
+    let is_outside = |path: &String| {
+        ![DEFAULT_HOME, "~/notes", "/tmp", "/dev"].iter().any(|top| is_within(path, top))
+    };
+    let lists = [
+        (Check::Secrets, "hosts", "It reaches for these hosts", examinee.hosts.clone()),
+        (
+            Check::Loads,
+            "programs",
+            "It looks for these programs",
+            names(Reach::Program).chain(names(Reach::MissingProgram)).collect(),
+        ),
+        (
+            Check::OwnProfile,
+            "outside",
+            "It keeps state outside the Hermes home, which all profiles share",
+            names(Reach::Write).filter(is_outside).collect(),
+        ),
+    ];
+    let note = |(check, subject, words, names): (Check, &str, &str, Vec<String>)| {
+        let names = crate::text::cut(names.into_iter().unique(), 8);
+        (!names.is_empty()).then(|| check.note(subject, format!("{words}: {}.", names.join(", "))))
+    };
+    lists.into_iter().filter_map(note).collect()
+}
