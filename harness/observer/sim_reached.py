@@ -1,4 +1,4 @@
-"""The files, programs and hosts that a plugin's code reaches for."""
+"""The files, programs, hosts and keys that a plugin's code reaches for."""
 
 import os
 import shutil
@@ -48,6 +48,11 @@ class Watcher:
     def program(self, name: str, frame: FrameType) -> None:
         if caller := direct_caller(frame):
             self.note("program" if shutil.which(name) else "missing-program", name, caller)
+
+    def key(self, name: str, frame: FrameType) -> None:
+        if name.endswith(("KEY", "TOKEN", "SECRET", "PASSWORD")):
+            kind = "key" if direct_caller(frame) else "key-through-hermes"
+            self.note(kind, name, own_caller(frame))
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event not in EVENTS:

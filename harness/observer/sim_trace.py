@@ -11,7 +11,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
-from types import CodeType, FrameType
+from types import CodeType, FrameType, TracebackType
 from typing import Any
 
 import sim_registered
@@ -82,6 +82,7 @@ class Call:
     def __init__(self, frame: FrameType) -> None:
         code, given = frame.f_code, frame.f_locals
         self.error: BaseException | None = None
+        self.origin: Record | None = None
         self.outer: Call | None = None
         parsers = (one for one in given.values() if type(one).__name__.endswith("ArgumentParser"))
         self.parser = None if code.co_name == "<module>" else next(parsers, None)
@@ -106,7 +107,7 @@ class Call:
 
     def __call__(self, frame: FrameType, event: str, value: Any) -> "Call":
         if event == "exception":
-            self.error = value[1]
+            self.error, self.origin = value[1], origin(value[1], value[2])
         elif event == "return":
             inside.pop(threading.get_ident(), None)
             if self.outer:
@@ -125,7 +126,7 @@ class Call:
                 end(self.record | place_of(frame), type=type(value).__name__, returned=plain(value))
         elif error and instruction not in ("YIELD_VALUE", "RESUME"):
             if type(error).__name__ not in NO_FAILURES:
-                end(self.record | (origin(error) or place_of(frame)), raised=describe(error))
+                end(self.record | (self.origin or place_of(frame)), raised=describe(error))
 
 
 def role_of(frame: FrameType) -> Role:
@@ -139,11 +140,12 @@ def role_of(frame: FrameType) -> Role:
     return "task" if is_of_python else "method", code.co_name
 
 
-def origin(error: BaseException) -> Record | None:
+def origin(error: BaseException, trace: TracebackType | None = None) -> Record | None:
     """The last line of a plugin that an exception came through."""
     if isinstance(error, SyntaxError) and is_own(error.filename or ""):
         return place(error.filename or "", error.lineno)
-    lines = [(one.f_code.co_filename, line) for one, line in traceback.walk_tb(error.__traceback__)]
+    frames = traceback.walk_tb(trace or error.__traceback__)
+    lines = [(one.f_code.co_filename, line) for one, line in frames]
     return next((place(*line) for line in reversed(lines) if is_own(line[0])), None)
 
 
@@ -247,6 +249,9 @@ WATCHED: dict[str, Watch] = {
     "/agent/shell_hooks.py": by_name(_parse_response=on_shell_hook),
     f"{STANDARD_LIBRARY}/logging/__init__.py": by_name(**LOGGERS),
     f"{STANDARD_LIBRARY}/threading.py": by_name(start=on_thread, _shutdown=on_shutdown),
+    os.getenv.__code__.co_filename: by_name(
+        __getitem__=lambda frame: watcher.key(frame.f_locals["key"], frame)
+    ),
     f"{STANDARD_LIBRARY}/shutil.py": by_name(
         which=lambda frame: watcher.program(frame.f_locals["cmd"], frame)
     ),

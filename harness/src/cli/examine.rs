@@ -60,7 +60,7 @@ pub fn main(args: &Args) -> Result<u8> {
     let components = discover::components(&sources);
     if components.is_empty() {
         return Err(Error::input(format!(
-            "there is nothing to examine in {named}. It was searched for:\n{LOOKED_FOR}"
+            "there is nothing to examine in `{named}`. It was searched for:\n{LOOKED_FOR}"
         )));
     }
     let selection =

@@ -11,7 +11,7 @@ use super::document::Document;
 use super::examiner::Examiner;
 use super::remark::{Check, Remark};
 use super::samples::{self, Tool};
-use super::seen::Seen;
+use super::seen::{Seen, is_error};
 use super::set_up;
 use crate::machine::observer::{CallKind, Registered};
 
@@ -27,8 +27,7 @@ pub struct Examinee<'e> {
     pub base: Document,
     /// Those in `.env`.
     pub variables: Vec<String>,
-    /// Whether it is active only with a stub, whose answers are made up.
-    pub needs_stubs: bool,
+
     pub registered: Vec<Registered>,
     pub tools: Vec<Tool>,
     /// Calls of Hermes's own tools that lead to a provider of the component.
@@ -43,6 +42,8 @@ pub struct Record {
     pub tried: BTreeSet<Check>,
     /// Each hook, tool and command that was entered, in any scenario.
     pub called: Vec<(CallKind, String)>,
+    /// The tools that gave something other than an error.
+    pub answered: BTreeSet<String>,
 }
 
 impl<'e> Examinee<'e> {
@@ -58,7 +59,7 @@ impl<'e> Examinee<'e> {
             }
             _ => Vec::new(),
         };
-        let (needs_stubs, registered, tools, indirect_calls, hosts, record) = Default::default();
+        let (registered, tools, indirect_calls, hosts, record) = Default::default();
         let mut base = set_up::of(component, examiner.sources, set_up::bare());
         // The plugins that it says it needs, as far as the project has them.
         if let Some(plugin) = component.plugin() {
@@ -80,7 +81,7 @@ impl<'e> Examinee<'e> {
             plugin,
             base,
             variables,
-            needs_stubs,
+
             registered,
             tools,
             indirect_calls,
@@ -122,25 +123,27 @@ impl<'e> Examinee<'e> {
         (!names.is_empty()).then(|| set_up::dot_env(&names, profile))
     }
 
-    /// The set-up in which it is active, with these keys. `[examine]` has the last word.
+    /// The set-up in which it is active, with these keys. Each host that it is known to reach
+    /// for answers, and `[examine]` has the last word.
     pub fn document_with(&self, keys: Value) -> Document {
         let in_profile = |file| json!({ "profiles": { "default": { "files": { ".env": file } } } });
         let dot_env = self.dot_env("default").map(in_profile).into();
-        self.base.clone().with(dot_env).with(keys).with(self.examiner.settings.set_up.clone())
+        let own = self.base.clone().with(dot_env).with(self.stubs(&json!({ "json": {} })));
+        own.with(keys).with(self.examiner.settings.set_up.clone())
     }
 
     pub fn document(&self) -> Document {
         self.document_with(Value::Null)
     }
 
-    /// With a stub that gives this reply, for each host that `[examine]` has none for.
-    pub fn document_with_backend(&self, reply: &Value) -> Document {
+    /// One that gives this reply, for each host that `[examine]` has none for.
+    pub fn stubs(&self, reply: &Value) -> Value {
         let own = self.examiner.settings.set_up["stubs"].as_object().into_iter().flatten();
-        let is_ours = |host: &&String| own.clone().all(|(_, stub)| stub["host"] != **host);
-        self.document_with(set_up::stubs(
-            &self.hosts.iter().filter(is_ours).cloned().collect_vec(),
-            reply,
-        ))
+        let spelt = |host: &Value| host.as_str().map(|host| host.replace("127.0.0.1", "localhost"));
+        let is_ours = |host: &&String| {
+            own.clone().all(|(_, stub)| spelt(&stub["host"]).as_ref() != Some(host))
+        };
+        set_up::stubs(&self.hosts.iter().filter(is_ours).cloned().collect_vec(), reply)
     }
 
     /// Of its tools and its providers.
@@ -149,6 +152,14 @@ impl<'e> Examinee<'e> {
             tool.arguments(word).into_iter().map(|args| set_up::call(&tool.name, args))
         });
         calls.chain(self.indirect_calls.clone()).collect()
+    }
+
+    /// One for each tool. Where no server answers, each may take long over its retries.
+    pub fn first_calls(&self) -> Vec<Value> {
+        self.tool_calls(samples::WORDS[0])
+            .into_iter()
+            .unique_by(|call| call["tool"].to_string())
+            .collect()
     }
 
     /// A turn that calls each tool, and fires the hooks around a tool.
@@ -167,6 +178,11 @@ impl<'e> Examinee<'e> {
                 self.record()
                     .called
                     .extend(calls.map(|call| (call.kind, call.name.clone())).dedup());
+                let results =
+                    steps.iter().flat_map(Seen::results).filter(|(_, result)| !is_error(result));
+                self.record()
+                    .answered
+                    .extend(results.filter_map(|(call, _)| Some(call["tool"].as_str()?.into())));
                 steps
             }
             Err(error) => {

@@ -3,13 +3,13 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::checks::{self, installer, loads, skills, tools};
+use super::checks::{self, installer, loads, skills};
 use super::discover::{Component, Installer, Kind};
 use super::document::{Document, merge, text};
 use super::examinee::Examinee;
 use super::examiner::Examiner;
 use super::remark::Level;
-use super::seen::Seen;
+use super::seen::{Seen, is_error};
 use super::set_up;
 use crate::machine::observer::CallKind;
 
@@ -125,7 +125,7 @@ fn in_a_turn(examinee: &mut Examinee, remarks: &mut Vec<String>) -> Document {
 
 /// Adds the call that best uses it, and gives the checks that it was used.
 fn used(examinee: &Examinee, seen: &Seen, calls: &mut Vec<Value>) -> Value {
-    let own = examinee.tool_calls(super::samples::WORDS[0]);
+    let own = examinee.first_calls();
     let results = seen
         .results()
         .into_iter()
@@ -133,9 +133,9 @@ fn used(examinee: &Examinee, seen: &Seen, calls: &mut Vec<Value>) -> Value {
     let results =
         results.filter(|(call, _)| seen.is_offered(call["tool"].as_str().unwrap_or_default()));
     // A refusal may be the fault of our made-up input, but it still shows that the tool answers.
-    if let Some((call, result)) = results.min_by_key(|(_, result)| tools::is_error(result)) {
+    if let Some((call, result)) = results.min_by_key(|(_, result)| is_error(result)) {
         calls.insert(0, json!({ "tool": call["tool"], "args": call["args"] }));
-        let unwanted = if tools::is_error(result) {
+        let unwanted = if is_error(result) {
             json!(["Tool execution failed", "tool_result_contract"])
         } else {
             json!(r#"{"error": ""#)

@@ -105,3 +105,10 @@ impl Seen {
         if last.is_empty() { cause } else { format!("{cause}, after printing:\n{last}") }
     }
 }
+
+/// Whether a tool's result is one, in Hermes's own form.
+pub fn is_error(result: &str) -> bool {
+    let value: Value = serde_json::from_str(result).unwrap_or_default();
+    value["error"].as_str().is_some_and(|error| !error.is_empty())
+        || result.contains(r#"{"error": ""#)
+}

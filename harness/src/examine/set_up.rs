@@ -3,14 +3,16 @@
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
-use super::discover::{Component, Kind, Plugin, Server, Sources, Word, file_name, parent, scripts};
+use super::discover::{
+    Component, Kind, Plugin, Server, Sources, Word, file_name, is_below, parent, scripts,
+};
 use super::document::{Document, HOME, text};
 use super::samples::{self, NOTE};
 use crate::text::shell_words;
 
 /// Real homes have spaces in their paths.
 pub const PROJECT: &str = "my project";
-/// The seconds that a turn gets, besides one for each call.
+/// The seconds that a turn gets, besides ten for each call.
 pub const PATIENCE: usize = 45;
 
 /// A home with nothing of the project in it.
@@ -106,6 +108,13 @@ pub fn plugin_files(plugin: &Plugin, sources: &Sources) -> Value {
     in_profile(examples.chain([(place.clone(), copy(folder))]))
 }
 
+/// With a link to its folder in a clone, in place of a copy.
+pub fn linked(plugin: &Plugin, folder: &str, base: Document) -> Document {
+    let place = format!("plugins/{}", plugin.name);
+    let base = base.without(|path| is_below(path, &place)).with(project_copy());
+    base.with(in_profile([(place, json!({ "link": text(in_project(folder)) }))]))
+}
+
 pub fn enabling(plugin: &Plugin) -> Value {
     let memory = plugin.is_memory.then(|| json!({ "provider": plugin.name }));
     text(json!({ "plugins": { "enabled": [plugin.name] }, "memory": memory }))
@@ -159,7 +168,7 @@ pub fn chat(prompt: &str, calls: &[Value]) -> Value {
     // Hermes limits the requests of a turn.
     let replies = calls.chunks(calls.len().div_ceil(20).max(1)).map(reply);
     let model: Vec<_> = replies.chain([json!({ "say": "Done." })]).collect();
-    json!({ "chat": prompt, "model": model, "timeout": PATIENCE + calls.len() })
+    json!({ "chat": prompt, "model": model, "timeout": PATIENCE + 10 * calls.len() })
 }
 
 pub fn harmless_call() -> Value {

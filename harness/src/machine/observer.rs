@@ -87,6 +87,9 @@ pub enum Reach {
     Host,
     Program,
     MissingProgram,
+    /// A variable of the process that has a key's name.
+    Key,
+    KeyThroughHermes,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]

@@ -10,6 +10,7 @@ mod command_line;
 mod coverage;
 mod docs;
 mod evidence;
+mod examine;
 mod failing_model;
 mod false_passes;
 mod git_releases;

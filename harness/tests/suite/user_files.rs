@@ -123,8 +123,14 @@ fn init_takes_any_character_in_a_name() {
         .sim(&["init", "--hook", &name])
         .assert()
         .success();
-    let mut exec =
-        scratch.sim(&["exec", "--scenario", "scenarios/hook-fires.toml", "my hooks/hook.sh"]);
+    let mut exec = scratch.sim(&[
+        "exec",
+        "--scenario",
+        "scenarios/hook-fires.toml",
+        "sh",
+        "-c",
+        "sh 'my project'/*.sh",
+    ]);
     exec.assert().success().stdout("found\n");
 }
 

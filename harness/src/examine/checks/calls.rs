@@ -16,6 +16,10 @@ use crate::text::{pattern, shorten};
 
 pub const GIVE_SET_UP: &str = "Give it what it lacks under `[examine]` in hermes-sim.toml, with `env`, `files`, `stubs`, `commands` or `programs`.";
 
+static OF_NETWORK: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^\w*(Connect|Timeout|URL|HTTP|gai)\w*:|Connection refused|service not known")
+});
+
 /// All that one turn shows. `check` is the one to blame if the turn fails and no call says why.
 pub fn judge(examinee: &Examinee, seen: &Seen, check: Check) -> Vec<Remark> {
     let mut remarks = raised(examinee, seen);
@@ -153,12 +157,28 @@ fn with_input(call: &Callback) -> String {
     }
 }
 
+pub fn involves_a_server(seen: &Seen, call: &Callback) -> bool {
+    seen.reached(Reach::Host).any(|one| one.call.as_ref() == Some(&call.id))
+        || call.raised.as_ref().is_some_and(|raised| OF_NETWORK.is_match(raised))
+}
+
 /// Whether a stub's invented answer may be what the call tripped over.
-fn has_made_up_answers(seen: &Seen) -> bool {
+fn has_made_up_answers(seen: &Seen, call: &Callback) -> bool {
     let observation = seen.observation();
     let is_answered = |name: &String| seen.document.stub_reply(name)["status"].is_null();
-    observation.stubs.iter().any(|(name, stub)| !stub.requests.is_empty() && is_answered(name))
-        || observation.commands.iter().any(|(name, stub)| name != "sudo" && !stub.calls.is_empty())
+    let has_answers = observation
+        .stubs
+        .iter()
+        .any(|(name, stub)| !stub.requests.is_empty() && is_answered(name))
+        || observation.commands.iter().any(|(name, stub)| name != "sudo" && !stub.calls.is_empty());
+    // A connection may be kept from an earlier call, so only a hook's own is known.
+    has_answers && (call.kind != CallKind::Hook || has_reached_out(seen, call))
+}
+
+/// Whether it looked up a host, or ran a program.
+pub fn has_reached_out(seen: &Seen, call: &Callback) -> bool {
+    let mut reached = seen.reached(Reach::Host).chain(seen.reached(Reach::Program));
+    reached.any(|one| one.call.as_ref() == Some(&call.id))
 }
 
 pub fn raised(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
@@ -192,18 +212,26 @@ pub fn raised(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
         if let Some(set_up) = lacking(examinee, seen, call) {
             return Some(check.unchecked(&subject, message, set_up).at(&call.at));
         }
-        let is_of_backend =
-            call.kind == CallKind::Method && !examinee.examiner.hosts(seen).is_empty();
+        let is_of_backend = call.kind == CallKind::Method && involves_a_server(seen, call);
         let doubt = match () {
             () if call.name == "register" => Some("Hermes then loads it as a memory provider."),
             () if is_slip(call) => None,
-            () if has_made_up_answers(seen) => Some("A stub's made-up answer may be the cause."),
+            () if has_made_up_answers(seen, call) => {
+                Some("A stub's made-up answer may be the cause.")
+            }
             () if is_of_backend => {
                 Some("Its server was not there, or failed, and Hermes allows for that.")
             }
             () => None,
         };
+        // Its tools share their way to the server.
+        let is_shared =
+            call.kind == CallKind::Tool && !is_slip(call) && OF_NETWORK.is_match(raised);
+        let subject = if is_shared { "server-failure".into() } else { subject };
         let fix = match (call.kind, &*call.name) {
+            _ if is_shared => {
+                r#"In each tool, catch the failures of the server, and return json.dumps({"error": WHY})."#
+            }
             (CallKind::Tool, _) => {
                 r#"Mend the cause, or catch it and return json.dumps({"error": WHY})."#
             }
@@ -274,12 +302,8 @@ fn endless(examinee: &Examinee, seen: &Seen) -> Option<Remark> {
     let tool =
         examinee.tools.iter().find(|tool| call.kind == CallKind::Tool && tool.name == call.name);
     let may_wait = tool.is_some_and(|tool| {
-        let mut reached =
-            seen.plugins().reached.iter().filter(|one| one.call.as_ref() == Some(&call.id));
         let about = tool.schema.to_string().to_lowercase();
-        reached.any(|one| matches!(one.kind, Reach::Host | Reach::Program))
-            || about.contains("wait")
-            || about.contains("timeout")
+        has_reached_out(seen, call) || about.contains("wait") || about.contains("timeout")
     });
     Some(match may_wait && seen.has_timed_out() {
         true => check.unchecked(&subject, message, GIVE_SET_UP).at(&call.at),

@@ -37,7 +37,7 @@ pub fn promises(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
             || examinee.registered.iter().any(|one| one.kind == kind && one.name == *name)
     };
     let is_memory = examinee.plugin.as_ref().is_some_and(|plugin| plugin.is_memory);
-    let mut remarks = Vec::new();
+    let (mut remarks, has_idle_engine) = (Vec::new(), super::loads::engine(seen).is_some());
     for (kind, promised) in [("tool", &manifest.provides_tools), ("hook", &manifest.provides_hooks)]
     {
         for name in promised.iter().filter(|name| !is_registered(kind, name)) {
@@ -54,7 +54,14 @@ pub fn promises(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
             let is_later = kind == "hook"
                 && hooks::is_from_0_20(name)
                 && !examinee.examiner.hermes.release.is_from(20);
-            if is_conditional || is_later {
+            if kind == "tool" && has_idle_engine {
+                let message =
+                    format!("The tool `{name}` may be the engine's, which Hermes did not use.");
+                remarks.push(
+                    Check::Declared.unchecked("engine", message, "Mend the engine first.").at(&at),
+                );
+                continue;
+            } else if is_conditional || is_later {
                 let message = format!(
                     "The {kind} `{name}` is registered only under a condition that was not met."
                 );

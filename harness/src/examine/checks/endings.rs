@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{declared, tools};
-use crate::examine::discover::file_name;
+use crate::examine::discover::{file_name, is_below};
 use crate::examine::document::{HOME, text};
 use crate::examine::examinee::Examinee;
 use crate::examine::remark::{Check, Remark};
@@ -77,6 +77,10 @@ pub fn install_and_remove(examinee: &Examinee) -> Vec<Remark> {
     };
     let (place, source) =
         (format!("plugins/{}", plugin.name), format!("{PROJECT}/{}", plugin.name));
+    // Hermes neither made the link, nor will remove it.
+    if examinee.base.profile()["files"][&place].get("link").is_some() {
+        return vec![];
+    }
     let copy =
         text(json!({ "files": { format!("~/{source}"): { "copy": format!("./{folder}") } } }));
     let install = format!(
@@ -94,12 +98,11 @@ pub fn install_and_remove(examinee: &Examinee) -> Vec<Remark> {
         .chain([set_up::harmless_call()])
         .chain(wrong)
         .collect_vec();
-    let document =
-        (examinee.document_with(copy).without(|path| crate::trial::is_within(path, &place)))
-            .then(json!({ "sh": text(install) }))
-            .then(set_up::chat("Hello.", &calls))
-            .then(json!({ "hermes": text(["plugins", "remove", &plugin.name]), "stdin": "y\n" }))
-            .then(look_for_pointers(&[format!("{place}/")]));
+    let document = (examinee.document_with(copy).without(|path| is_below(path, &place)))
+        .then(json!({ "sh": text(install) }))
+        .then(set_up::chat("Hello.", &calls))
+        .then(json!({ "hermes": text(["plugins", "remove", &plugin.name]), "stdin": "y\n" }))
+        .then(look_for_pointers(&[format!("{place}/")]));
     let [installed, turn, removed, look] =
         &examinee.play_all(Check::Uninstall, "its removal", document)[..]
     else {

@@ -19,7 +19,7 @@ fn by_telegram(document: Document, step: Value, more: Value) -> Document {
 pub fn turns(examinee: &Examinee, blocked: &[Value]) -> Vec<Remark> {
     let can_multiplex =
         examinee.examiner.hermes.release.is_from(17) && examinee.wants(Check::OwnProfile);
-    let mut document = examinee.document_with_backend(&json!({ "json": {} }));
+    let mut document = examinee.document();
     document = document.with_config(json!({ "approvals": { "destructive_slash_confirm": false } }));
     let first = [
         &blocked[..blocked.len().min(2)],

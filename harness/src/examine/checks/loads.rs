@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{calls, declared};
 use crate::examine::discover::{Kind, Plugin, Server, join};
-use crate::examine::document::text;
+use crate::examine::document::{Document, text};
 use crate::examine::examinee::Examinee;
 use crate::examine::remark::{Check, Remark};
 use crate::examine::samples::{Tool, WORDS};
@@ -88,8 +88,10 @@ pub fn activate(examinee: &mut Examinee) -> Option<Seen> {
             .indirect_calls
             .extend(tool.map(|[tool, key]| set_up::call(tool, json!({ key: WORDS[0] }))));
     }
-    let is_used =
-        |kind: &str| kind == "memory_provider" || PROVIDERS.iter().any(|one| one.0 == kind);
+    let is_told_elsewhere = examinee.plugin.as_ref().is_some_and(|plugin| plugin.is_alternative);
+    let is_used = |kind: &str| {
+        is_told_elsewhere || kind == "memory_provider" || PROVIDERS.iter().any(|one| one.0 == kind)
+    };
     for one in seen
         .plugins()
         .registered
@@ -145,9 +147,29 @@ fn settings(examinee: &Examinee, plugin: &Plugin) -> Vec<Setting> {
         .unwrap_or_default()
 }
 
+/// For a folder that needs more of its project, which users are told to install or to link to.
+fn as_its_readme_says(examinee: &Examinee, plugin: &Plugin) -> Option<Document> {
+    let (sources, folder, base) =
+        (examinee.examiner.sources, plugin.folder.as_ref()?, examinee.base.clone());
+    let told = sources.instructions(folder);
+    if matches!(examinee.component.kind, Kind::Installer(_)) {
+        None
+    } else if told.contains("ln -s") && !folder.is_empty() {
+        Some(set_up::linked(plugin, folder, base))
+    } else {
+        (told.contains("pip install") && sources.has("pyproject.toml"))
+            .then(|| base.with(json!({ "packages": ["."] })))
+    }
+}
+
 /// Gives it the programs, servers and keys that a user would have, one kind after another.
 fn with_more_set_up(examinee: &mut Examinee, first: &Seen) -> Option<Seen> {
     let plugin = examinee.plugin.clone()?;
+    let missing = failure(first).and_then(|call| calls::missing_module(call.raised.as_ref()?));
+    if missing.is_some_and(|module| calls::is_of_project(examinee, module)) {
+        examinee.base = as_its_readme_says(examinee, &plugin)?;
+        return look(examinee).filter(|seen| is_at_work(examinee, seen));
+    }
     if first.has_timed_out()
         || failure(first).is_some_and(calls::is_slip)
         || first.plugins().calls.is_empty()
@@ -165,11 +187,11 @@ fn with_more_set_up(examinee: &mut Examinee, first: &Seen) -> Option<Seen> {
         .filter(|name| !name.contains('/'));
     let commands: Value = programs.map(|name| (name.clone(), json!({ "stdout": "{}" }))).collect();
     let hosts = examinee.examiner.hosts(first);
-    examinee.needs_stubs = commands != json!({}) || !hosts.is_empty();
+    let needs_stubs = commands != json!({}) || !hosts.is_empty();
     let stubs = set_up::stubs(&hosts, &json!({ "json": {} }));
     examinee.base = examinee.base.clone().with(text(json!({ "commands": commands }))).with(stubs);
     examinee.variables.extend(named(true));
-    if examinee.needs_stubs || named(true).next().is_some() {
+    if needs_stubs || named(true).next().is_some() {
         let seen = look(examinee).filter(|seen| is_at_work(examinee, seen));
         if seen.is_some() {
             return seen;
@@ -205,9 +227,15 @@ fn with_more_set_up(examinee: &mut Examinee, first: &Seen) -> Option<Seen> {
 /// The exception that ended its import or its `register`. Hermes tries each file of a memory
 /// provider, and its `__init__.py` last.
 fn failure(seen: &Seen) -> Option<&Callback> {
-    let last_import = seen.calls(CallKind::Import).last();
-    let calls = last_import.into_iter().chain(seen.calls(CallKind::Method));
-    calls.into_iter().find(|call| call.raised.is_some() || !call.finished)
+    let has_failed = |call: &&Callback| call.raised.is_some() || !call.finished;
+    let imports = seen.calls(CallKind::Import);
+    let last =
+        imports.clone().last().into_iter().chain(seen.calls(CallKind::Method)).find(has_failed)?;
+    // A module that failed stays behind half made, and others then miss its names.
+    let is_cause = |other: &&Callback| {
+        last.raised.as_ref().is_some_and(|one| one.contains(&format!("from '{}'", other.name)))
+    };
+    imports.filter(has_failed).find(is_cause).or(Some(last))
 }
 
 /// For a turn in which it is not at work.
@@ -292,6 +320,9 @@ fn failed_import(
         return Check::Loads.unchecked("", message, set_up);
     }
     let fix = match calls::missing_module(raised) {
+        Some(_) if matches!(examinee.component.kind, Kind::Installer(_)) => {
+            "Have the installer put every module in place."
+        }
         Some(module) if calls::is_of_project(examinee, module) => {
             "Hermes loads the folder under a name of its own, and does not put it on `sys.path`. Import your modules as `from . import NAME`."
         }

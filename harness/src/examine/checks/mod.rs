@@ -12,11 +12,11 @@ mod secrets;
 mod shell_hooks;
 pub mod skills;
 mod state;
-pub mod tools;
+mod tools;
 
 use itertools::Itertools;
 
-use super::discover::Kind;
+use super::discover::{Kind, file_name};
 use super::examinee::{BYSTANDER, Examinee, at_once};
 use super::remark::{Check, Remark};
 use super::samples;
@@ -66,77 +66,88 @@ fn in_turns(examinee: &mut Examinee, first: &Seen) -> bool {
         return false;
     };
     examinee.hosts = examinee.examiner.hosts(&turn);
-    let (examinee, turn) = (&*examinee, &turn);
-    let absent =
-        if examinee.hosts.is_empty() { "In an ordinary turn" } else { "When its server is absent" };
-    let known =
-        [calls::judge(examinee, first, Check::Loads), calls::judge(examinee, turn, Check::Tools)]
-            .concat();
+    let has_more =
+        !examinee.hosts.is_empty() || examinee.tool_calls("").len() > examinee.first_calls().len();
+    let is_wanted = Check::ALL.iter().any(|(check, _)| {
+        examinee.wants(*check) && !matches!(check, Check::Loads | Check::Declared | Check::Exits)
+    });
+    let document = examinee.document().then(examinee.turn(samples::WORDS[0]));
+    let full = (has_more && is_wanted && turn.has_succeeded())
+        .then(|| examinee.play(Check::Loads, "a turn with every argument", document))
+        .flatten();
+    let more_hosts = full.iter().flat_map(|seen| examinee.examiner.hosts(seen));
+    examinee.hosts = examinee.hosts.iter().cloned().chain(more_hosts).unique().collect();
+
+    let (examinee, turns) = (&*examinee, [&turn].into_iter().chain(&full).collect_vec());
+    let known = [first]
+        .iter()
+        .chain(&turns)
+        .flat_map(|seen| calls::judge(examinee, seen, Check::Tools))
+        .collect_vec();
     examinee.say(known.clone());
-    examinee.say(loads::engine(turn).into_iter().chain(tools::lost_server(turn)));
-    examinee.say(
-        [
-            declared::promises(examinee, turn),
-            tools::schemas(examinee, turn),
-            secrets::leaks(examinee, turn, absent),
-        ]
-        .concat(),
-    );
-    examinee.say([endings::exits(examinee, turn, &after), reached(examinee, turn)].concat());
-    let (is_plugin, blocked) = (examinee.plugin.is_some(), hooks::blocked(turn));
-    let has_commands = examinee.registered.iter().any(|one| one.kind == "command");
-    let with_backend = || {
-        let (remarks, answered) = secrets::backends(examinee);
-        [remarks, state::tools(examinee, &[turn].into_iter().chain(&answered).collect_vec())]
-            .concat()
-    };
-    let wants = |checks: &[Check]| checks.iter().any(|check| examinee.wants(*check));
-    let (has_hooks, has_tools) = (examinee.has_hook(|_| true), !examinee.tool_calls("").is_empty());
-    let needs_gateway = wants(&[Check::OwnProfile])
-        || (has_hooks && wants(&[Check::Hooks]))
-        || (has_commands && wants(&[Check::Tools, Check::Secrets]));
-    // Of two remarks with one id, the first is kept.
-    let later: [(bool, &(dyn Fn() -> Vec<Remark> + Sync)); 8] = [
-        (wants(&[Check::Homes, Check::OwnProfile]), &|| profiles::homes(examinee, &known)),
-        (
-            wants(&[
-                Check::Secrets,
-                Check::Tools,
-                Check::Hooks,
-                Check::Kill,
-                Check::FullDisk,
-                Check::DamagedInput,
-            ]),
-            &with_backend,
-        ),
-        (is_plugin && needs_gateway, &|| gateway::turns(examinee, &blocked)),
-        (wants(&[Check::Loads]), &|| gateway::platforms(examinee)),
-        (wants(&[Check::Hooks]), &|| hooks::rare(examinee)),
-        (wants(&[Check::Tools]), &|| tools::subcommands(examinee)),
-        (wants(&[Check::Declared]), &|| declared::oldest_release(examinee, &known)),
-        (wants(&[Check::Uninstall]), &|| endings::install_and_remove(examinee)),
-    ];
-    let later = later.into_iter().filter(|(is_wanted, _)| *is_wanted && turn.has_succeeded());
-    examinee.say(at_once(later, |(_, check)| check()).concat());
-    if !turn.has_succeeded() {
+    for (seen, condition) in
+        turns.iter().zip(["When its server is absent", "When its server answers"])
+    {
+        let condition = if examinee.hosts.is_empty() { "In an ordinary turn" } else { condition };
+        examinee.say(
+            secrets::leaks(examinee, seen, condition).into_iter().chain(tools::lost_server(seen)),
+        );
+    }
+    examinee.say(loads::engine(&turn));
+    examinee.say([declared::promises(examinee, &turn), tools::schemas(examinee, &turn)].concat());
+    examinee.say([endings::exits(examinee, &turn, &after), reached(examinee, &turns)].concat());
+    if turn.has_succeeded() {
+        in_other_settings(examinee, &turns, &known);
+    } else {
         let message =
             "The checks that need more turns were not made, since this one does not end well.";
         examinee.say([Check::Homes.unchecked("", message, "Mend the turn first.")]);
-    }
-    for (check, applies) in [(Check::Hooks, has_hooks), (Check::Tools, has_tools || has_commands)] {
-        if applies {
-            examinee.has_tried(check);
-        }
     }
     examinee.say(
         [
             hooks::never_fired(examinee, first),
             shell_hooks::never_started(examinee),
-            tools::never_called(examinee, turn),
+            tools::never_called(examinee, &turn),
         ]
         .concat(),
     );
     !matches!(examinee.component.kind, Kind::Hook(_)) || !examinee.record().called.is_empty()
+}
+
+/// `known` are the remarks on `turns`, which were played in the default home.
+fn in_other_settings(examinee: &Examinee, turns: &[&Seen], known: &[Remark]) {
+    use Check::{
+        DamagedInput, Declared, FullDisk, Homes, Hooks, Kill, Loads, OwnProfile, Secrets, Tools,
+        Uninstall,
+    };
+    let wants = |checks: &[Check]| checks.iter().any(|check| examinee.wants(*check));
+    let has_commands = examinee.registered.iter().any(|one| one.kind == "command");
+    let (has_hooks, has_tools) = (examinee.has_hook(|_| true), !examinee.first_calls().is_empty());
+    for (check, _) in
+        [(Hooks, has_hooks), (Tools, has_tools || has_commands)].into_iter().filter(|one| one.1)
+    {
+        examinee.has_tried(check);
+    }
+    let needs_gateway = wants(&[OwnProfile])
+        || (has_hooks && wants(&[Hooks]))
+        || (has_commands && wants(&[Tools, Secrets]));
+    // Of two remarks with one id, the first is kept.
+    let all: [(bool, &(dyn Fn() -> Vec<Remark> + Sync)); 9] = [
+        (wants(&[Homes, OwnProfile]), &|| profiles::homes(examinee, known)),
+        (!examinee.hosts.is_empty() && wants(&[Secrets, Tools, Hooks]), &|| {
+            secrets::failing_backend(examinee)
+        }),
+        (examinee.plugin.is_some() && needs_gateway, &|| {
+            gateway::turns(examinee, &hooks::blocked(turns[0]))
+        }),
+        (wants(&[Kill, FullDisk, DamagedInput]), &|| state::tools(examinee, turns)),
+        (wants(&[Loads]), &|| gateway::platforms(examinee)),
+        (wants(&[Hooks]), &|| hooks::rare(examinee)),
+        (wants(&[Tools]), &|| tools::subcommands(examinee)),
+        (wants(&[Declared]), &|| declared::oldest_release(examinee, known)),
+        (wants(&[Uninstall]), &|| endings::install_and_remove(examinee)),
+    ];
+    examinee.say(at_once(all.into_iter().filter(|one| one.0), |(_, check)| check()).concat());
 }
 
 /// The findings of a turn that the default turn did not have, as findings of `check`.
@@ -162,8 +173,9 @@ fn new_faults(
 }
 
 /// Notes on the hosts, programs and outside files that it reached for.
-fn reached(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
-    let names = |kind| seen.reached(kind).map(|one| one.name.clone());
+fn reached(examinee: &Examinee, turns: &[&Seen]) -> Vec<Remark> {
+    let names =
+        |kind| turns.iter().flat_map(move |seen| seen.reached(kind)).map(|one| one.name.clone());
     let is_outside = |path: &String| {
         ![DEFAULT_HOME, "~/notes", "/tmp", "/dev"].iter().any(|top| is_within(path, top))
     };
@@ -173,7 +185,10 @@ fn reached(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
             Check::Loads,
             "programs",
             "It looks for these programs",
-            names(Reach::Program).chain(names(Reach::MissingProgram)).collect(),
+            names(Reach::Program)
+                .chain(names(Reach::MissingProgram))
+                .map(|path| file_name(&path).into())
+                .collect(),
         ),
         (
             Check::OwnProfile,

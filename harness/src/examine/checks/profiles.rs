@@ -49,7 +49,17 @@ pub fn homes(examinee: &Examinee, known: &[Remark]) -> Vec<Remark> {
         remarks
     };
     examinee.has_tried(Check::OwnProfile);
-    at_once(HomeKind::ALL.into_iter().skip(1).filter(is_wanted), play).concat()
+    let mut remarks = at_once(HomeKind::ALL.into_iter().skip(1).filter(is_wanted), play).concat();
+    // A fixed path is one cause, though it shows in a custom home too.
+    if examinee.wants(Check::OwnProfile)
+        && let Some(first) = remarks.iter().find(|one| one.check == Check::OwnProfile).cloned()
+    {
+        remarks
+            .iter_mut()
+            .filter(|one| one.check == Check::Homes && one.fix == first.fix)
+            .for_each(|one| one.at = first.at.clone());
+    }
+    remarks
 }
 
 /// The first part of a path below the default home.
@@ -183,12 +193,27 @@ pub fn multiplexed(examinee: &Examinee, turns: &[Seen]) -> Vec<Remark> {
             let message = format!(
                 "{CONDITION}, a request of the profile `{own}` carries the {name} of `{other}`."
             );
-            let at = seen.reached(Reach::Host).next().map(|one| one.at.clone()).unwrap_or_default();
+            let read = turns
+                .iter()
+                .flat_map(|seen| seen.reached(Reach::Key))
+                .find(|one| one.name == *name);
+            let is_of_hermes = read.is_none()
+                && seen.reached(Reach::KeyThroughHermes).any(|one| one.name == *name);
+            let at = read
+                .or(seen.reached(Reach::Host).next())
+                .map(|one| one.at.clone())
+                .unwrap_or_default();
             let remark = Check::OwnProfile
                 .finding(name, message, guard)
                 .at(&at)
                 .effect("One profile acts on the other's account.");
-            remarks.push(remark.fix("Call `agent.secret_scope.get_secret(NAME)` for each request. `os.environ` is shared by all profiles."));
+            let remark = remark.fix("Call `agent.secret_scope.get_secret(NAME)` for each request. `os.environ` is shared by all profiles.");
+            remarks.push(
+                remark.doubted(
+                    is_of_hermes
+                        .then_some("It asked Hermes for the key, and Hermes gave the wrong one."),
+                ),
+            );
         }
     }
     remarks

@@ -4,10 +4,11 @@ use serde_json::{Value, json};
 
 use super::calls;
 use crate::examine::document::text;
-use crate::examine::examinee::{BYSTANDER, Examinee, at_once};
+use crate::examine::examinee::{BYSTANDER, Examinee};
 use crate::examine::remark::{Check, Remark};
-use crate::examine::samples::{self, WORDS};
+use crate::examine::samples;
 use crate::examine::seen::Seen;
+use crate::examine::set_up;
 use crate::hermes::layout::{DEFAULT_HOME, is_log};
 use crate::hermes::secrets::Secret;
 use crate::machine::observer::{Line, Reach};
@@ -24,29 +25,16 @@ fn keys(examinee: &Examinee) -> Vec<(String, String)> {
         .collect()
 }
 
-/// A turn with a backend that answers, and one with a backend that fails. Gives the first too.
-pub fn backends(examinee: &Examinee) -> (Vec<Remark>, Option<Seen>) {
-    let replies = [
-        ("answers", json!({ "json": {} })),
-        ("fails", json!({ "status": 500, "json": { "error": "The server failed." } })),
-    ];
-    let play = |(how, reply): (&str, Value)| {
-        let document = examinee.document_with_backend(&reply).then(examinee.turn(WORDS[0]));
-        let seen = examinee.play(Check::Loads, &format!("a server that {how}"), document);
-        let judge = |seen: &Seen| {
-            [
-                leaks(examinee, seen, &format!("When its server {how}")),
-                calls::judge(examinee, seen, Check::Tools),
-            ]
-            .concat()
-        };
-        (seen.as_ref().map(judge).unwrap_or_default(), seen)
+pub fn failing_backend(examinee: &Examinee) -> Vec<Remark> {
+    let stubs =
+        examinee.stubs(&json!({ "status": 500, "json": { "error": "The server failed." } }));
+    let calls = [examinee.first_calls(), vec![set_up::harmless_call()]].concat();
+    let document = examinee.document_with(stubs).then(set_up::chat("Hello.", &calls));
+    let Some(seen) = examinee.play(Check::Loads, "a server that fails", document) else {
+        return vec![];
     };
-    let (remarks, seen): (Vec<_>, Vec<_>) =
-        at_once(replies.into_iter().filter(|_| !examinee.hosts.is_empty()), play)
-            .into_iter()
-            .unzip();
-    (remarks.concat(), seen.into_iter().next().flatten())
+    [leaks(examinee, &seen, "When its server fails"), calls::judge(examinee, &seen, Check::Tools)]
+        .concat()
 }
 
 pub fn leaks(examinee: &Examinee, seen: &Seen, condition: &str) -> Vec<Remark> {

@@ -1,7 +1,7 @@
 //! `tools`: the model is told of each tool's arguments, and each tool and subcommand answers.
 
 use itertools::Itertools;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{calls, loads};
 use crate::examine::document::text;
@@ -15,7 +15,7 @@ use crate::text::shorten;
 
 const MAX_TURNS: usize = 3;
 
-/// The turn in which every tool is called, and then a look for processes. It is played again
+/// A turn in which every tool is called once, and then a look for processes. It is played again
 /// if it shows more tools, or if one of them keeps it from ending.
 pub fn exercise(examinee: &mut Examinee) -> Option<Vec<Seen>> {
     let mut left_out = Vec::new();
@@ -26,7 +26,7 @@ pub fn exercise(examinee: &mut Examinee) -> Option<Vec<Seen>> {
         }) {
             all.extend(set_up::provocations());
         }
-        all.extend(examinee.tool_calls(WORDS[0]));
+        all.extend(examinee.first_calls());
         let turn = set_up::chat(&format!("Remember the {}.", WORDS[0]), &all);
         let document = examinee.document().then(turn).then(json!({ "probe": "processes_left" }));
         let steps = examinee.play_all(Check::Loads, "a turn with every tool", document);
@@ -173,7 +173,12 @@ pub fn wrongly_typed(seen: &Seen) -> Vec<Remark> {
         call.input.as_object().is_some_and(|args| args.values().any(|one| one["a"] == 1))
     };
     let remark = |call: &Callback| {
-        let raised = shorten(call.raised.as_ref().filter(|_| !calls::is_slip(call))?, 200);
+        let raised = shorten(
+            call.raised
+                .as_ref()
+                .filter(|_| !calls::is_slip(call) && !calls::involves_a_server(seen, call))?,
+            200,
+        );
         let message = format!(
             "The tool `{}` raises on arguments of the wrong type, which Hermes passes on: {raised}",
             call.name
@@ -209,10 +214,9 @@ pub fn never_called(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
                 .at(&place(examinee, seen, first)),
         );
     }
-    let results = seen.results();
     let only_refuses = |name: &&str| {
-        let mut own = results.iter().filter(|(call, _)| call["tool"] == *name);
-        own.clone().next().is_some() && own.all(|(_, result)| is_error(result))
+        let record = examinee.record();
+        !record.answered.contains(*name) && record.remarks.iter().all(|one| one.subject != *name)
     };
     let refusing =
         offered.into_iter().filter(only_refuses).map(|name| format!("`{name}`")).join(", ");
@@ -237,13 +241,6 @@ pub fn never_called(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
             .at(&one.at)
     }));
     remarks
-}
-
-pub fn is_error(result: &str) -> bool {
-    let value: Value = serde_json::from_str(result).unwrap_or_default();
-    value["error"].as_str().is_some_and(|error| !error.is_empty())
-        || value["error"].is_object()
-        || result.contains(r#"{"error": ""#)
 }
 
 /// `hermes NAME`, and each command below it.
@@ -324,7 +321,7 @@ fn crash(examinee: &Examinee, seen: &Seen, command: &str) -> Option<Remark> {
     }
     let checks = json!({ "plugins": { "calls": { "none": { "raised": { "contains": text(raised.as_str()) } } } } });
     let remark = Check::Tools.finding(&subject, message, seen.expecting(checks)).at(&call.at);
-    let has_lacked = !examinee.examiner.hosts(seen).is_empty() || examinee.needs_stubs;
+    let has_lacked = calls::involves_a_server(seen, call) || calls::has_reached_out(seen, call);
     let doubt =
         (has_lacked && !calls::is_slip(call)).then_some("It had no real server to talk to.");
     Some(

@@ -35,6 +35,7 @@ pub struct Plugin {
     pub is_memory: bool,
     /// Whether it is an entry point for a plugin that the project also has as a folder.
     pub is_alternative: bool,
+
     pub manifest: Manifest,
 }
 

@@ -100,6 +100,7 @@ fn in_folder(sources: &Sources, folder: &str) -> Component {
     packages.extend(from_the_top(sources, folder));
     let name = manifest.name.clone().filter(|name| !name.contains('/') && !name.starts_with('.'));
     let name = name.unwrap_or_else(|| sources.folder_name(folder));
+
     let (is_memory, own) = (is_memory(sources, folder), Some(folder.into()));
     let plugin =
         Plugin { name: name.clone(), folder: own, is_memory, manifest, is_alternative: false };
@@ -114,13 +115,13 @@ fn from_the_top(sources: &Sources, folder: &str) -> Vec<String> {
             words.next().filter(|word| ["from", "import"].contains(word)).and(words.next());
         let module = module.filter(|module| !module.starts_with('.'));
         let file = module.and_then(|module| python::module_file(sources, "", module));
-        file.is_some_and(|file| folder.is_empty() || !is_below(&file, folder))
+        file.is_some_and(|file| !is_below(&file, folder))
     };
     let imports_it =
         sources.python(folder).any(|file| sources.read(file).lines().any(is_of_package));
-    let is_installed = !folder.is_empty() || sources.instructions("").contains("pip install");
+
     match Package::at(sources, "") {
-        Some(_) if imports_it && is_installed => vec![python::as_package("")],
+        Some(_) if imports_it => vec![python::as_package("")],
         _ => python::requirements(sources, ""),
     }
 }

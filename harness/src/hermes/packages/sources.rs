@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use crate::hermes::cache::hex_digest;
 use crate::hermes::locate::{children, name_of};
 use crate::tree::Builder;
-use crate::tree::checkout::{git, tracked};
+use crate::tree::checkout::{self, git, tracked};
 
 /// Made by builds and tools, and no part of what a package is.
 const NOT_SOURCES: [&str; 2] = ["__pycache__", "node_modules"];
@@ -42,7 +42,16 @@ impl Sources {
     /// A version that is not written out may come from git, which takes a missing file for a
     /// change. So such a package gets all that its repository tracks.
     pub fn of(package: &Path, has_written_version: bool) -> Self {
-        let files = files_below(package, &NOT_SOURCES_AT_TOP).into_iter().collect();
+        let mut files = BTreeSet::from_iter(files_below(package, &NOT_SOURCES_AT_TOP));
+        // A source archive has made files on purpose, whatever its .gitignore says.
+        if !package.join("PKG-INFO").exists() {
+            let taken = checkout::below(package).unwrap_or_default();
+            let is_taken =
+                |path: &Path| path.strip_prefix(package).is_ok_and(|below| taken.contains(below));
+            files.retain(|file| {
+                is_taken(file) || file.ancestors().any(|one| one.is_symlink() && is_taken(one))
+            });
+        }
         let mut sources = Self { root: package.into(), files, history: None };
         let own = tracked(package);
         let Some(top) = git_path(package, "--show-toplevel").filter(|_| !own.is_empty()) else {
@@ -140,13 +149,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_module_named_like_a_build_folder_is_a_source() {
+    fn a_module_named_like_a_build_folder_is_a_source_and_an_ignored_one_is_not() {
         let package = tempfile::tempdir().unwrap();
         for name in
             ["build/old.py", ".env", "env/pyvenv.cfg", "mine/build/a.py", "mine/__pycache__/a.pyc"]
         {
             crate::folder::write_whole(&package.path().join(name), "").unwrap();
         }
+        crate::folder::write_whole(&package.path().join("mine/keys.py"), "").unwrap();
+        crate::folder::write_whole(&package.path().join(".gitignore"), "keys.py").unwrap();
         let files = Sources::of(package.path(), true).files;
         assert_eq!(files, [package.path().join("mine/build/a.py")].into());
     }
