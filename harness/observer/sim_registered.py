@@ -63,7 +63,9 @@ def on_tool(frame: FrameType) -> None:
 def on_parser(parser: Any, code: CodeType) -> None:
     """Once a plugin has set up its subcommand of `hermes`."""
     for name, schema in leaves(parser):
-        write("registered", {"kind": "subcommand", "name": name, "schema": schema, **start_of(code)})
+        write(
+            "registered", {"kind": "subcommand", "name": name, "schema": schema, **start_of(code)}
+        )
 
 
 def leaves(parser: Any) -> Iterator[tuple[str, object]]:

@@ -238,7 +238,9 @@ def by_name(**watches: Watch) -> Watch:
     return lambda frame: watch(frame) if (watch := watches.get(frame.f_code.co_name)) else None
 
 
-watcher = Watcher(lambda: call.record["id"] if (call := inside.get(threading.get_ident())) else None)
+watcher = Watcher(
+    lambda: call.record["id"] if (call := inside.get(threading.get_ident())) else None
+)
 LOGGERS = dict.fromkeys(("debug", "info", "warning", "error"), on_log)
 # By the end of a file's name.
 WATCHED: dict[str, Watch] = {

@@ -15,7 +15,7 @@ type Benchmark = fn(&Fixture);
 fn main() {
     let wanted: Vec<_> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let benchmarks: [(&str, Benchmark); 11] = [
+    let benchmarks: [(&str, Benchmark); 12] = [
         ("world", empty_world),
         ("step", one_step),
         ("turn", baseline::one_turn),
@@ -24,6 +24,7 @@ fn main() {
         ("scenarios", baseline::its_scenarios),
         ("branches", branches),
         ("growth", growth::all),
+        ("examine", examination),
         ("paths", paths),
         ("memory", memory),
         ("tests", quick_tests),
@@ -83,6 +84,27 @@ rules = ["full-disk"]"#;
     fixture.write("s.toml", step);
     let run = |jobs| time(&mut fixture.sim(&format!("run s.toml --jobs {jobs}")));
     compare("a rule's branches on two cores / on one", "none", 3, || run(2), || run(1));
+}
+
+fn examination(fixture: &Fixture) {
+    const PLUGIN: &str = r#"
+def register(ctx):
+    for number in range(COUNT):
+        parameters = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
+        schema = {"name": f"shout_{number}", "description": "Shouts.", "parameters": parameters}
+        ctx.register_tool(schema["name"], "loud", schema, lambda args, **_: str(args).upper())
+    for hook in ("pre_tool_call", "post_llm_call"):
+        ctx.register_hook(hook, lambda **_: None)
+"#;
+    let examine = |tools: usize| {
+        fixture.write("loud/plugin.yaml", "name: loud");
+        fixture.write("loud/__init__.py", &PLUGIN.replace("COUNT", &tools.to_string()));
+        time(&mut fixture.sim("examine loud --no-skip"))
+    };
+    fixture.write("s.toml", baseline::TURN);
+    let (few, turns) = (examine(4), || (0..20).map(|_| time(&mut fixture.sim("run s.toml"))).sum());
+    compare("examine, 4 tools / 20 chat turns", "1x", 1, || few, turns);
+    compare("examine, 40 tools / 4 tools", "10x", 1, || examine(40), || few);
 }
 
 fn paths(fixture: &Fixture) {

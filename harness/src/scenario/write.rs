@@ -43,6 +43,7 @@ fn lines(path: &str, value: &Value) -> String {
             let items = items.iter().map(|item| format!("  {},\n", inline(item)));
             format!("{path} = [\n{}]\n", items.collect::<String>())
         }
+        Value::String(text) => format!("{path} = {}\n", toml::Value::from(text.as_str())),
         _ => format!("{path} = {}\n", inline(value)),
     }
 }
@@ -60,11 +61,15 @@ fn inline(value: &Value) -> String {
         }
         Value::Object(table) if table.values().all(Value::is_null) => "{}".into(),
         Value::Object(table) => {
-            let given = table.iter().filter(|(_, one)| !one.is_null());
+            let given = table
+                .iter()
+                .filter(|(_, one)| !one.is_null())
+                .sorted_by_key(|(name, _)| *name != "tool");
             let mut pairs = given.map(|(name, one)| format!("{} = {}", key(name), inline(one)));
             format!("{{ {} }}", pairs.join(", "))
         }
-        Value::String(text) => toml::Value::from(text.as_str()).to_string(),
+        // JSON's escapes are TOML's too, and keep a text on one line.
+        Value::String(_) => value.to_string().replace('\u{7f}', "\\u007F"),
         other => other.to_string(),
     }
 }

@@ -171,8 +171,9 @@ fn has_made_up_answers(seen: &Seen, call: &Callback) -> bool {
         .iter()
         .any(|(name, stub)| !stub.requests.is_empty() && is_answered(name))
         || observation.commands.iter().any(|(name, stub)| name != "sudo" && !stub.calls.is_empty());
-    // A connection may be kept from an earlier call, so only a hook's own is known.
-    has_answers && (call.kind != CallKind::Hook || has_reached_out(seen, call))
+
+    let may_keep_a_connection = matches!(call.kind, CallKind::Tool | CallKind::Method);
+    has_answers && (may_keep_a_connection || has_reached_out(seen, call))
 }
 
 /// Whether it looked up a host, or ran a program.

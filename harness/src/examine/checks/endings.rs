@@ -4,8 +4,8 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{declared, tools};
-use crate::examine::discover::{file_name, is_below};
-use crate::examine::document::{HOME, text};
+use crate::examine::discover::{Plugin, file_name, is_below};
+use crate::examine::document::{Document, HOME, text};
 use crate::examine::examinee::Examinee;
 use crate::examine::remark::{Check, Remark};
 use crate::examine::samples::WORDS;
@@ -20,7 +20,7 @@ pub fn exits(examinee: &Examinee, turn: &Seen, after: &Seen) -> Vec<Remark> {
     let threads = turn.calls(CallKind::Thread).filter(|thread| !thread.finished).take(1).map(|thread| {
         let guard = turn.expecting(json!({ "plugins": { "calls": { "none": { "kind": "thread", "finished": false } } } }));
         Check::Exits
-            .finding("thread", format!("Its thread `{}` is no daemon, and still runs when Hermes is done.", thread.name), guard)
+            .finding("thread", "A thread that it starts is no daemon, and still runs when Hermes is done.", guard)
             .effect("Each `hermes chat` lingers until a watchdog ends it after 30 seconds, and other commands may never end.")
             .fix("Start the thread with `daemon=True`, or end it when the session ends.")
             .at(&thread.at)
@@ -98,43 +98,52 @@ pub fn install_and_remove(examinee: &Examinee) -> Vec<Remark> {
         .chain([set_up::harmless_call()])
         .chain(wrong)
         .collect_vec();
-    let document = (examinee.document_with(copy).without(|path| is_below(path, &place)))
-        .then(json!({ "sh": text(install) }))
-        .then(set_up::chat("Hello.", &calls))
-        .then(json!({ "hermes": text(["plugins", "remove", &plugin.name]), "stdin": "y\n" }))
-        .then(look_for_pointers(&[format!("{place}/")]));
-    let [installed, turn, removed, look] =
-        &examinee.play_all(Check::Uninstall, "its removal", document)[..]
-    else {
+    let use_and_remove = |document: Document| {
+        let document = document
+            .then(set_up::chat("Hello.", &calls))
+            .then(json!({ "hermes": text(["plugins", "remove", &plugin.name]), "stdin": "y\n" }))
+            .then(look_for_pointers(&[format!("{place}/")]));
+        examinee.play_all(Check::Uninstall, "its removal", document)
+    };
+    let document = examinee
+        .document_with(copy)
+        .without(|path| is_below(path, &place))
+        .then(json!({ "sh": text(install) }));
+    let Some(installed) = examinee.play(Check::Uninstall, "its install", document.clone()) else {
         return vec![];
     };
-    if !installed.has_succeeded() {
-        let message = format!("`hermes plugins install` fails: {}", installed.failure());
-        let may_be_ours = installed.observation().exit == Some(127)
-            || !examinee.examiner.hosts(installed).is_empty()
-            || !examinee.component.packages.is_empty()
-            || installed.printed().contains("requires manifest_version")
-            || declared::excluding(plugin, examinee.examiner.hermes).is_some();
-        let refused =
-            Check::Loads.finding("install", &message, installed.expecting(json!({ "exit": 0 })));
-        let refused = refused
-            .fix("Mend what that names.")
-            .at(&Line { file: plugin.manifest.file.clone(), line: None });
-        let unchecked = Check::Uninstall.unchecked(
-            "",
-            message,
-            "Name the Hermes that it is made for with --hermes.",
-        );
-        return [unchecked].into_iter().chain((!may_be_ours).then_some(refused)).collect();
-    } else if !removed.has_succeeded() {
+    let mut remarks = Vec::from_iter(
+        (!installed.has_succeeded()).then(|| refused_install(examinee, plugin, &installed)),
+    );
+    let steps = use_and_remove(if remarks.is_empty() { document } else { examinee.document() });
+    let [.., turn, removed, look] = &steps[..] else { return remarks };
+    if removed.has_succeeded() {
+        let maker = |path: &str| {
+            turn.reached(Reach::Write)
+                .find(|one| one.name == path)
+                .map(|one| one.at.clone())
+                .unwrap_or_default()
+        };
+        remarks.extend(pointers(look, maker));
+    } else {
         let message = format!("`hermes plugins remove` fails: {}", removed.failure());
-        return vec![Check::Uninstall.unchecked("", message, "Write a scenario that removes it.")];
+        remarks.push(Check::Uninstall.unchecked("", message, "Write a scenario that removes it."));
     }
-    let maker = |path: &str| {
-        turn.reached(Reach::Write)
-            .find(|one| one.name == path)
-            .map(|one| one.at.clone())
-            .unwrap_or_default()
-    };
-    [pointers(look, maker), tools::wrongly_typed(turn)].concat()
+    [remarks, tools::wrongly_typed(turn)].concat()
+}
+
+fn refused_install(examinee: &Examinee, plugin: &Plugin, seen: &Seen) -> Remark {
+    let at = Line { file: plugin.manifest.file.clone(), line: None };
+    if seen.observation().exit == Some(127) || !examinee.examiner.hosts(seen).is_empty() {
+        let message = "`hermes plugins install` needs git or downloads here, so its folder was copied into place.";
+        return Check::Loads.note("install", message);
+    }
+    let is_for_another = seen.printed().contains("requires manifest_version")
+        || declared::excluding(plugin, examinee.examiner.hermes).is_some();
+    let message = format!("`hermes plugins install` fails: {}", seen.failure());
+    let remark =
+        Check::Loads.finding("install", message, seen.expecting(json!({ "exit": 0 }))).at(&at);
+    remark
+        .fix("Mend what that names.")
+        .doubted(is_for_another.then_some("It is made for another Hermes."))
 }

@@ -7,11 +7,13 @@ mod gateway;
 mod hooks;
 pub mod installer;
 pub mod loads;
+mod not_loaded;
 mod profiles;
 mod secrets;
 mod shell_hooks;
 pub mod skills;
 mod state;
+mod subcommands;
 mod tools;
 
 use itertools::Itertools;
@@ -143,7 +145,7 @@ fn in_other_settings(examinee: &Examinee, turns: &[&Seen], known: &[Remark]) {
         (wants(&[Kill, FullDisk, DamagedInput]), &|| state::tools(examinee, turns)),
         (wants(&[Loads]), &|| gateway::platforms(examinee)),
         (wants(&[Hooks]), &|| hooks::rare(examinee)),
-        (wants(&[Tools]), &|| tools::subcommands(examinee)),
+        (wants(&[Tools]), &|| subcommands::judge(examinee)),
         (wants(&[Declared]), &|| declared::oldest_release(examinee, known)),
         (wants(&[Uninstall]), &|| endings::install_and_remove(examinee)),
     ];
@@ -160,7 +162,7 @@ fn new_faults(
 ) -> Vec<Remark> {
     let remarks = match loads::is_at_work(examinee, seen) {
         true => calls::judge(examinee, seen, check),
-        false => vec![loads::why_not(examinee, seen)],
+        false => vec![not_loaded::why_not(examinee, seen)],
     };
     let is_new = |one: &Remark| {
         !known.iter().any(|old| (old.check, &old.subject) == (one.check, &one.subject))

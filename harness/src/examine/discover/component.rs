@@ -36,7 +36,7 @@ pub struct Plugin {
     /// Whether it is an entry point for a plugin that the project also has as a folder.
     pub is_alternative: bool,
 
-    pub manifest: Manifest,
+    pub manifest: Box<Manifest>,
 }
 
 #[derive(Clone)]

@@ -102,8 +102,13 @@ fn in_folder(sources: &Sources, folder: &str) -> Component {
     let name = name.unwrap_or_else(|| sources.folder_name(folder));
 
     let (is_memory, own) = (is_memory(sources, folder), Some(folder.into()));
-    let plugin =
-        Plugin { name: name.clone(), folder: own, is_memory, manifest, is_alternative: false };
+    let plugin = Plugin {
+        name: name.clone(),
+        folder: own,
+        is_memory,
+        manifest: manifest.into(),
+        is_alternative: false,
+    };
     Component::new(&name, folder, Kind::Plugin(plugin), packages.into_iter().unique().collect())
 }
 
