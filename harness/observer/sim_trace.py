@@ -119,14 +119,16 @@ class Call:
         # Python reports a return when a frame is suspended or unwound, too.
         instruction, error = dis.opname[frame.f_code.co_code[frame.f_lasti]], self.error
         self.error = None
-        if instruction.startswith("RETURN_") or type(error).__name__ in NO_FAILURES[:2]:
+        has_failed = error is not None and type(error).__name__ not in NO_FAILURES
+        if instruction.startswith("RETURN_"):
             if self.parser is not None:
                 sim_registered.on_parser(self.parser, frame.f_code)
             if self.is_told:
                 end(self.record | place_of(frame), type=type(value).__name__, returned=plain(value))
-        elif error and instruction not in ("YIELD_VALUE", "RESUME"):
-            if type(error).__name__ not in NO_FAILURES:
-                end(self.record | (self.origin or place_of(frame)), raised=describe(error))
+        elif error and has_failed and instruction not in ("YIELD_VALUE", "RESUME"):
+            end(self.record | (self.origin or place_of(frame)), raised=describe(error))
+        elif type(error).__name__ == "CancelledError":
+            end(self.record)
 
 
 def role_of(frame: FrameType) -> Role:
@@ -155,10 +157,12 @@ def on_own(frame: FrameType) -> Tracer | None:
         return frame.f_trace.enter()
     if code.co_name == "<module>":
         sim_registered.note_functions(code)
-    is_called_back = code in roles and dispatch.get() is not None
-    if threading.get_ident() in inside:
-        if not is_called_back or (caller and is_own(caller.f_code.co_filename)):
-            return None
+    # A tool may have Hermes call another, and fire hooks.
+    is_nested = (
+        code in roles and dispatch.get() and caller and not is_own(caller.f_code.co_filename)
+    )
+    if threading.get_ident() in inside and not is_nested:
+        return None
     frame.f_trace_lines = False
     return Call(frame).enter()
 

@@ -155,7 +155,7 @@ fn named_hosts(stubs: &Table<StubTable>) -> Result<BTreeMap<String, String>, Mis
         let name = host.to_lowercase();
         let is_name = rustls::pki_types::DnsName::try_from(&*name).is_ok() && !name.ends_with('.');
         if !is_name && NamedHost::fixed_port(&name).is_none() {
-            let help = "give a name alone, such as \"api.shop.test\", or a port of loopback, such as \"localhost:8080\"";
+            let help = "give a name with no scheme or path, such as \"api.shop.test\", or a port of loopback, such as \"localhost:8080\"";
             return Err(host.mistake("this is not the name of a host", help));
         } else if LOOPBACK_NAMES.split(' ').any(|own| own == name) {
             let help = format!("choose another, or use {{{{stubs.{}.url}}}}", stub.value);
