@@ -11,6 +11,7 @@ from sim_records import HOME, callers, is_own, own_caller, place_of, short, writ
 
 # What these do with files is Hermes's doing, whoever called them.
 OF_HERMES = ("agent", "cron", "gateway", "hermes_", "importlib", "logging", "sim_", "tools")
+LOOK_UPS = ("__contains__", "__getitem__", "get", "getenv")
 MAX_RECORDS = 5000
 
 seen: set[tuple[object, ...]] = set()
@@ -50,9 +51,14 @@ class Watcher:
             self.note("program" if shutil.which(name) else "missing-program", name, caller)
 
     def key(self, name: str, frame: FrameType) -> None:
-        if name.endswith(("KEY", "TOKEN", "SECRET", "PASSWORD")):
-            kind = "key" if direct_caller(frame) else "key-through-hermes"
-            self.note(kind, name, own_caller(frame))
+        if not name.endswith(("KEY", "TOKEN", "SECRET", "PASSWORD")):
+            return
+        # A walk through all the variables, as a search for proxies makes, asks for none.
+        asker = next(one for one in callers(frame) if one.f_code.co_name not in LOOK_UPS)
+        if is_own(asker.f_code.co_filename):
+            self.note("key", name, asker)
+        elif asker.f_globals.get("__name__", "").startswith(OF_HERMES):
+            self.note("key-through-hermes", name, own_caller(asker))
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event not in EVENTS:

@@ -3,7 +3,6 @@
 import collections
 import contextvars
 import dis
-import inspect
 import itertools
 import os
 import re
@@ -63,16 +62,11 @@ class Dispatch:
 
     def __init__(self, role: Role, given: object) -> None:
         self.role, self.given, self.outer = role, given, dispatch.get()
-        self.entered: set[CodeType] = set()
         dispatch.set(self)
 
     def __call__(self, frame: FrameType, event: str, value: Any) -> "Dispatch":
         if event == "return":
             dispatch.set(self.outer)
-            for code, own in list(roles.items()):
-                is_async = code.co_flags & inspect.CO_COROUTINE
-                if is_async and self.role in own and code not in self.entered:
-                    end(begin(self.role, start_of(code), self.given), type="coroutine")
         return self
 
 
@@ -88,8 +82,6 @@ class Call:
         self.parser = None if code.co_name == "<module>" else next(parsers, None)
         role, current = role_of(frame), dispatch.get()
         current = current if current and current.role == role else None
-        if current:
-            current.entered.add(code)
         self.record = begin(role, start_of(code), current and current.given)
         # A provider or an engine takes the name and the arguments of a tool of its own.
         if role == ("method", "handle_tool_call") and code.co_argcount > 2:
@@ -190,11 +182,18 @@ def on_log(frame: FrameType) -> None:
         named = SIGNATURE_ERROR.match(str(error))
         if code := functions.get(named[1] if named else ""):
             if current and any(current.role in own for own in roles.values()):
-                current.entered.add(code)
                 record = begin(current.role, start_of(code), current.given)
             else:
                 record = begin(roles.get(code, [("method", code.co_name)])[0], start_of(code))
             end(record, raised=describe(error), type="signature")
+
+
+def on_unawaited(frame: FrameType) -> None:
+    """Python is about to warn of a coroutine. One that a plugin itself dropped is its own affair."""
+    code = frame.f_locals["coro"].cr_code
+    if is_own(code.co_filename) and not own_caller(frame):
+        role = roles.get(code, [("method", code.co_name)])[0]
+        end(begin(role, start_of(code)), type="never-awaited")
 
 
 def on_shell_hook(frame: FrameType) -> Tracer:
@@ -258,6 +257,7 @@ WATCHED: dict[str, Watch] = {
     os.getenv.__code__.co_filename: by_name(
         __getitem__=lambda frame: watcher.key(frame.f_locals["key"], frame)
     ),
+    "warnings.py": by_name(_warn_unawaited_coroutine=on_unawaited),
     f"{STANDARD_LIBRARY}/shutil.py": by_name(
         which=lambda frame: watcher.program(frame.f_locals["cmd"], frame)
     ),

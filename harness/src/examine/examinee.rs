@@ -107,6 +107,10 @@ impl<'e> Examinee<'e> {
         self.record().tried.insert(check);
     }
 
+    pub fn has_engine(&self) -> bool {
+        self.registered.iter().any(|one| one.kind == "context_engine")
+    }
+
     pub fn has_hook(&self, is_meant: impl Fn(&str) -> bool) -> bool {
         let of_plugin =
             self.registered.iter().filter(|one| ["hook", "middleware"].contains(&&*one.kind));

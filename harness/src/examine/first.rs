@@ -55,8 +55,8 @@ pub fn scenario(examiner: &Examiner, component: &Component) -> First {
     let problems =
         examinee.record().remarks.drain(..).filter(|one| one.level != Level::Note).collect_vec();
     remarks.extend(problems.into_iter().map(|one| one.message));
-    let is_engine = examinee.registered.iter().any(|one| one.kind == "context_engine");
-    let name = if is_engine { "context-engine-works" } else { name(component) };
+
+    let name = if examinee.has_engine() { "context-engine-works" } else { name(component) };
     First { name, document: document.with(json!({ "title": title })), remarks }
 }
 

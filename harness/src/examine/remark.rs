@@ -46,6 +46,15 @@ impl Check {
         Self::ALL[self as usize].1
     }
 
+    /// A fixed path fails two checks, and so does a write in place.
+    pub fn family(self) -> Self {
+        match self {
+            Self::Homes => Self::OwnProfile,
+            Self::FullDisk => Self::Kill,
+            other => other,
+        }
+    }
+
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|one| one.1 == name).map(|one| one.0)
     }

@@ -64,7 +64,9 @@ pub fn of(component: &Component, sources: &Sources, base: Document) -> Document 
             .with_config(serving(component, server)),
         Kind::Hook(hook) => {
             let path = in_project(&component.path);
-            let command = json!([{ "command": text(shell_words(interpreter.split_whitespace().chain([&*path]))) }]);
+            let before =
+                interpreter.split_whitespace().filter(|_| !sources.is_executable(&component.path));
+            let command = json!([{ "command": text(shell_words(before.chain([&*path]))) }]);
             let default = hook.events.is_empty().then(|| "pre_tool_call".into());
             let hooks: Value = hook
                 .events

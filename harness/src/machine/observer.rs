@@ -71,7 +71,7 @@ pub struct Callback {
     pub raised: Option<String>,
     #[serde(default)]
     pub returned: Value,
-    /// Python's name for the type of `returned`, or `signature` if the call did not fit.
+    /// Python's name for the type of `returned`, or else `signature` or `never-awaited`.
     #[serde(default, rename = "type")]
     pub type_name: Option<String>,
     /// Where it raised or returned, or else where it begins.

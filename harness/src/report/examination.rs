@@ -17,14 +17,16 @@ fn at_level(all: &[Examined], level: Level) -> Vec<&Remark> {
     remarks.sorted_by_key(|one| (one.known, one.check)).collect()
 }
 
-/// Findings at one line have one cause, whichever checks showed it.
+/// Findings at one line have one cause, if they are about the same kind of thing.
 fn causes(all: &[Examined]) -> Vec<Vec<&Remark>> {
     let mut causes: Vec<Vec<&Remark>> = Vec::new();
     for finding in at_level(all, Level::Finding) {
         let is_same = |first: &Remark| {
             first.known == finding.known
                 && (first.id == finding.id
-                    || (finding.at.line.is_some() && first.place() == finding.place()))
+                    || (finding.at.line.is_some()
+                        && first.place() == finding.place()
+                        && first.check.family() == finding.check.family()))
         };
         match causes.iter_mut().find(|cause| is_same(cause[0])) {
             Some(cause) => cause.push(finding),
@@ -58,6 +60,9 @@ fn outcome(one: &Examined) -> String {
     let holds = one.holds.iter().map(|check| check.name()).join(", ");
     match () {
         () if !one.ran => "never put to use, so the other checks were not made".into(),
+        () if holds.is_empty() && one.remarks.is_empty() => {
+            "none of the chosen checks applies".into()
+        }
         () if holds.is_empty() => "no check holds in full".into(),
         () => format!("holds: {holds}"),
     }

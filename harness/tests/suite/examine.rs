@@ -101,6 +101,35 @@ fn whatever_keeps_a_plugin_from_loading_is_a_finding() {
 
 #[test]
 #[ignore = "slow"]
+fn a_coroutine_is_a_fault_only_where_hermes_does_not_await_it() {
+    let source = r#"
+import asyncio
+async def work(args, **_):
+    await asyncio.sleep(0)
+    return "done"
+async def fail(args, **_):
+    await asyncio.to_thread(int, "one")
+async def forgotten(args, **_): return "done"
+async def hook(**_): pass
+def register(ctx):
+    for name, handler, is_async in [
+        ("wrapped", lambda args, **_: work(args), True),
+        ("fails", fail, True),
+        ("plain", lambda args, **_: "done", True),
+        ("forgotten", forgotten, False),
+    ]:
+        ctx.register_tool(name, "mine", {"name": name, "parameters": {}}, handler, is_async=is_async)
+    ctx.register_hook("post_llm_call", hook)
+"#;
+    let scratch = Scratch::new();
+    plugin(&scratch, "a", source);
+    let found = report(scratch.sim(&["examine", "--only", "a:tools", "--only", "a:hooks"]), 1);
+    let expected = ["hooks:post_llm_call", "tools:fails", "tools:forgotten", "tools:plain"];
+    assert_eq!(listed(&found, "findings"), expected.map(|id| format!("a:{id} a/__init__.py")));
+}
+
+#[test]
+#[ignore = "slow"]
 fn scripts_and_servers_are_examined_too() {
     let scratch = Scratch::new();
     let hook = "#!/bin/sh\n# For pre_tool_call.\ngrep -q 'rm -rf' && echo '{\"decision\": \"deny\"}'\nexit 0\n";

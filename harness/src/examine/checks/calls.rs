@@ -7,14 +7,18 @@ use serde_json::json;
 
 use super::{hooks, shell_hooks, tools};
 use crate::examine::discover::file_name;
+use crate::examine::document::text;
 use crate::examine::examinee::Examinee;
 use crate::examine::remark::{Check, Remark};
 use crate::examine::samples;
 use crate::examine::seen::Seen;
 use crate::machine::observer::{CallKind, Callback, Reach};
+use crate::mock::command::ALWAYS;
 use crate::text::{pattern, shorten};
 
 pub const GIVE_SET_UP: &str = "Give it what it lacks under `[examine]` in hermes-sim.toml, with `env`, `files`, `stubs`, `commands` or `programs`.";
+
+const MADE_UP: &str = "A stub's made-up answer may be the cause.";
 
 static OF_NETWORK: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^\w*(Connect|Timeout|URL|HTTP|gai)\w*:|Connection refused|service not known")
@@ -25,9 +29,7 @@ pub fn judge(examinee: &Examinee, seen: &Seen, check: Check) -> Vec<Remark> {
     let mut remarks = raised(examinee, seen);
     remarks.extend(hooks::answers(seen).into_iter().chain(tools::results(seen)));
     remarks.extend(shell_hooks::judge(examinee, seen));
-    remarks.extend(
-        logged(seen).filter(|_| seen.plugins().calls.iter().all(|call| call.raised.is_none())),
-    );
+    remarks.extend(logged(examinee, seen));
     let has_exited = remarks.iter().any(|remark| remark.message.contains("SystemExit"));
     if !seen.has_succeeded() && !has_exited {
         remarks.push(
@@ -162,18 +164,20 @@ pub fn involves_a_server(seen: &Seen, call: &Callback) -> bool {
         || call.raised.as_ref().is_some_and(|raised| OF_NETWORK.is_match(raised))
 }
 
-/// Whether a stub's invented answer may be what the call tripped over.
-fn has_made_up_answers(seen: &Seen, call: &Callback) -> bool {
+fn has_answering_stubs(seen: &Seen) -> bool {
     let observation = seen.observation();
     let is_answered = |name: &String| seen.document.stub_reply(name)["status"].is_null();
-    let has_answers = observation
-        .stubs
-        .iter()
-        .any(|(name, stub)| !stub.requests.is_empty() && is_answered(name))
-        || observation.commands.iter().any(|(name, stub)| name != "sudo" && !stub.calls.is_empty());
+    observation.stubs.iter().any(|(name, stub)| !stub.requests.is_empty() && is_answered(name))
+        || observation
+            .commands
+            .iter()
+            .any(|(name, stub)| !ALWAYS.contains(&&**name) && !stub.calls.is_empty())
+}
 
+/// Whether a stub's invented answer may be what the call tripped over.
+fn has_made_up_answers(seen: &Seen, call: &Callback) -> bool {
     let may_keep_a_connection = matches!(call.kind, CallKind::Tool | CallKind::Method);
-    has_answers && (may_keep_a_connection || has_reached_out(seen, call))
+    has_answering_stubs(seen) && (may_keep_a_connection || has_reached_out(seen, call))
 }
 
 /// Whether it looked up a host, or ran a program.
@@ -184,10 +188,21 @@ pub fn has_reached_out(seen: &Seen, call: &Callback) -> bool {
 
 pub fn raised(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
     let remark = |call: &Callback| {
-        let (raised, (check, subject, who)) = (call.raised.as_ref()?, role(call)?);
-        let is_retried = |other: &Callback| {
-            other.name == call.name && other.type_name.is_some() && other.raised.is_none()
-        };
+        let (check, subject, who) = role(call)?;
+        if call.type_name.as_deref() == Some("never-awaited") {
+            let guard = seen.expecting_no(call, json!({ "type": call.type_name }));
+            let remark = check.finding(
+                &subject,
+                format!("{who} is an `async def` that Hermes does not await."),
+                guard,
+            );
+            let fix =
+                "Make it a plain `def`. A tool may instead be registered with `is_async=True`.";
+            return Some(remark.effect("Its body never runs.").fix(fix).at(&call.at));
+        }
+        let raised = call.raised.as_ref()?;
+        let is_retried =
+            |other: &Callback| other.name == call.name && other.finished && other.raised.is_none();
         // Hermes tries some methods with more arguments first, and loads a memory provider twice.
         if call.kind == CallKind::Method
             && (is_signature(call) || call.name == "register")
@@ -217,9 +232,7 @@ pub fn raised(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
         let doubt = match () {
             () if call.name == "register" => Some("Hermes then loads it as a memory provider."),
             () if is_slip(call) => None,
-            () if has_made_up_answers(seen, call) => {
-                Some("A stub's made-up answer may be the cause.")
-            }
+            () if has_made_up_answers(seen, call) => Some(MADE_UP),
             () if is_of_backend => {
                 Some("Its server was not there, or failed, and Hermes allows for that.")
             }
@@ -272,19 +285,29 @@ fn effect(call: &Callback, seen: &Seen) -> &'static str {
     }
 }
 
-/// For a callback that the observer cannot follow, such as one that another package wraps.
-fn logged(seen: &Seen) -> Option<Remark> {
-    static RAISED: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^Hook '(\w+)' callback \S+ raised"));
-    let warning = seen.observation().warnings.iter().flatten().find(|one| RAISED.is_match(one))?;
-    let hook = &RAISED.captures(warning)?[1];
-    let guard =
-        seen.expecting(json!({ "warnings": { "lacks": format!("Hook '{hook}' callback") } }));
-    Some(
-        Check::Hooks
-            .finding(hook, format!("Hermes logs: {}", shorten(warning, 300)), guard)
-            .fix("Mend the cause, or catch it."),
-    )
+/// What went wrong outside the plugin's own frames, as when another package wraps its callback.
+fn logged(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
+    static FAILED: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"^(?:Hook '(\w+)' callback \S+ raised|Tool (\S+) dispatch error)")
+    });
+    let remark = |warning: &String| {
+        let (words, [name]) = FAILED.captures(warning)?.extract();
+        let own = examinee.registered.iter().find(|one| one.name == name)?;
+        let is_explained = |call: &Callback| call.name == name && call.raised.is_some();
+        let check = if own.kind == "tool" { Check::Tools } else { Check::Hooks };
+        let message = format!("Hermes logs: {}", shorten(warning.lines().next()?, 300));
+        let remark = check.finding(
+            name,
+            message,
+            seen.expecting(json!({ "warnings": { "lacks": text(words) } })),
+        );
+        let remark = remark
+            .fix("Mend the cause. `is_async=True` is only for a handler that gives a coroutine.")
+            .at(&own.at);
+        let doubt = has_answering_stubs(seen).then_some(MADE_UP);
+        (!seen.plugins().calls.iter().any(is_explained)).then(|| remark.doubted(doubt))
+    };
+    seen.observation().warnings.iter().flatten().filter_map(remark).collect()
 }
 
 /// The call that was still running when the step was ended.

@@ -1,5 +1,6 @@
 //! `declared`: the manifest's promises are kept.
 
+use itertools::Itertools;
 use pep440_rs::VersionSpecifiers;
 use serde_json::json;
 
@@ -96,12 +97,12 @@ pub fn promises(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
         };
         let undeclared =
             examinee.registered.iter().filter(|one| one.kind == kind && !is_listed(&one.name));
-        for one in undeclared.filter(|_| kind == "hook" || !promised.is_empty()) {
-            let message = format!(
-                "It registers the {kind} `{}`, which `provides_{kind}s` does not list.",
-                one.name
-            );
-            remarks.push(Check::Declared.note(&one.name, message).at(&one.at));
+        let undeclared =
+            undeclared.filter(|_| kind == "hook" || !promised.is_empty()).collect_vec();
+        if let Some(first) = undeclared.first() {
+            let names = undeclared.iter().map(|one| format!("`{}`", one.name)).join(", ");
+            let message = format!("It registers {names}, which `provides_{kind}s` does not list.");
+            remarks.push(Check::Declared.note(&format!("unlisted-{kind}s"), message).at(&first.at));
         }
     }
     remarks

@@ -52,9 +52,11 @@ pub fn turns(examinee: &Examinee, blocked: &[Value]) -> Vec<Remark> {
     let commands = examinee.registered.iter().filter(|one| one.kind == "command");
     let typed =
         commands.flat_map(|one| [format!("/{}", one.name), format!("/{} {}", one.name, WORDS[0])]);
-    for line in
-        typed.chain(examinee.has_hook(|name| name == "on_session_reset").then(|| "/new".into()))
-    {
+    let built_in = [
+        ("/compress", examinee.has_engine()),
+        ("/new", examinee.has_hook(|name| name == "on_session_reset")),
+    ];
+    for line in typed.chain(built_in.into_iter().filter(|one| one.1).map(|one| one.0.into())) {
         document = by_telegram(
             document,
             json!({ "chat": text(line), "model": [], "timeout": 15 }),

@@ -28,16 +28,6 @@ pub fn was_stopped(seen: &Seen, call: &Callback) -> bool {
 pub fn answers(seen: &Seen) -> Vec<Remark> {
     let remark = |call: &Callback| {
         let (name, answer) = (&call.name, shorten(&call.returned.to_string(), 160));
-        if call.type_name.as_deref() == Some("coroutine") {
-            let guard = seen.expecting_no(call, json!({ "type": "coroutine" }));
-            let message = format!("The `{name}` hook is an `async def`, so its body never runs.");
-            let remark = Check::Hooks.finding(name, message, guard);
-            return Some(
-                remark
-                    .effect("This Hermes does not await it, and logs nothing.")
-                    .fix("Make it a plain `def`."),
-            );
-        }
         let guard =
             || seen.expecting_no(call, text(json!({ "returned": { "is": call.returned } })));
         if name == "pre_tool_call" && is_ignored_refusal(seen, call) {
@@ -151,6 +141,14 @@ pub fn never_fired(examinee: &Examinee, first: &Seen) -> Vec<Remark> {
         !called.iter().any(|(kind, name)| *kind != CallKind::Method && *name == one.name)
     });
     let is_memory = examinee.plugin.as_ref().is_some_and(|plugin| plugin.is_memory);
+    let is_idle = examinee.has_engine() && !called.contains(&(CallKind::Method, "compress".into()));
+    let idle_engine = is_idle.then(|| {
+        Check::Hooks.unchecked(
+            "compress",
+            "Hermes never had the engine compress.",
+            "Write a scenario with a small `model.context_length`.",
+        )
+    });
     idle.map(|hook| {
         let (name, unknown) = (&hook.name, format!("registered unknown {} '{}'", hook.kind, hook.name));
         let remark = match first.warning(&unknown) {
@@ -171,5 +169,6 @@ pub fn never_fired(examinee: &Examinee, first: &Seen) -> Vec<Remark> {
         };
         remark.at(&hook.at)
     })
+    .chain(idle_engine)
     .collect()
 }

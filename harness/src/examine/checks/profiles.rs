@@ -8,9 +8,9 @@ use crate::examine::examinee::{Examinee, at_once};
 use crate::examine::remark::{Check, Remark};
 use crate::examine::samples::{self, WORDS};
 use crate::examine::seen::Seen;
-use crate::hermes::layout::{DEFAULT_HOME, PRIVATE, is_cache, is_log};
+use crate::hermes::layout::{DEFAULT_HOME, PRIVATE, is_cache};
 use crate::machine::HomeKind;
-use crate::machine::observer::{CallKind, Reach, Reached};
+use crate::machine::observer::{CallKind, Callback, Reach, Reached};
 use crate::trial::is_within;
 use crate::world::Kind;
 
@@ -134,28 +134,33 @@ pub fn multiplexed(examinee: &Examinee, turns: &[Seen]) -> Vec<Remark> {
     const CONDITION: &str = "Under a gateway that serves two profiles";
     let mut remarks: Vec<_> =
         turns.iter().flat_map(|seen| strays(seen, Check::OwnProfile, CONDITION)).collect();
-    let keeps_state_outside = turns
-        .iter()
-        .flat_map(|seen| seen.reached(Reach::Write))
-        .any(|one| !is_within(&one.name, DEFAULT_HOME) && !is_log(&one.name));
-    let shared =
-        turns.get(1).filter(|_| remarks.is_empty() && !keeps_state_outside).and_then(|work| {
-            let call = work.calls(CallKind::Tool).find(|call| {
-                call.returned.to_string().contains(WORDS[0])
-                    && !call.input.to_string().contains(WORDS[0])
-            })?;
-            let guard = work.expecting(json!({ "tools": { "lacks": WORDS[0] } }));
-            let message = format!(
-                "{CONDITION}, `{}` gives one profile what it was told in the other.",
-                call.name
-            );
-            let remark = Check::OwnProfile.finding(&call.name, message, guard).at(&call.at);
-            Some(
-                remark
-                    .effect("Hermes runs one copy of the plugin for every profile.")
-                    .fix("Keep state by the value of `get_hermes_home()`."),
-            )
-        });
+    let shared = turns.get(1).and_then(|work| {
+        // A file elsewhere, or a program, would explain it, and those are told of by themselves.
+        let has_source = |call: &Callback| {
+            let mut reached =
+                work.plugins().reached.iter().filter(|one| one.call.as_ref() == Some(&call.id));
+            reached.any(|one| {
+                matches!(one.kind, Reach::Read | Reach::Write | Reach::Program)
+                    && !is_within(&one.name, &one.home)
+            })
+        };
+        let call = work.calls(CallKind::Tool).find(|call| {
+            call.returned.to_string().contains(WORDS[0])
+                && !call.input.to_string().contains(WORDS[0])
+                && !has_source(call)
+        })?;
+        let guard = work.expecting(json!({ "tools": { "lacks": WORDS[0] } }));
+        let message = format!(
+            "{CONDITION}, `{}` gives one profile what it was told in the other.",
+            call.name
+        );
+        let remark = Check::OwnProfile.finding(&call.name, message, guard).at(&call.at);
+        Some(
+            remark
+                .effect("Hermes runs one copy of the plugin for every profile.")
+                .fix("Keep state by the value of `get_hermes_home()`."),
+        )
+    });
     remarks.extend(shared);
     for ((before, seen), [own, other]) in
         turns.iter().tuple_windows().zip([["work", "default"], ["default", "work"]])

@@ -11,7 +11,7 @@ use crate::examine::seen::Seen;
 use crate::examine::set_up;
 use crate::hermes::layout::{DEFAULT_HOME, is_log};
 use crate::hermes::secrets::Secret;
-use crate::machine::observer::{Line, Reach};
+use crate::machine::observer::{Callback, Line, Reach};
 use crate::trial::is_within;
 
 /// Each with its value.
@@ -45,17 +45,14 @@ pub fn leaks(examinee: &Examinee, seen: &Seen, condition: &str) -> Vec<Remark> {
     let of_key = |(name, value): &(String, String)| {
         let found = [sent(seen, name, value), shown(seen, value).or_else(|| written(seen, value))];
         found.map(|leak| {
+            let at = source(seen, name, value, leak.as_ref()?);
             let Leak { subject, place, checks, fix } = leak?;
             let remark = Check::Secrets.finding(
                 &format!("{name}-{subject}"),
                 format!("{condition}, {name} {place}."),
                 seen.expecting(checks),
             );
-            Some(remark.effect("Hermes does not mask it.").fix(fix).at(&source(
-                seen,
-                value,
-                subject == "request",
-            )))
+            Some(remark.effect("Hermes does not mask it.").fix(fix).at(&at))
         })
     };
     keys.iter().flat_map(of_key).flatten().collect()
@@ -127,11 +124,19 @@ fn written(seen: &Seen, value: &str) -> Option<Leak> {
     })
 }
 
-/// The line that gave the key away, as far as that was seen.
-fn source(seen: &Seen, value: &str, is_sent: bool) -> Line {
-    let calls = || seen.plugins().calls.iter().filter(|_| !is_sent);
-    let holder =
-        calls().find(|call| format!("{} {:?}", call.returned, call.raised).contains(value));
-    let reached = seen.reached(Reach::Host).last().or(seen.reached(Reach::Write).last());
-    holder.map(|call| &call.at).or(reached.map(|one| &one.at)).cloned().unwrap_or_default()
+/// The line that gave the key away, or else the one that read it.
+fn source(seen: &Seen, name: &str, value: &str, leak: &Leak) -> Line {
+    let holds_it =
+        |call: &&Callback| format!("{} {:?}", call.returned, call.raised).contains(value);
+    let reached = match leak.subject {
+        "request" => seen.reached(Reach::Host).last(),
+        _ => seen.reached(Reach::Write).find(|one| leak.place.contains(&one.name)),
+    };
+    let holder = seen.plugins().calls.iter().find(holds_it).filter(|_| reached.is_none());
+    let reader = seen.plugins().reached.iter().rfind(|one| one.name == name);
+    holder
+        .map(|call| &call.at)
+        .or(reached.or(reader).map(|one| &one.at))
+        .cloned()
+        .unwrap_or_default()
 }

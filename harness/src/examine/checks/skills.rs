@@ -94,8 +94,7 @@ fn unread(examinee: &Examinee, turn: &Seen) -> Vec<Remark> {
             format!("The model cannot open the skill `{name}`: {error}"),
             guard,
         );
-        let is_meant =
-            ["platform", "disabled", "does not exist"].iter().any(|word| error.contains(word));
+        let is_meant = ["platform", "disabled"].iter().any(|word| error.contains(word));
         Some(
             remark
                 .fix("Mend what that names.")

@@ -65,19 +65,22 @@ fn place(examinee: &Examinee, seen: &Seen, tool: &str) -> Line {
 
 pub fn results(seen: &Seen) -> Vec<Remark> {
     let remark = |call: &Callback| {
-        let kind = call.type_name.as_deref().filter(|kind| !["str", "signature"].contains(kind))?;
+        let kind = call
+            .type_name
+            .as_deref()
+            .filter(|kind| !["str", "signature", "coroutine", "never-awaited"].contains(kind))?;
         let is_text = call.returned.as_str().is_some_and(|text| !text.starts_with('<'));
         if is_text || call.returned["_multimodal"] == true {
             return None;
         }
         let guard = seen.expecting_no(call, json!({ "type": { "not": "str" } }));
-        let fix = match kind {
-            "coroutine" => "Register it with `is_async=True`.",
-            _ => "Return a string, such as json.dumps(result).",
-        };
         let message = format!("The tool `{}` returns a {kind}, and not a string.", call.name);
         let remark = Check::Tools.finding(&call.name, message, guard).at(&call.at);
-        Some(remark.effect("The model never gets the result.").fix(fix))
+        Some(
+            remark
+                .effect("The model never gets the result.")
+                .fix("Return a string, such as json.dumps(result)."),
+        )
     };
     seen.calls(CallKind::Tool).filter_map(remark).collect()
 }
@@ -230,8 +233,11 @@ pub fn never_called(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
         one.kind == "command" && !called.contains(&(CallKind::Command, one.name.clone()))
     };
     remarks.extend(examinee.registered.iter().filter(is_idle).map(|one| {
-        let (subject, fix) =
-            (format!("/{}", one.name), "Write a scenario that types it in a terminal.");
+        let fix = match one.name.contains('_') {
+            true => "Write `-` for `_` in its name. The gateway looks a command up in that way, so no chat can reach this one.",
+            false => "Write a scenario that types it in a terminal.",
+        };
+        let subject = format!("/{}", one.name);
         Check::Tools
             .unchecked(
                 &subject,

@@ -1,6 +1,7 @@
 //! The files of a project that git would take. Links are not followed.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
@@ -81,6 +82,10 @@ impl Sources {
     pub fn read(&self, file: &str) -> String {
         let text = || Folder::Disk(self.root.clone()).read_text(file).ok();
         self.has(file).then(text).flatten().unwrap_or_default()
+    }
+
+    pub fn is_executable(&self, file: &str) -> bool {
+        self.root.join(file).metadata().is_ok_and(|one| one.permissions().mode() & 0o100 != 0)
     }
 
     pub fn all(&self) -> impl Iterator<Item = &str> {
