@@ -189,7 +189,7 @@ def on_log(frame: FrameType) -> None:
 
 
 def on_unawaited(frame: FrameType) -> None:
-    """Python is about to warn of a coroutine. One that a plugin itself dropped is its own affair."""
+    """Python is about to warn of a coroutine. One that a plugin dropped is its own affair."""
     code = frame.f_locals["coro"].cr_code
     if is_own(code.co_filename) and not own_caller(frame):
         role = roles.get(code, [("method", code.co_name)])[0]
