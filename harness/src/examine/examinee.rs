@@ -107,6 +107,10 @@ impl<'e> Examinee<'e> {
         self.record().tried.insert(check);
     }
 
+    pub fn is_memory(&self) -> bool {
+        self.plugin.as_ref().is_some_and(|plugin| plugin.is_memory)
+    }
+
     pub fn has_engine(&self) -> bool {
         self.registered.iter().any(|one| one.kind == "context_engine")
     }

@@ -143,7 +143,7 @@ fn used(examinee: &Examinee, seen: &Seen, calls: &mut Vec<Value>) -> Value {
         return json!({ "tools": { "0": { "lacks": unwanted } } });
     }
     let is_plain = |call: &&crate::machine::observer::Callback| {
-        crate::hermes::hooks::ALL[..6].contains(&&*call.name)
+        crate::hermes::hooks::OF_A_TURN.contains(&&*call.name)
     };
     let fired = seen.calls(CallKind::Hook).find(is_plain);
     fired.map(|hook| json!({ "plugins": { "calls": { "some": { "kind": "hook", "name": hook.name } } } })).into()

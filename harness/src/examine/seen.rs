@@ -54,6 +54,10 @@ impl Seen {
         self.plugins().reached.iter().filter(move |one| one.kind == kind)
     }
 
+    pub fn reached_in(&self, call: &Callback) -> impl Iterator<Item = &Reached> {
+        self.plugins().reached.iter().filter(move |one| one.call.as_ref() == Some(&call.id))
+    }
+
     /// The first that has this text.
     pub fn warning(&self, text: &str) -> Option<&String> {
         self.observation().warnings.iter().flatten().find(|warning| warning.contains(text))

@@ -2,6 +2,9 @@
 
 use serde_json::Value;
 
+/// Those that a plain turn with a tool call fires. [`ALL`] begins with them.
+pub const OF_A_TURN: &[&str] = ALL.split_at(6).0;
+
 /// Those of every release up to 0.22, the later ones last.
 pub const ALL: [&str; 44] = [
     "pre_tool_call",

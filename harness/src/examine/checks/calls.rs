@@ -111,11 +111,9 @@ pub fn lacking(examinee: &Examinee, seen: &Seen, call: &Callback) -> Option<Stri
             format!("Name the package that has `{module}` in `packages`, under `[examine]`.")
         });
     }
-    let is_own = |one: &&crate::machine::observer::Reached| one.call.as_ref() == Some(&call.id);
     let program = seen
-        .reached(Reach::MissingProgram)
-        .filter(is_own)
-        .find(|one| raised.contains(file_name(&one.name)));
+        .reached_in(call)
+        .find(|one| one.kind == Reach::MissingProgram && raised.contains(file_name(&one.name)));
     let is_ours =
         |name: &String| raised.contains(name) || raised.contains(&samples::key(name, "default"));
     match program {
@@ -160,7 +158,7 @@ fn with_input(call: &Callback) -> String {
 }
 
 pub fn involves_a_server(seen: &Seen, call: &Callback) -> bool {
-    seen.reached(Reach::Host).any(|one| one.call.as_ref() == Some(&call.id))
+    seen.reached_in(call).any(|one| one.kind == Reach::Host)
         || call.raised.as_ref().is_some_and(|raised| OF_NETWORK.is_match(raised))
 }
 
@@ -182,8 +180,7 @@ fn has_made_up_answers(seen: &Seen, call: &Callback) -> bool {
 
 /// Whether it looked up a host, or ran a program.
 pub fn has_reached_out(seen: &Seen, call: &Callback) -> bool {
-    let mut reached = seen.reached(Reach::Host).chain(seen.reached(Reach::Program));
-    reached.any(|one| one.call.as_ref() == Some(&call.id))
+    seen.reached_in(call).any(|one| matches!(one.kind, Reach::Host | Reach::Program))
 }
 
 pub fn raised(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
@@ -281,7 +278,7 @@ fn effect(call: &Callback, seen: &Seen) -> &'static str {
         CallKind::Hook if call.name == "pre_tool_call" => {
             "Hermes logs a warning, and runs the tool anyway."
         }
-        _ => "Hermes goes on without it, and says so only in its log.",
+        _ => super::loads::GOES_ON,
     }
 }
 

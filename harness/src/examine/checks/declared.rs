@@ -37,7 +37,6 @@ pub fn promises(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
         (kind == "tool" && examinee.tools.iter().any(|tool| tool.name == *name))
             || examinee.registered.iter().any(|one| one.kind == kind && one.name == *name)
     };
-    let is_memory = examinee.plugin.as_ref().is_some_and(|plugin| plugin.is_memory);
     let (mut remarks, has_idle_engine) = (Vec::new(), super::loads::engine(seen).is_some());
     for (kind, promised) in [("tool", &manifest.provides_tools), ("hook", &manifest.provides_hooks)]
     {
@@ -87,7 +86,7 @@ pub fn promises(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
                     .effect("Hermes lists it, and logs nothing.")
                     .fix("Register it, or take it out of the manifest.")
                     .doubted(
-                        (kind == "hook" && is_memory)
+                        (kind == "hook" && examinee.is_memory())
                             .then_some("It may mean the provider's method of that name."),
                     ),
             );

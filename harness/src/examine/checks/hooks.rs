@@ -10,19 +10,24 @@ use crate::examine::examinee::Examinee;
 use crate::examine::remark::{Check, Remark};
 use crate::examine::seen::Seen;
 use crate::examine::set_up;
-use crate::hermes::hooks::{ALL, blocks, means_no, wanted_form};
+use crate::hermes::hooks::{ALL, OF_A_TURN, blocks, means_no, wanted_form};
 use crate::machine::observer::{CallKind, Callback};
 use crate::text::shorten;
 
 const BLOCK: &str =
     r#"Return {"action": "block", "message": WHY}, with a message that is not empty."#;
 
+/// Whether an error stands in place of a tool's result, as when a hook has blocked the call.
+pub fn is_refusal(result: &str) -> bool {
+    result.starts_with(r#"{"error""#)
+}
+
 /// Whether the model was refused the call that this hook was asked about.
 pub fn was_stopped(seen: &Seen, call: &Callback) -> bool {
     let (tool, args) = (text(call.input["tool_name"].clone()), text(call.input["args"].clone()));
     let mut results =
         seen.results().into_iter().filter(|(one, _)| one["tool"] == tool && one["args"] == args);
-    results.next().is_some_and(|(_, result)| result.starts_with(r#"{"error""#))
+    results.next().is_some_and(|(_, result)| is_refusal(result))
 }
 
 pub fn answers(seen: &Seen) -> Vec<Remark> {
@@ -83,7 +88,7 @@ pub fn blocked(seen: &Seen) -> Vec<Value> {
 pub fn unguarded(examinee: &Examinee, seen: &Seen, blocked: &[Value]) -> Option<Remark> {
     let is_through = |(call, result): &(&Value, &String)| {
         blocked.iter().any(|one| one["tool"] == call["tool"] && one["args"] == call["args"])
-            && !result.starts_with(r#"{"error""#)
+            && !is_refusal(result)
     };
     let (index, (call, _)) = seen.results().into_iter().find_position(is_through)?;
     let guard =
@@ -140,7 +145,6 @@ pub fn never_fired(examinee: &Examinee, first: &Seen) -> Vec<Remark> {
     let idle = hooks.filter(|one| {
         !called.iter().any(|(kind, name)| *kind != CallKind::Method && *name == one.name)
     });
-    let is_memory = examinee.plugin.as_ref().is_some_and(|plugin| plugin.is_memory);
     let is_idle = examinee.has_engine() && !called.contains(&(CallKind::Method, "compress".into()));
     let idle_engine = is_idle.then(|| {
         Check::Hooks.unchecked(
@@ -161,7 +165,7 @@ pub fn never_fired(examinee: &Examinee, first: &Seen) -> Vec<Remark> {
                 let remark = Check::Hooks.finding(name, format!("It registers `{name}`, which is no {} of Hermes.", hook.kind), guard);
                 remark.effect("Hermes logs a warning, and never calls it.").fix(fix)
             }
-            None if is_memory && ALL[..6].contains(&&**name) => Check::Hooks.note(
+            None if examinee.is_memory() && OF_A_TURN.contains(&&**name) => Check::Hooks.note(
                 name,
                 format!("Its `{name}` hook never fires, since this Hermes drops the hooks of a memory provider."),
             ),

@@ -124,8 +124,7 @@ fn in_other_settings(examinee: &Examinee, turns: &[&Seen], known: &[Remark]) {
     };
     let wants = |checks: &[Check]| checks.iter().any(|check| examinee.wants(*check));
     let has_commands = examinee.registered.iter().any(|one| one.kind == "command");
-    let is_provider =
-        examinee.has_engine() || examinee.plugin.as_ref().is_some_and(|one| one.is_memory);
+    let is_provider = examinee.has_engine() || examinee.is_memory();
     let (has_hooks, has_tools) =
         (is_provider || examinee.has_hook(|_| true), !examinee.first_calls().is_empty());
     for (check, _) in

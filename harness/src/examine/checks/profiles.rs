@@ -137,9 +137,7 @@ pub fn multiplexed(examinee: &Examinee, turns: &[Seen]) -> Vec<Remark> {
     let shared = turns.get(1).and_then(|work| {
         // A file elsewhere, or a program, would explain it, and those are told of by themselves.
         let has_source = |call: &Callback| {
-            let mut reached =
-                work.plugins().reached.iter().filter(|one| one.call.as_ref() == Some(&call.id));
-            reached.any(|one| {
+            work.reached_in(call).any(|one| {
                 matches!(one.kind, Reach::Read | Reach::Write | Reach::Program)
                     && !is_within(&one.name, &one.home)
             })

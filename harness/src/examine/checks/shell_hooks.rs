@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::calls::{GIVE_SET_UP, names_a_variable};
+use super::hooks::is_refusal;
 use crate::examine::discover::Kind;
 use crate::examine::examinee::Examinee;
 use crate::examine::remark::{Check, Remark};
@@ -26,7 +27,7 @@ pub fn judge(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
             || hook.stderr.contains("Traceback")
             || hook.stderr.to_lowercase().contains("syntax error");
         let is_stopped = |(call, result): &(&Value, &String)| {
-            call["tool"] == hook.input["tool_name"] && result.starts_with(r#"{"error""#)
+            call["tool"] == hook.input["tool_name"] && is_refusal(result)
         };
         if event == "pre_tool_call" && !is_crash && seen.results().iter().any(is_stopped) {
             continue;
