@@ -47,6 +47,12 @@ impl Document {
         self.with(json!({ "profiles": { "default": { "config": config } } }))
     }
 
+    /// Whether a package is built from the project's own files.
+    pub fn builds_the_project(&self) -> bool {
+        let packages = self.set_up["packages"].as_array().into_iter().flatten();
+        packages.filter_map(Value::as_str).any(|one| one.starts_with('.'))
+    }
+
     pub fn profile(&self) -> &Value {
         &self.set_up["profiles"]["default"]
     }

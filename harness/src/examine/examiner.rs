@@ -71,6 +71,14 @@ impl<'e> Examiner<'e> {
 
     /// Gives each of its steps.
     pub fn play(&self, title: &str, mut document: Document) -> Result<Vec<Seen>> {
+        // A build follows links, and would hand a file of this machine to the project's code.
+        if let Some(link) =
+            self.sources.stray_link.as_ref().filter(|_| document.builds_the_project())
+        {
+            return Err(Error::input(format!(
+                "the link {link} leads out of the project, so no package is built; examine a folder that holds its target too"
+            )));
+        }
         let opening = self.sources.is_read_only.then(|| json!({ "sh": "chmod -R u+w ~" }));
         let added = usize::from(opening.is_some());
         document.steps.splice(..0, opening);

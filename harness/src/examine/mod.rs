@@ -87,6 +87,13 @@ fn conclude(examinee: &Examinee, ran: bool, command: &[String]) -> Examined {
         }
         remark
     };
+    // Before `--only` hides any: a check does not hold because its findings were not asked for.
+    let spoilt = record
+        .remarks
+        .iter()
+        .filter(|one| one.level != Level::Note)
+        .map(|one| one.check)
+        .collect_vec();
     let all =
         record.remarks.into_iter().map(complete).filter(|one| examiner.selection.shows(one, ran));
     // One fault may show in many turns, and one line may serve many tools.
@@ -96,10 +103,7 @@ fn conclude(examinee: &Examinee, ran: bool, command: &[String]) -> Examined {
         None => one.id.clone(),
     };
     let remarks = all.unique_by(cause).collect_vec();
-    let holds = |check: &Check| {
-        ran && examinee.wants(*check)
-            && !remarks.iter().any(|one| one.check == *check && one.level != Level::Note)
-    };
+    let holds = |check: &Check| ran && examinee.wants(*check) && !spoilt.contains(check);
     let hooks =
         examinee.registered.iter().filter(|one| one.kind == "hook").map(|one| one.name.clone());
     let events = if let Kind::Hook(hook) = &component.kind { hook.events.clone() } else { vec![] };

@@ -130,6 +130,30 @@ def register(ctx):
 
 #[test]
 #[ignore = "slow"]
+fn a_check_does_not_hold_when_only_hides_its_finding() {
+    let scratch = Scratch::new();
+    plugin(&scratch, "a", "def register(ctx): pass");
+    scratch.write("a/plugin.yaml", "name: a\nprovides_tools: [absent]");
+    let found = report(scratch.sim(&["examine", "--only", "a:declared:other"]), 0);
+    assert_eq!(found["components"][0]["holds"], serde_json::json!([]));
+    report(scratch.sim(&["examine", "--only", "a:declared:absent"]), 1);
+}
+
+#[test]
+#[ignore = "slow"]
+fn no_package_is_built_beside_a_link_that_leads_out_of_the_project() {
+    let (scratch, outside) = (Scratch::new(), Scratch::new());
+    plugin(&scratch, "a", "import mine\ndef register(ctx): pass");
+    scratch.write("a/README.md", "Run `pip install .` first.").write("mine/__init__.py", "");
+    scratch.write("pyproject.toml", "[project]\nname = 'mine'\nversion = '1'");
+    outside.write("private.py", "");
+    std::os::unix::fs::symlink(outside.path("private.py"), scratch.path("mine/private.py"))
+        .unwrap();
+    scratch.sim(&["examine"]).assert().failure().stdout(contains("mine/private.py"));
+}
+
+#[test]
+#[ignore = "slow"]
 fn scripts_and_servers_are_examined_too() {
     let scratch = Scratch::new();
     let hook = "#!/bin/sh\n# For pre_tool_call.\ngrep -q 'rm -rf' && echo '{\"decision\": \"deny\"}'\nexit 0\n";

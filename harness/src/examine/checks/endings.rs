@@ -41,7 +41,12 @@ pub fn exits(examinee: &Examinee, turn: &Seen, after: &Seen) -> Vec<Remark> {
             .fix("End it when the session ends, or let it exit when its input closes.")
             .at(&started.map(|one| one.at.clone()).unwrap_or_default())
     });
-    threads.chain(processes).collect()
+    let unlisted = after.observation().value.is_none().then(|| {
+        let message =
+            format!("The processes that are left could not be listed: {}", after.failure());
+        Check::Exits.unchecked("process", message, "Mend what that names.")
+    });
+    threads.chain(processes).chain(unlisted).collect()
 }
 
 /// A step that lists dangling links, and each file that starts something and has one of these texts.

@@ -103,12 +103,17 @@ pub fn platforms(examinee: &Examinee) -> Vec<Remark> {
     let document =
         document.with_config(text(json!({ "platforms": { &platform.name: { "enabled": true } } })));
     let document = by_telegram(document, set_up::chat("Hello.", &[]), Value::Null);
-    let Some(seen) = examinee
-        .play(Check::Loads, "its platform", document)
-        .filter(|seen| loads::is_at_work(examinee, seen))
-    else {
-        return vec![];
-    };
+    let Some(seen) = examinee.play(Check::Loads, "its platform", document) else { return vec![] };
+    if !loads::is_at_work(examinee, &seen) {
+        let message = format!(
+            "It is not at work in a gateway with `{}` turned on: {}",
+            platform.name,
+            seen.failure()
+        );
+        return vec![
+            Check::Loads.unchecked("platform", message, calls::GIVE_SET_UP).at(&platform.at),
+        ];
+    }
     let is_slip = |remark: &Remark| {
         seen.plugins().calls.iter().any(|call| call.name == remark.subject && calls::is_slip(call))
     };

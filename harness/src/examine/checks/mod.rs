@@ -29,19 +29,7 @@ use crate::trial::is_within;
 
 /// Whether Hermes put it to use.
 pub fn examine(examinee: &mut Examinee) -> bool {
-    let (component, stray_link) = (examinee.component, &examinee.examiner.sources.stray_link);
-    if let Some(link) =
-        stray_link.as_ref().filter(|_| component.packages.iter().any(|one| one.starts_with('.')))
-    {
-        let message =
-            format!("Its package is not built, since the link {link} leads out of the project.");
-        examinee.say([Check::Loads.unchecked(
-            "",
-            message,
-            "Examine a folder that holds the link's target too.",
-        )]);
-        return false;
-    }
+    let component = examinee.component;
     match &component.kind {
         Kind::Installer(one) => installer::examine(examinee, one),
         Kind::Skills(_) | Kind::Distribution(_) => skills::examine(examinee),
