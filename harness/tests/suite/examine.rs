@@ -149,7 +149,9 @@ fn no_package_is_built_beside_a_link_that_leads_out_of_the_project() {
     outside.write("private.py", "");
     std::os::unix::fs::symlink(outside.path("private.py"), scratch.path("mine/private.py"))
         .unwrap();
-    scratch.sim(&["examine"]).assert().failure().stdout(contains("mine/private.py"));
+    let refusal = || contains("the link mine/private.py leads out of the project");
+    scratch.sim(&["examine"]).assert().code(3).stdout(refusal());
+    scratch.sim(&["init"]).assert().stdout(refusal());
 }
 
 #[test]
