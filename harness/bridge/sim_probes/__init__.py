@@ -33,6 +33,18 @@ def entry(module: str, name: str) -> Any:
     return found
 
 
+def call(module: str, name: str, *arguments: Any, **keywords: Any) -> Any:
+    """Calls an entry point. One that does not take these keywords yet is absent."""
+    import inspect
+
+    function = entry(module, name)
+    try:
+        inspect.signature(function).bind_partial(**keywords)
+    except TypeError as error:
+        raise Absent(f"{module}.{name} that takes {', '.join(keywords)}") from error
+    return function(*arguments, **keywords)
+
+
 def _look_up(module: str, name: str) -> Any:
     try:
         return getattr(sys.modules.get(module) or importlib.import_module(module), name, None)
