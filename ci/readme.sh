@@ -13,7 +13,7 @@ awk '/^```/ { inside = 0 } inside; /^```text/ { inside = 1 }' README.md >"$scrat
 grep -Fxf "$scratch/shown" "$scratch/output" | diff "$scratch/shown" -
 # The README's nightly job is the manual's, and releases.md runs its command.
 diff <(grep -e '- run:' README.md) <(grep -e '- run:' docs/ci.md)
-awk '/^```/ { inside = 0 } inside; /^```rust/ { inside = 1 }' docs/getting-started.md |
+awk '/^```/ { inside = 0 } inside; /^```rust/ { inside = 1 }' docs/pytest.md |
   diff - docs/example/tests/scenarios.rs
 
 # The reader gets a home of their own, where no package index is set up. So install first.

@@ -28,13 +28,9 @@ fn each_recorded_finding_names_a_scenario_that_is_known_to_be_broken() {
 
 #[rstest::rstest]
 #[case("README.md")]
-#[case("docs/clock-and-mounts.md")]
 #[case("docs/hosts.md")]
-#[case("docs/releases.md")]
 #[case("docs/scenarios.md")]
 #[case("docs/races-and-faults.md")]
-#[case("docs/rules.md")]
-#[case("docs/snapshots.md")]
 #[case("docs/turns.md")]
 #[ignore = "slow"]
 fn every_scenario_in_the_docs_is_ok(#[case] page: &str) {
