@@ -8,6 +8,7 @@ from . import Value, entry, probe
 
 # The variable by which Hermes tells who is there to answer.
 CONTEXTS = {"terminal": "HERMES_INTERACTIVE", "cron": "HERMES_CRON_SESSION", "none": None}
+OPTION_MARK = "<option>"
 
 
 def _verdict(command: str, context: str, answer: str, backend: str, **options: bool) -> Value:
@@ -35,6 +36,35 @@ def _verdict(command: str, context: str, answer: str, backend: str, **options: b
 def approval(command: str, context: str = "terminal", answer: str = "deny") -> Value:
     """Puts a command to the gate. Gives `allowed`, `asked`, `flagged_as` and the `refusal`."""
     return _verdict(command, context, answer, "local")
+
+
+@probe(
+    asked=list[str],
+    unasked=list[str],
+    allowed=list[str],
+    refused=list[str],
+    flagged_as=list[str],
+    refusal=list[str],
+)
+def approvals(commands: list[str], options: list[str] | None = None) -> Value:
+    """Sorts commands into `asked` and `unasked`, and `allowed` and `refused`. The user denies.
+
+    A command with `<option>` in it is tried once with each of the `options`. `flagged_as` and
+    `refusal` have one text for each command, as `approval` gives it.
+    """
+    if not commands or bool(options) != any(OPTION_MARK in command for command in commands):
+        raise ValueError(f"give commands, and `options` exactly if one has {OPTION_MARK} in it")
+    if options:
+        commands = [command.replace(OPTION_MARK, one) for command in commands for one in options]
+    verdicts = {command: approval(command) for command in commands}
+    return {
+        "asked": [command for command, verdict in verdicts.items() if verdict["asked"]],
+        "unasked": [command for command, verdict in verdicts.items() if not verdict["asked"]],
+        "allowed": [command for command, verdict in verdicts.items() if verdict["allowed"]],
+        "refused": [command for command, verdict in verdicts.items() if not verdict["allowed"]],
+        "flagged_as": [verdict["flagged_as"] for verdict in verdicts.values()],
+        "refusal": [verdict["refusal"] for verdict in verdicts.values()],
+    }
 
 
 @probe(allowed=bool, asked=bool, flagged_as=str, refusal=str)
