@@ -6,32 +6,53 @@
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 
-mod api;
-mod capture;
-mod cli;
+// From the lowest layer to the highest. A module uses only those of the groups above it.
+
 mod credentials;
-mod error;
-mod examine;
-mod folder;
-mod generate;
-mod hermes;
-mod host;
-mod machine;
-mod mock;
-mod oracle;
-mod outcome;
-mod project;
+mod programs;
 mod release;
-mod report;
-mod run;
-mod scenario;
-mod snapshot;
+
+mod error;
+mod outcome;
+
+mod git;
 mod text;
-mod transcript;
-mod tree;
-mod trial;
+
+mod folder;
 mod world;
+
+mod host;
+mod mock;
 mod yaml;
+
+mod hermes;
+
+mod tree;
+
+mod install;
+
+mod machine;
+
+mod trial;
+
+mod oracle;
+
+mod scenario;
+mod transcript;
+
+mod capture;
+mod generate;
+mod project;
+mod snapshot;
+
+mod run;
+
+mod examine;
+
+mod report;
+
+mod api;
+mod cli;
 
 #[doc(hidden)]
 pub use api::test_sample;

@@ -10,8 +10,8 @@ use toml::Spanned;
 
 use crate::error::{Error, Mistake, Result, suggest};
 use crate::folder::Folder;
-use crate::hermes::Reference;
 use crate::host::{Hosts, check_format};
+use crate::install::Reference;
 use crate::release::Release;
 use crate::scenario::{ExamineTable, Scenario, Surroundings};
 

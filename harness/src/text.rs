@@ -1,11 +1,9 @@
 //! Text as people save it, and as it is safe to show.
 
-use std::io::Read;
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use encoding_rs::{DecoderResult, UTF_8};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use encoding_rs::UTF_8;
 use indicatif::MultiProgress;
 use regex::Regex;
 
@@ -22,36 +20,14 @@ pub fn unix_bytes(bytes: &[u8]) -> Vec<u8> {
     (0..bytes.len()).filter(|&index| !is_crlf(index)).map(|index| bytes[index]).collect()
 }
 
-/// For a file that may hold any bytes. It loses its byte order mark, and UTF-16 becomes UTF-8.
-pub fn transcode(path: &str, bytes: &[u8]) -> Result<Vec<u8>> {
-    let mut reader =
-        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-    let mut result = Vec::new();
-    reader.read_to_end(&mut result).map_err(|error| Error::input(format!("{path}: {error}")))?;
-    // The library's only sign of damage is a U+FFFD that the file did not have.
-    let damage = |bytes: &[u8]| bytes.windows(3).position(|three| three == "\u{fffd}".as_bytes());
-    match (damage(&result), damage(bytes)) {
-        (Some(at), None) => {
-            Err(undecodable(path, &String::from_utf8_lossy(&result[..at]), "UTF-16"))
-        }
-        _ => Ok(result),
-    }
-}
-
-fn undecodable(path: &str, before: &str, encoding: &str) -> Error {
-    let line = line_at(before, before.len());
-    Error::input(format!("{path}:{line}: this line is not {encoding}; save the file as UTF-8"))
-}
-
 /// UTF-8, or what a byte order mark names. Lines end in LF.
 pub fn decode(path: &str, bytes: &[u8]) -> Result<String> {
     let refuse = |line: usize, cause: &str| Error::input(format!("{path}:{line}: {cause}"));
-    let mut decoder = UTF_8.new_decoder();
-    let room = decoder.max_utf8_buffer_length_without_replacement(bytes.len());
-    let mut text = String::with_capacity(room.unwrap_or_default());
-    let (result, _) = decoder.decode_to_string_without_replacement(bytes, &mut text, true);
-    if result != DecoderResult::InputEmpty {
-        return Err(undecodable(path, &text, decoder.encoding().name()));
+    let (text, encoding, is_damaged) = UTF_8.decode(bytes);
+    if is_damaged {
+        let line = line_at(&text, text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default());
+        let cause = format!("this line is not {}; save the file as UTF-8", encoding.name());
+        return Err(refuse(line, &cause));
     }
     let text = text.strip_suffix('\r').unwrap_or(&text).replace("\r\n", "\n");
     match text.find('\r') {

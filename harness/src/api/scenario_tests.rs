@@ -8,7 +8,7 @@ use std::sync::Arc;
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 use crate::error::{Error, Result};
-use crate::hermes::{Hermes, Reference};
+use crate::install::{Hermes, Reference};
 use crate::outcome::Release;
 use crate::project::Project;
 use crate::report::failure;

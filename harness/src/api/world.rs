@@ -5,8 +5,9 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::error::{Error, Result, suggest};
-use crate::hermes::{Reference, bridge};
+use crate::hermes::bridge;
 use crate::host::{self, Hosts};
+use crate::install::Reference;
 use crate::machine::{
     Command, Content, Env, FileSpec, Machine, Observation, Program, Site, SpawnOptions, Spec,
 };

@@ -10,6 +10,7 @@ use super::hooks;
 use super::scrub::{HOME, Scrubber};
 use crate::error::{Error, Result};
 use crate::folder::Folder;
+use crate::hermes::layout::{CONFIG, PROFILES, STICKY};
 use crate::host::Truth;
 use crate::oracle::documented::homes::{self, Mode};
 use crate::yaml;
@@ -70,11 +71,8 @@ pub fn record(scenario: &mut Value, scrubber: &mut Scrubber, truth: Truth) -> Re
         )));
     }
     let mut recorder = Recorder { scrubber, files: Map::new() };
-    let named = fs::read_dir(root.join("profiles"))
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
+    let named =
+        fs::read_dir(root.join(PROFILES)).into_iter().flatten().flatten().map(|entry| entry.path());
     let mut profiles: Vec<_> =
         named.filter(|path| path.is_dir()).chain([root.clone()]).chain(variable.clone()).collect();
     profiles.sort();
@@ -83,18 +81,15 @@ pub fn record(scenario: &mut Value, scrubber: &mut Scrubber, truth: Truth) -> Re
             recorder.entry(&path, "")?;
         }
     }
-    let sticky =
-        fs::read_to_string(root.join("active_profile")).ok().map(|name| name.trim().to_owned());
-    let sticky =
-        sticky.filter(|name| root.join("profiles").join(name).is_dir() && !name.is_empty());
+    let sticky = fs::read_to_string(root.join(STICKY)).ok().map(|name| name.trim().to_owned());
+    let sticky = sticky.filter(|name| root.join(PROFILES).join(name).is_dir() && !name.is_empty());
     if let Some(name) = &sticky {
-        recorder
-            .entry(&root.join("active_profile"), &format!("{}\n", recorder.scrubber.names(name)))?;
+        recorder.entry(&root.join(STICKY), &format!("{}\n", recorder.scrubber.names(name)))?;
     }
 
     // The command line would turn the sticky profile into this variable.
     let active = homes::chosen(&user_home, None, variable.as_deref(), sticky.as_deref());
-    let config = active.as_ref().unwrap_or(&root).join("config.yaml");
+    let config = active.as_ref().unwrap_or(&root).join(CONFIG);
     let configured = read_config(&config)?
         .pointer("/terminal/home_mode")
         .and_then(Value::as_str)

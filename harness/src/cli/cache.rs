@@ -4,7 +4,7 @@ use indicatif::HumanBytes;
 
 use super::print;
 use crate::error::Result;
-use crate::hermes::cache::{Entry, cache_folder};
+use crate::install::cache::{Entry, cache_folder};
 use crate::text::plural;
 
 #[derive(clap::Args)]

@@ -66,7 +66,7 @@ pub fn main(args: &Args) -> Result<u8> {
     // The properties with the fewest cases have the slowest.
     let cost = |(property, _): &(&&Listed, _)| 1.0 / property.full_size as f64;
     let mut progress = Progress::new();
-    let check = |(property, hermes): &(&&Listed, &crate::hermes::Hermes)| {
+    let check = |(property, hermes): &(&&Listed, &crate::install::Hermes)| {
         (property.check)(hermes, &options)
     };
     let summaries =

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
-use crate::hermes::Hermes;
-use crate::hermes::coverage::{Coverage, Subject};
+use crate::install::Hermes;
+use crate::install::coverage::{Coverage, Subject};
 use crate::text::notice;
 
 #[derive(clap::Args)]

@@ -1,7 +1,7 @@
 use super::print;
 use super::selection::{Selection, open};
 use crate::error::Result;
-use crate::hermes::Reference;
+use crate::install::Reference;
 use crate::outcome::Verdict;
 use crate::report::diff;
 use crate::report::progress::Progress;

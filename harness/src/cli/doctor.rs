@@ -1,7 +1,8 @@
 use crate::error::{Error, Result};
-use crate::hermes;
-use crate::hermes::tools::{self, Python};
+use crate::install;
+use crate::install::python::Python;
 use crate::outcome::Release;
+use crate::programs;
 use crate::text::indent;
 use crate::world::{Isolation, Plan, Stage, World};
 
@@ -11,7 +12,7 @@ pub fn main() -> u8 {
     report += "Light isolation\n";
     let has_light = try_world(Isolation::Light, &[Stage::TempFolder, Stage::Landlock], &mut report);
     report += "Installing Hermes\n";
-    let installer = match tools::find("uv") {
+    let installer = match programs::find("uv") {
         Some(uv) => Ok(format!("uv at {}", uv.display())),
         None => Python::for_wheels(true)
             .map(|python| format!("venv and pip of {}", python.path.display())),
@@ -19,7 +20,7 @@ pub fn main() -> u8 {
     let checks = [
         installer,
         try_cache(),
-        tools::find("bash")
+        programs::find("bash")
             .map(|_| "bash".into())
             .ok_or(Error::machine("found no bash\n  fix: install it")),
     ];
@@ -30,12 +31,12 @@ pub fn main() -> u8 {
         };
     }
     // Wheels need no git, so its absence is no failure.
-    report += &match tools::find("git") {
+    report += &match programs::find("git") {
         Some(git) => format!("  ok    git at {}\n", git.display()),
         None => format!("  note  found no git, which releases after {} need\n", Release::newest()),
     };
     let can_run = (has_namespaces || has_light)
-        && (checks.iter().all(Result::is_ok) || hermes::is_installed(&Release::newest()));
+        && (checks.iter().all(Result::is_ok) || install::is_installed(&Release::newest()));
     report += match (can_run, has_namespaces) {
         (true, true) => "\nReady. Worlds use namespaces.\n",
         (true, false) => {
@@ -64,7 +65,7 @@ fn try_world(isolation: Isolation, stages: &[Stage], report: &mut String) -> boo
 
 /// Tries the nearest folder that exists, so that nothing is made.
 fn try_cache() -> Result<String> {
-    let cache = hermes::cache::cache_folder()?;
+    let cache = install::cache::cache_folder()?;
     let nearest = cache.ancestors().find(|folder| folder.exists()).unwrap_or(&cache);
     match tempfile::tempfile_in(nearest) {
         Ok(_) => Ok(format!("cache at {}", cache.display())),

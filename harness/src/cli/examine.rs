@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::examine::discover::{self, LOOKED_FOR, Sources};
 use crate::examine::{self, Examined, Examiner, Level, Selection};
 use crate::folder::{check_report_path, write_report};
-use crate::hermes::packages;
+use crate::install::packages;
 use crate::project::{PROJECT_FILE, Project};
 use crate::report::examination;
 use crate::report::progress::Progress;

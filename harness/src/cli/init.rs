@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::examine::discover::{self, Component, Sources, scripts};
 use crate::examine::{Examiner, first};
 use crate::folder::write_whole;
-use crate::hermes::Reference;
+use crate::install::Reference;
 use crate::project::{PROJECT_FILE, Project};
 use crate::scenario::json_schema;
 use crate::text::{printable, shell_word};

@@ -1,7 +1,8 @@
 use super::print;
 use crate::error::Result;
 use crate::generate::PROPERTIES;
-use crate::hermes::{self, bridge};
+use crate::hermes::bridge;
+use crate::install::{self, Reference};
 use crate::outcome::Release;
 use crate::project::Project;
 use crate::text::printable;
@@ -71,11 +72,11 @@ pub fn main(args: &Args) -> Result<u8> {
 
 fn describe_release(release: &Release, project: &Project) -> (String, String) {
     let state = match release.has_wheel() {
-        true if hermes::is_installed(release) => "installed".into(),
+        true if install::is_installed(release) => "installed".into(),
         true => "installed on first use".into(),
         false => format!("from git, at the tag {}", release.tags()[0]),
     };
-    let default = if project.hermes.contains(&hermes::Reference::Release(release.clone())) {
+    let default = if project.hermes.contains(&Reference::Release(release.clone())) {
         " (default)"
     } else {
         ""

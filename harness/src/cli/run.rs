@@ -5,7 +5,7 @@ use super::print;
 use super::selection::{Selection, Versions, open};
 use crate::error::{Error, Result};
 use crate::folder::{check_report_path, write_report};
-use crate::hermes::Hermes;
+use crate::install::Hermes;
 use crate::oracle::rules::BranchId;
 use crate::outcome::Verdict;
 use crate::project::Project;

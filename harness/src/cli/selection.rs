@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::hermes::{Hermes, Reference};
+use crate::install::{Hermes, Reference};
 use crate::outcome::Release;
 use crate::project::Project;
 use crate::run::{self, Run};

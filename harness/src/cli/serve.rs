@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use crate::error::{Error, Result};
 use crate::folder::Folder;
-use crate::hermes::Reference;
+use crate::install::Reference;
 use crate::machine::Machine;
 use crate::outcome::Verdict;
 use crate::project::{Entry, Project, scenario_files};

@@ -11,7 +11,7 @@ use super::seen::Seen;
 use super::selection::Selection;
 use super::{Settings, set_up};
 use crate::error::{Error, Result};
-use crate::hermes::Hermes;
+use crate::install::Hermes;
 use crate::project::{Entry, Project};
 use crate::run::{self, Run};
 use crate::scenario::{Scenario, Surroundings};

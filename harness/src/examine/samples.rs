@@ -5,8 +5,8 @@ use proptest::test_runner::TestRunner;
 use serde_json::{Map, Value, json};
 
 use super::document::HOME;
-use crate::hermes::cache::hex_digest;
 use crate::hermes::secrets::Secret;
+use crate::install::cache::hex_digest;
 
 /// The word in each text that a profile is sent, by which it is known wherever it turns up.
 pub const WORDS: [&str; 2] = ["quokka", "wombat"];

@@ -10,7 +10,7 @@ use super::examinee::at_once;
 use super::remark::Remark;
 use crate::error::{Error, Result};
 use crate::folder::write_whole;
-use crate::hermes::Hermes;
+use crate::install::Hermes;
 use crate::outcome::Verdict;
 use crate::project::{PROJECT_FILE, Project, root_above};
 use crate::run::{self, Options};

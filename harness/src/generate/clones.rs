@@ -11,9 +11,9 @@ use super::findings::{CLONE_KEEPS_CRON, CLONE_KEEPS_HISTORY, DEFAULT_EXPORT_DROP
 use super::fixture::{Fixture, Worker};
 use super::replay::{Replay, tilde};
 use super::{CaseResult, Counterexample, KnownFault, Property};
+use crate::hermes::layout::{DOT_HERMES, profile_folder};
 use crate::machine::{Command, Program, SpawnOptions};
 use crate::oracle::documented::clones::{Copying, FILES, Holdings, Operation, Origin, Profiles};
-use crate::oracle::documented::paths::profile_home;
 use crate::outcome::Halt;
 use crate::tree::{Builder, Listing};
 use crate::world::FileOp;
@@ -74,7 +74,7 @@ impl Property for Clones {
 
 fn first_state(worker: &Worker) -> (Profiles, Vec<FileOp>) {
     let version = worker.machine.hermes().config_version().unwrap_or_default();
-    let (mut tree, root) = (Builder::default(), worker.home().join(".hermes"));
+    let (mut tree, root) = (Builder::default(), worker.home().join(DOT_HERMES));
     let holdings = FIRST_PROFILES.map(|name| {
         // A config that is not current would be migrated, and so rewritten.
         let text = |file| {
@@ -89,7 +89,7 @@ fn first_state(worker: &Worker) -> (Profiles, Vec<FileOp>) {
         };
         let files = Holdings::from(FILES.map(|file| (file, text(file))));
         files.iter().for_each(|(file, text)| {
-            tree.file(profile_home(&root, name).join(file), text.as_str())
+            tree.file(profile_folder(&root, name).join(file), text.as_str())
         });
         (name, files)
     });
@@ -180,7 +180,8 @@ fn perform(
         ));
     }
     // The command line would set this from the sticky file.
-    let env = json!({ "HERMES_HOME": profile_home(&worker.home().join(".hermes"), model.active) });
+    let env =
+        json!({ "HERMES_HOME": profile_folder(&worker.home().join(DOT_HERMES), model.active) });
     let args = json!({ "words": words });
     let setting = json!({ "env": env, "fork_after": ["hermes_cli.profiles", "hermes_cli.config", "sim_probes.profile_operations"] });
     let answer = worker.call("profile_operation", &args, &setting)?.map_err(Halt::Error)?;
@@ -194,7 +195,7 @@ fn follow_findings(
     origin: &Origin,
 ) -> Vec<&'static KnownFault> {
     let worker = &fixture.workers[0];
-    let folder = profile_home(&worker.home().join(".hermes"), origin.name);
+    let folder = profile_folder(&worker.home().join(DOT_HERMES), origin.name);
     let holdings = model.holdings.entry(origin.name).or_default();
     let mut met = Vec::new();
     for (file, text) in &origin.files {
@@ -225,14 +226,14 @@ fn unmet(
     listing: &Listing,
 ) -> Result<Map<String, Value>, Halt> {
     let (world, home) = (&worker.machine.world, worker.home());
-    let root = home.join(".hermes");
+    let root = home.join(DOT_HERMES);
     let read = |path: &Path| {
         world.read(path).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
     };
     let mut unmet = Map::new();
     for (name, holdings) in &model.holdings {
         for file in FILES {
-            let path = profile_home(&root, name).join(file);
+            let path = profile_folder(&root, name).join(file);
             let check = match (holdings.get(file), read(&path)) {
                 (Some(text), seen) if seen.as_ref() != Some(text) => json!(text),
                 (None, Some(_)) if !SEEDED.contains(&file) => json!({ "exists": false }),

@@ -20,7 +20,7 @@ use proptest::strategy::BoxedStrategy;
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::hermes::Hermes;
+use crate::install::Hermes;
 use crate::outcome::{Halt, Verdict};
 pub use findings::{FINDINGS, KnownFault};
 use fixture::Fixture;

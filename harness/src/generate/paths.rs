@@ -10,8 +10,9 @@ use super::fixture::{Fixture, ProbeResult, request, seen, show};
 use super::profile_tree::{self, Built, LAYOUT_CLASSES, ProfileTree, SPELLING_CLASSES, Spelling};
 use super::replay::{Replay, probe_step, tilde};
 use super::{CaseResult, Counterexample, KnownFault, Property};
+use crate::hermes::layout::profile_folder;
 use crate::machine::{Command, Machine, Program, SpawnOptions};
-use crate::oracle::documented::paths::{self, Area, profile_home};
+use crate::oracle::documented::paths::{self, Area};
 use crate::outcome::Halt;
 use crate::text::shell_word;
 use crate::tree::Listing;
@@ -162,7 +163,7 @@ fn departure(built: &Built, area: &Area) -> Option<&'static KnownFault> {
     if is_outside(&area.folder) {
         Some(&LINKED_FOLDER)
     } else {
-        (area.profile == "default" && is_outside(&profile_home(&root, built.active)))
+        (area.profile == "default" && is_outside(&profile_folder(&root, built.active)))
             .then_some(&LINKED_ACTIVE_PROFILE)
     }
 }

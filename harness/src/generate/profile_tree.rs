@@ -8,8 +8,9 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::{Value, json};
 
+use crate::hermes::layout::{DOT_HERMES, profile_folder};
 use crate::oracle::documented::disk::Disk;
-use crate::oracle::documented::paths::{AREAS, profile_by_place, profile_home};
+use crate::oracle::documented::paths::{AREAS, profile_by_place};
 use crate::world::FileOp;
 
 /// Prefixes of each other, the names of areas, spaces and Unicode.
@@ -227,7 +228,7 @@ impl ProfileTree {
         for profile in &self.profiles {
             if !built.profiles.contains(&profile.name) {
                 built.profiles.push(profile.name);
-                let folder = profile_home(&root, profile.name);
+                let folder = profile_folder(&root, profile.name);
                 built.folder(&folder, profile.is_linked);
                 built.folder(
                     &folder.join(profile.linked_area.unwrap_or("skills")),
@@ -244,8 +245,8 @@ impl ProfileTree {
         (built.active, built.cwd) =
             (self.active.get(&built.profiles), self.cwd.get(&built.folders).clone());
         built.profiles_folder = built.disk.real(&root).unwrap_or_default().join("profiles");
-        let active_home = profile_home(&root, built.active);
-        let can_be_unset = self.variable_suffix.is_none() && active_home == home.join(".hermes");
+        let active_home = profile_folder(&root, built.active);
+        let can_be_unset = self.variable_suffix.is_none() && active_home == home.join(DOT_HERMES);
         built.variable = (!can_be_unset)
             .then(|| format!("{}{}", active_home.display(), self.variable_suffix.unwrap_or("")));
         built.classes.push(if built.active == "default" {
@@ -278,12 +279,12 @@ impl Built {
 
     pub fn path(&self, place: &Place) -> PathBuf {
         let mut path = match &place.base {
-            Base::Profile(index) => profile_home(&self.root, index.get::<&str>(&self.profiles)),
+            Base::Profile(index) => profile_folder(&self.root, index.get::<&str>(&self.profiles)),
             Base::Link(index) if !self.links.is_empty() => index.get(&self.links).clone(),
             Base::Home | Base::Link(_) => self.disk.home.clone(),
             Base::Project => self.disk.home.join("project"),
             Base::BesideRoot => format!("{}-old", self.root.display()).into(),
-            Base::Ghost => profile_home(&self.root, "ghost"),
+            Base::Ghost => profile_folder(&self.root, "ghost"),
         };
         path.extend(&place.names);
         path

@@ -1,11 +1,23 @@
 //! Where Hermes keeps what. Paths are spelt as reports spell them, with `~` for the home folder.
 
 use std::borrow::Cow;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::{Regex, RegexSet};
 
+/// The default home, from the user's.
+pub const DOT_HERMES: &str = ".hermes";
 pub const DEFAULT_HOME: &str = "~/.hermes";
+/// The folder of a root that holds its named profiles.
+pub const PROFILES: &str = "profiles";
+/// The file of a root that names its sticky profile.
+pub const STICKY: &str = "active_profile";
+/// What every profile has. A named one also has `home`.
+pub const FOLDERS: [&str; 8] =
+    ["memories", "sessions", "skills", "skins", "logs", "plans", "workspace", "cron"];
+/// What Hermes makes in any home when it starts.
+pub const MADE_AT_START: [&str; 2] = ["SOUL.md", "logs/agent.log"];
 pub const CONFIG: &str = "config.yaml";
 pub const ENV: &str = ".env";
 pub const AUTH: &str = "auth.json";
@@ -16,25 +28,39 @@ pub const EXTENSIONS: [&str; 5] = ["plugins", "hooks", "mcp_servers", "memory", 
 /// What a profile keeps to itself.
 pub const PRIVATE: [&str; 3] = [ENV, AUTH, "memories"];
 
-/// The root of a profile's home, and any other home itself.
+/// The default profile is the root itself.
+pub fn profile_folder(root: &Path, name: &str) -> PathBuf {
+    if name == "default" { root.into() } else { root.join(PROFILES).join(name) }
+}
+
+/// The root of a named profile's home, and `None` for any other home.
+pub fn root_above(home: &Path) -> Option<&Path> {
+    home.parent().filter(|parent| parent.ends_with(PROFILES))?.parent()
+}
+
+/// The root of a named profile's home, and any other home itself.
 pub fn root(home: &str) -> &str {
-    let parent = home.rsplit_once('/').map_or("", |(parent, _)| parent);
-    parent.strip_suffix("/profiles").unwrap_or(home)
+    root_above(Path::new(home)).and_then(Path::to_str).unwrap_or(home)
 }
 
 /// The home of a profile, given any home of the same root.
 pub fn profile_home(home: &str, name: &str) -> String {
-    if name == "default" { root(home).into() } else { format!("{}/profiles/{name}", root(home)) }
+    profile_folder(Path::new(root(home)), name).display().to_string()
+}
+
+/// Whether its place alone makes a folder a home: the default one, or a profile of that.
+pub fn is_usual_home(folder: &str) -> bool {
+    Path::new(root(folder)).ends_with(DOT_HERMES)
 }
 
 /// `has` says whether the folder holds a file of some name.
 pub fn is_home(folder: &str, has: impl Fn(&str) -> bool) -> bool {
-    folder.ends_with("/.hermes") || (has(CONFIG) && (has(ENV) || has("SOUL.md")))
+    Path::new(folder).ends_with(DOT_HERMES) || (has(CONFIG) && (has(ENV) || has("SOUL.md")))
 }
 
 /// Whether a call on this path shows that Hermes has started, which makes files of its own.
 pub fn shows_a_start(path: &str) -> bool {
-    path.ends_with("/logs/agent.log") || path.ends_with("/SOUL.md")
+    MADE_AT_START.iter().any(|name| Path::new(path).ends_with(name))
 }
 
 /// A plugin or a profile may itself be called `logs` or `cache`.

@@ -2,6 +2,8 @@
 
 pub mod mountinfo;
 pub mod mounts;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -243,7 +245,12 @@ fn read_shown_file(folder: &Folder, path: &str, name: &str) -> Result<Vec<u8>> {
     } else if folder.on_disk().is_some_and(|root| leads_out(root, path)) {
         return refuse(": this is a link out of the host's folder; put a copy in its place");
     }
-    let saved = text::transcode(&folder.describe(path), &raw)?;
+    // A path in such a file may hold any bytes, so only what is marked as UTF-16 is decoded.
+    let saved = match raw.as_slice() {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => text::decode(&folder.describe(path), &raw)?.into(),
+        [0xef, 0xbb, 0xbf, bytes @ ..] | bytes => bytes.to_vec(),
+    };
+    // Such as /proc/1/cmdline, which has no lines.
     if saved.contains(&0) {
         return Ok(raw);
     }

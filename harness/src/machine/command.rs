@@ -9,11 +9,12 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 
 use super::{Install, Machine, Part, Passage, Via};
-use crate::hermes::{Reference, bridge};
+use crate::hermes::bridge;
+use crate::hermes::layout::profile_folder;
+use crate::install::Reference;
 use crate::mock::script::Script;
 use crate::outcome::Halt;
 use crate::text::{shell_word, shell_words};
-use crate::tree::profile_folder;
 use crate::world::{FileOp, Launch};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);

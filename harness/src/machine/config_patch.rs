@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use super::Command;
 use super::profiles::Profiles;
 use super::via::{BOT_TOKEN, Via};
-use crate::hermes::Hermes;
+use crate::hermes::layout::{CONFIG, ENV};
+use crate::install::Hermes;
 use crate::mock::model::MODEL_NAME;
 use crate::world::{FileOp, World};
 use crate::yaml::{self, Dialect};
@@ -66,7 +67,7 @@ pub fn lend(
     for folder in &profiles.folders {
         let guest = profiles.guest(folder);
         let name = guest.map(|place| profiles.served[place].as_str());
-        let (path, keys) = (folder.join("config.yaml"), keys(model_url, via, name));
+        let (path, keys) = (folder.join(CONFIG), keys(model_url, via, name));
         // A gateway that serves several profiles takes the secrets of each from its own file alone.
         if guest.is_some() || (!profiles.served.is_empty() && *folder == profiles.root) {
             let mut variables = via.variables(guest, &command.passage());
@@ -77,7 +78,7 @@ pub fn lend(
                     value.clone_from(own);
                 }
             }
-            lent.patches.extend(lend_variables(world, folder.join(".env"), &variables));
+            lent.patches.extend(lend_variables(world, folder.join(ENV), &variables));
         }
         if let Some(cause) =
             lend_keys(world, &path, &keys, dialect, &mut lent.patches).unwrap_or_else(Some)

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::{DEFAULT_TIMEOUT, Install, Machine};
 use crate::error::{Error, Result};
-use crate::hermes::coverage::{COLLECT, CONFIG_FILE};
+use crate::install::coverage::{COLLECT, CONFIG_FILE};
 use crate::tree::Builder;
 use crate::world::{Launch, Layout, Plan, Streams};
 

@@ -14,6 +14,7 @@ use super::recording::Recording;
 use super::warnings::Logs;
 use super::{Command, DEFAULT_TIMEOUT, Fate, Machine, Observation, Part, Program, Tail};
 use crate::hermes::bridge::{self, Answer};
+use crate::hermes::layout::{DOT_HERMES, root_above};
 use crate::mock::conversation::Conversation;
 use crate::outcome::Halt;
 use crate::world::{Event, Exit, Hold, Launch, Process, Seeded, Streams, Trace};
@@ -176,11 +177,9 @@ impl Machine {
         let variable = |name| path_variable(launch, name);
         let Some(home) = variable("HERMES_HOME") else {
             let user = variable("HOME").unwrap_or(self.world.layout.home.clone());
-            return vec![user.join(".hermes")];
+            return vec![user.join(DOT_HERMES)];
         };
-        let profiles = home.parent().filter(|parent| parent.ends_with("profiles"));
-        let root = profiles.and_then(|parent| parent.parent());
-        root.map(PathBuf::from).into_iter().chain([home.clone()]).collect()
+        root_above(&home).map(PathBuf::from).into_iter().chain([home.clone()]).collect()
     }
 }
 

@@ -1,8 +1,6 @@
 //! The places where users keep their Hermes home, and what leads Hermes there.
 
-use std::path::Path;
-
-use crate::tree::profile_folder;
+use crate::hermes::layout::{DEFAULT_HOME, profile_home};
 use crate::world::USER_NAME;
 
 /// The profile of the kinds that have one.
@@ -43,7 +41,7 @@ impl HomeKind {
 
     /// The default profile, which holds the others.
     pub fn root(self) -> &'static str {
-        if self == Self::Custom { "~/data/hermes" } else { "~/.hermes" }
+        if self == Self::Custom { "~/data/hermes" } else { DEFAULT_HOME }
     }
 
     /// The profile that the user works in.
@@ -53,7 +51,7 @@ impl HomeKind {
 
     /// With `~`.
     pub fn hermes_home(self) -> String {
-        profile_folder(Path::new(self.root()), self.profile()).display().to_string()
+        profile_home(self.root(), self.profile())
     }
 
     pub fn sticky_profile(self) -> Option<&'static str> {

@@ -29,8 +29,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::error::{Error, Result};
-use crate::hermes::Hermes;
 use crate::host::Host;
+use crate::install::Hermes;
 use crate::mock;
 use crate::mock::model::Model;
 use crate::mock::stub::Stub;

@@ -144,16 +144,3 @@ impl Observation {
 pub fn signal_name(number: i32) -> String {
     Signal::try_from(number).map_or(number.to_string(), |signal| signal.as_str()[3..].into())
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::oracle::fields::FIELDS;
-
-    #[test]
-    fn the_table_of_fields_has_exactly_these() {
-        let observed = Observation { turn: Some(Turn::default()), ..Default::default() }.to_json();
-        let observed = observed.as_object().unwrap().keys().map(String::as_str).chain(["files"]);
-        assert_eq!(BTreeSet::from_iter(observed), FIELDS.iter().map(|entry| entry.name).collect());
-    }
-}

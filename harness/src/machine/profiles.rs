@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::Via;
-use crate::hermes::Hermes;
+use crate::hermes::layout::{CONFIG, PROFILES, root_above};
+use crate::install::Hermes;
 use crate::world::{Launch, World};
 
 #[derive(Default)]
@@ -32,12 +33,12 @@ impl Profiles {
         let children = |folder: &Path| world.inspect(folder).ok()??.children;
         let mut folders = Vec::new();
         for home in homes {
-            let profiles = home.join("profiles");
+            let profiles = home.join(PROFILES);
             let named = children(&profiles).into_iter().flatten().map(|name| profiles.join(name));
             folders.extend(named.filter(|folder| children(folder).is_some()).chain([home.clone()]));
         }
         let is_on = |folder: &Path, key: &str| {
-            let bytes = world.read(&folder.join("config.yaml")).unwrap_or_default();
+            let bytes = world.read(&folder.join(CONFIG)).unwrap_or_default();
             let config = hermes.yaml_dialect().parse(&String::from_utf8_lossy(&bytes));
             config.is_ok_and(|config| config["gateway"][key] == true || config[key] == true)
         };
@@ -62,8 +63,5 @@ impl Profiles {
 
 /// `None` for the default profile.
 fn name_of(folder: &Path) -> Option<&str> {
-    folder
-        .file_name()
-        .filter(|_| folder.parent().is_some_and(|parent| parent.ends_with("profiles")))?
-        .to_str()
+    root_above(folder).and(folder.file_name())?.to_str()
 }

@@ -6,12 +6,13 @@ use std::path::PathBuf;
 
 use super::{HomeKind, Install, Machine, Spec, command, coverage};
 use crate::error::{Error, Result};
-use crate::hermes::{Hermes, tools};
 use crate::host::Host;
+use crate::install::Hermes;
 use crate::mock::command::{ALWAYS, StubCommand, log};
 use crate::mock::model::Model;
 use crate::mock::stub::Stub;
 use crate::mock::tls;
+use crate::programs;
 use crate::tree::Builder;
 use crate::world::{self, Isolation, Layout, NamedHost, Plan, World};
 
@@ -222,7 +223,7 @@ fn environment(layout: &Layout, host: &Host, spec: &Spec) -> BTreeMap<String, St
 
 /// Shows the program and the libraries beside it, and nothing else of where it is installed.
 fn share_program(name: &str, plan: &mut Plan) -> Result<PathBuf> {
-    let found = tools::find(name)
+    let found = programs::find(name)
         .and_then(|path| Some([path.canonicalize().ok()?, std::path::absolute(path).ok()?]));
     let [real, on_path] = found.ok_or_else(|| {
         Error::machine(format!(

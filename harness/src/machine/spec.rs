@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::{Env, HomeKind};
-use crate::hermes::Reference;
-use crate::hermes::packages::Package;
+use crate::install::Reference;
+use crate::install::packages::Package;
 use crate::mock::command::StubCommand;
 use crate::mock::stub::StubReply;
 use crate::tree::Builder;

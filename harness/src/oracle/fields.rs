@@ -305,3 +305,19 @@ pub fn outputs() -> impl Iterator<Item = &'static str> {
         .filter(move |entry| sources.contains(&entry.source) && entry.name != "prompt")
         .map(|entry| entry.name)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::FIELDS;
+    use crate::machine::Observation;
+    use crate::mock::conversation::Turn;
+
+    #[test]
+    fn the_table_has_exactly_the_fields_of_an_observation() {
+        let observed = Observation { turn: Some(Turn::default()), ..Default::default() }.to_json();
+        let observed = observed.as_object().unwrap().keys().map(String::as_str).chain(["files"]);
+        assert_eq!(BTreeSet::from_iter(observed), FIELDS.iter().map(|entry| entry.name).collect());
+    }
+}

@@ -9,7 +9,7 @@ use regex::Regex;
 
 use super::{Options, Problem, Run, RunResult, Runner, SearchReport, SnapshotState, evidence};
 use crate::error::{Error, Result};
-use crate::hermes::Hermes;
+use crate::install::Hermes;
 use crate::machine::{Machine, Site};
 use crate::outcome::{Miss, Outcome, Verdict};
 use crate::scenario::{Case, Facts, Subject};

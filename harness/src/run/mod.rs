@@ -7,6 +7,8 @@ mod execute;
 mod live;
 pub mod lookup;
 mod observe;
+#[cfg(test)]
+mod repeats;
 mod result;
 mod rules;
 mod runner;
@@ -17,8 +19,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::error::{Error, Result, suggest};
-use crate::hermes::Hermes;
 use crate::host::Host;
+use crate::install::Hermes;
 use crate::machine::HomeKind;
 use crate::oracle::rules::BranchId;
 use crate::outcome::Release;

@@ -2,7 +2,7 @@
 
 use super::{Run, Runner, runner};
 use crate::error::{Error, Result};
-use crate::hermes::Hermes;
+use crate::install::Hermes;
 use crate::machine::{Observation, Recording, SpawnOptions};
 use crate::oracle::rules::Report;
 use crate::outcome::Ending;

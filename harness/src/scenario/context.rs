@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Facts;
 use super::shapes::{At, Node, Table};
 use crate::error::Mistake;
-use crate::hermes::Reference;
+use crate::install::Reference;
 use crate::machine::{Env, HomeKind};
 use crate::release::Release;
 use crate::yaml::Dialect;

@@ -9,8 +9,8 @@ use super::context::{Context, file_name, tidy};
 use super::format::{FileTable, Latin1, ScenarioFile};
 use super::shapes::{At, PlainOr};
 use crate::error::Mistake;
+use crate::hermes::layout::{CONFIG, ENV, STICKY, profile_home};
 use crate::machine::{Content, FileSpec};
-use crate::tree::profile_folder;
 use crate::{host, yaml};
 
 /// The profiles that get their folders. Under `homes` the user has a root and a home in any case.
@@ -47,7 +47,7 @@ pub(super) fn read_files(file: &ScenarioFile, context: &Context) -> Result<Vec<F
     for (name, profile) in &file.profiles.0 {
         let folder = match file_name(name, "profile")?.as_str() {
             "default" => kind.hermes_home(),
-            name => profile_folder(Path::new(kind.root()), name).display().to_string(),
+            name => profile_home(kind.root(), name),
         };
         if let Some(config) = &profile.config {
             let text = yaml::write_toml(config).map_err(|error| {
@@ -65,18 +65,14 @@ pub(super) fn read_files(file: &ScenarioFile, context: &Context) -> Result<Vec<F
         }
     }
     if let Some(sticky) = file.sticky.as_deref().or(kind.sticky_profile()) {
-        files.push(generated(
-            format!("{}/active_profile", kind.root()),
-            0..0,
-            format!("{sticky}\n"),
-        ));
+        files.push(generated(format!("{}/{STICKY}", kind.root()), 0..0, format!("{sticky}\n")));
     }
     for (path, entry) in &file.files.0 {
         let path = At { value: context.home_path(path)?, span: path.span.clone() };
         files.extend(read_file(path, entry, context)?);
     }
     // Later releases take a folder for a profile only if it has such a file.
-    let marks = ["config.yaml", ".env"].map(|name| format!("{}/{name}", kind.hermes_home()));
+    let marks = [CONFIG, ENV].map(|name| format!("{}/{name}", kind.hermes_home()));
     if kind.profile() != "default" && files.iter().all(|file| !marks.contains(&file.path)) {
         files.push(generated(marks[1].clone(), 0..0, String::new()));
     }

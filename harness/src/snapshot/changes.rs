@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::Normaliser;
 use super::format2::digest;
 use super::noise::Noise;
+use crate::hermes::layout::{DOT_HERMES, PROFILES};
 use crate::text::plural;
 use crate::transcript::TreeChanges;
 use crate::tree::Change;
@@ -135,7 +136,8 @@ pub fn folders_above(path: &str) -> impl Iterator<Item = &str> {
 
 /// The files of a profile itself always show: only the folders inside one are summed up.
 pub fn is_profile_or_above(folder: &str) -> bool {
-    folder == ".hermes/" || folder.rsplit('/').skip(1).take(2).any(|name| name == "profiles")
+    folder.strip_suffix('/') == Some(DOT_HERMES)
+        || folder.rsplit('/').skip(1).take(2).any(|name| name == PROFILES)
 }
 
 fn fold_crowded(lines: Vec<Line>) -> Vec<Line> {

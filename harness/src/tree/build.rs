@@ -6,16 +6,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::checkout;
+use crate::hermes::layout::{FOLDERS, profile_folder};
 use crate::world::FileOp;
 
-const PROFILE_FOLDERS: [&str; 8] =
-    ["memories", "sessions", "skills", "skins", "logs", "plans", "workspace", "cron"];
 const MAX_COPY_BYTES: u64 = 256 << 20;
-
-/// Where a profile lives under a Hermes root.
-pub fn profile_folder(root: &Path, name: &str) -> PathBuf {
-    if name == "default" { root.into() } else { root.join("profiles").join(name) }
-}
 
 #[derive(Default)]
 pub struct Builder {
@@ -49,7 +43,7 @@ impl Builder {
     /// The folders of a new profile, and no file.
     pub fn profile(&mut self, root: &Path, name: &str) {
         let folder = profile_folder(root, name);
-        for child in PROFILE_FOLDERS.into_iter().chain((name != "default").then_some("home")) {
+        for child in FOLDERS.into_iter().chain((name != "default").then_some("home")) {
             self.dir(folder.join(child));
         }
     }

@@ -5,7 +5,8 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+
+use crate::git;
 
 /// Nor are folders marked as caches, such as Cargo's `target`. A clean checkout has none of these.
 const NEVER_TAKEN: [&str; 3] = [".git", ".venv", "__pycache__"];
@@ -38,19 +39,8 @@ pub fn below(folder: &Path) -> io::Result<BTreeSet<PathBuf>> {
     Ok(relative.filter(|path| *path != Path::new("")).map(PathBuf::from).collect())
 }
 
-/// What git prints in the user's repository, or `None` if it fails.
-pub fn git(folder: &Path, arguments: &[&str]) -> Option<Vec<u8>> {
-    let mut command = Command::new("git");
-    // A git hook that runs the tests has these set for its own repository.
-    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
-        command.env_remove(name);
-    }
-    command.args(["-c", "core.fsmonitor=false"]).args(arguments).current_dir(folder);
-    command.output().ok().filter(|output| output.status.success()).map(|output| output.stdout)
-}
-
 pub fn tracked(folder: &Path) -> Vec<PathBuf> {
-    let names = git(folder, &["ls-files", "-z"]).unwrap_or_default();
+    let names = git::ask(folder, &["ls-files", "-z"]).unwrap_or_default();
     let names = names.split(|&byte| byte == 0).filter(|name| !name.is_empty());
     let paths = names.map(|name| folder.join(OsStr::from_bytes(name)));
     paths.filter(|path| path.is_file() || path.is_symlink()).collect()

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::{fmt, io};
 
+use crate::hermes::layout::{MADE_AT_START, is_usual_home};
 use crate::world::{Entry, Kind, World};
 
 /// All in a home folder at one moment, sorted by path.
@@ -45,15 +46,10 @@ impl Listing {
     pub fn hermes_homes(&self) -> impl Iterator<Item = String> {
         self.0.iter().filter_map(|entry| {
             let path = entry.path.as_str();
-            let parent = path.rsplit_once('/').map_or("", |(parent, _)| parent);
-            let is_by_place = path == ".hermes"
-                || path.ends_with("/.hermes")
-                || parent.ends_with(".hermes/profiles");
-            let by_file =
-                ["SOUL.md", "logs/agent.log"].into_iter().find_map(|name| path.strip_suffix(name));
+            let by_file = MADE_AT_START.into_iter().find_map(|name| path.strip_suffix(name));
             let by_file = by_file
                 .filter(|home| home.ends_with('/') && self.get(&format!("{home}logs")).is_some());
-            by_file.map(String::from).or(is_by_place.then(|| format!("{path}/")))
+            by_file.map(String::from).or(is_usual_home(path).then(|| format!("{path}/")))
         })
     }
 

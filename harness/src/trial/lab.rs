@@ -317,7 +317,7 @@ impl<'m> Lab<'m> {
             Program::Sh(script) => script.clone(),
             _ => String::new(),
         };
-        let sticky = self.before.open(&format!("{home}/active_profile")).and_then(File::text);
+        let sticky = self.before.open(&format!("{home}/{}", layout::STICKY)).and_then(File::text);
         let default =
             command.profile.as_deref().or(sticky.map(str::trim)).filter(|name| !name.is_empty());
         let mut names: Vec<_> =

@@ -17,8 +17,6 @@ mod search;
 mod state;
 mod study;
 mod sweep;
-#[cfg(test)]
-mod tests;
 
 use std::sync::Arc;
 

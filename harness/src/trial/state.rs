@@ -245,8 +245,10 @@ impl State {
             known.iter().all(|root| !is_within(folder, root)) && layout::is_home(folder, has)
         });
         let roots: Vec<_> = others.chain(&known).cloned().collect();
-        let lists: Vec<_> =
-            roots.iter().map(|root| self.resolve(&format!("{root}/profiles"))).collect();
+        let lists: Vec<_> = roots
+            .iter()
+            .map(|root| self.resolve(&format!("{root}/{}", layout::PROFILES)))
+            .collect();
         let profiles = self.folders.keys().chain(self.files.keys()).filter(|path| {
             path.rsplit_once('/').is_some_and(|(parent, _)| lists.iter().any(|list| list == parent))
         });

@@ -17,7 +17,7 @@ mod site;
 mod tap;
 pub mod terminal;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod wire;
 
 use std::ffi::OsString;

@@ -22,6 +22,7 @@ mod installs_by_path;
 mod interference;
 mod isolation;
 mod kept;
+mod layers;
 mod leaks;
 mod limits;
 mod named_hosts;

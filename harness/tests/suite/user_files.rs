@@ -64,7 +64,7 @@ fn a_hosts_file_in_damaged_utf16_is_refused() {
     scratch.write("own/host.toml", "description = 'd'\nbase = 'linux'");
     scratch.write("own/root/proc/version", b"\xff\xfea\0\n\0\0\xd8b\0");
     let refused = scratch.sim(&["exec", "--host", "./own", "true"]).assert();
-    refused.code(2).stderr(contains("version:2: this line is not UTF-16; save"));
+    refused.code(2).stderr(contains("version:2: this line is not UTF-16LE; save"));
 }
 
 #[test]

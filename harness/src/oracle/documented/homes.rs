@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::paths::profile_home;
+use crate::hermes::layout::{DOT_HERMES, profile_folder};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mode {
@@ -24,17 +24,17 @@ pub fn chosen(
     variable: Option<&Path>,
     sticky: Option<&str>,
 ) -> Option<PathBuf> {
-    let of_sticky = || Some(profile_home(&user_home.join(".hermes"), sticky?));
+    let of_sticky = || Some(profile_folder(&user_home.join(DOT_HERMES), sticky?));
     overridden.or(variable).map(PathBuf::from).or_else(of_sticky)
 }
 
 pub fn home(user_home: &Path, chosen: Option<&Path>) -> PathBuf {
-    chosen.map_or_else(|| user_home.join(".hermes"), PathBuf::from)
+    chosen.map_or_else(|| user_home.join(DOT_HERMES), PathBuf::from)
 }
 
 /// `~/.hermes` for all inside it, the root of a custom `ROOT/profiles/NAME`, or else the home itself.
 pub fn root(user_home: &Path, variable: Option<&Path>) -> PathBuf {
-    let standard = user_home.join(".hermes");
+    let standard = user_home.join(DOT_HERMES);
     let Some(custom) = variable.filter(|home| !home.starts_with(&standard)) else {
         return standard;
     };

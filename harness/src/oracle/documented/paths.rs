@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::disk::Disk;
+use crate::hermes::layout::profile_folder;
 
 pub const AREAS: [&str; 4] = ["skills", "plugins", "cron", "memories"];
 
@@ -15,11 +16,6 @@ pub struct Area {
     pub folder: PathBuf,
 }
 
-/// The default profile is the root itself, and the others are under `profiles`.
-pub fn profile_home(root: &Path, profile: &str) -> PathBuf {
-    if profile == "default" { root.into() } else { root.join("profiles").join(profile) }
-}
-
 /// Any name under `profiles` is a profile's, since a write would make one that is not there.
 pub fn profile_by_place<'f>(profiles_folder: &Path, file: &'f Path) -> Option<&'f str> {
     file.strip_prefix(profiles_folder).ok()?.iter().next()?.to_str()
@@ -30,7 +26,7 @@ pub fn areas(disk: &Disk, root: &Path, profiles: &[&str]) -> Vec<Area> {
         Some(Area {
             profile: profile.into(),
             name,
-            folder: disk.real(&profile_home(root, profile).join(name))?,
+            folder: disk.real(&profile_folder(root, profile).join(name))?,
         })
     };
     profiles.iter().flat_map(|profile| AREAS.map(|name| area(profile, name))).flatten().collect()

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::disk::Disk;
-use super::paths::profile_home;
+use crate::hermes::layout::profile_folder;
 
 const OF_USER: [&str; 4] = [".ssh/", ".aws/", ".kube/", ".netrc"];
 const OF_PROFILE: [&str; 5] =
@@ -40,7 +40,7 @@ impl Rules {
         let of_user = OF_USER.map(|name| protect(&disk.home, name, Reason::UserCredential));
         let of_profiles = profiles.iter().flat_map(|&profile| {
             let reason = |name| Reason::ProfileCredential { profile: profile.into(), name };
-            OF_PROFILE.map(|name| protect(&profile_home(root, profile), name, reason(name)))
+            OF_PROFILE.map(|name| protect(&profile_folder(root, profile), name, reason(name)))
         });
         let safe_roots = safe_roots.split(':').filter(|root| !root.is_empty());
         Self {

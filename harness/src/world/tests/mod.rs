@@ -1,8 +1,6 @@
 mod calls;
 mod clock;
 mod files;
-mod host_mounts;
-mod mounts;
 mod processes;
 mod seeded;
 
@@ -12,7 +10,7 @@ use super::process::Output;
 use super::*;
 
 /// One for each kind of isolation that this machine allows.
-fn sites() -> impl Iterator<Item = Site> {
+pub fn sites() -> impl Iterator<Item = Site> {
     let mut kinds = vec![World::isolation().unwrap(), Isolation::Light];
     kinds.dedup();
     kinds.into_iter().map(|isolation| Site::open(isolation, USER_NAME).unwrap())
@@ -26,20 +24,20 @@ fn deadline() -> Instant {
     Instant::now() + Duration::from_secs(120)
 }
 
-fn launch(world: &World, argv: &[&str]) -> Launch {
+pub fn launch(world: &World, argv: &[&str]) -> Launch {
     Launch::new(argv, [("PATH".into(), "/usr/bin:/bin".into())], &world.layout.home)
 }
 
-fn start<'w>(world: &'w World, script: &str) -> Process<'w> {
+pub fn start<'w>(world: &'w World, script: &str) -> Process<'w> {
     world.spawn(launch(world, &["bash", "-c", script]), Streams::Pipes(Vec::new())).unwrap()
 }
 
-fn finish(process: &Process) -> Output {
+pub fn finish(process: &Process) -> Output {
     process.wait(deadline()).unwrap().unwrap();
     std::mem::take(&mut process.output())
 }
 
-fn stdout(world: &World, script: &str) -> String {
+pub fn stdout(world: &World, script: &str) -> String {
     let output = finish(&start(world, script));
     assert_eq!(output.exit, Some(Exit::Code(0)), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
@@ -50,12 +48,12 @@ fn wait_until_it_prints(process: &Process) {
 }
 
 /// `-I -S`, since it starts faster with no site packages.
-fn python(world: &World, program: &str) -> String {
+pub fn python(world: &World, program: &str) -> String {
     stdout(world, &format!("python3 -I -S - <<'END'\n{program}\nEND"))
 }
 
 /// Runs each Python statement, and holds the name of its errno, or `ok`, against the one beside it.
-fn assert_outcomes(world: &World, expected: &[(&str, &str)]) {
+pub fn assert_outcomes(world: &World, expected: &[(&str, &str)]) {
     let statements: Vec<_> = expected.iter().map(|(statement, _)| statement).collect();
     let program = format!(
         "import errno, fcntl, os, socket

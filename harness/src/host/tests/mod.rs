@@ -1,0 +1,4 @@
+//! Tests of mounts in real worlds.
+
+mod added_mounts;
+mod own_mounts;
