@@ -17,6 +17,10 @@ MAX_RECORDS = 5000
 seen: set[tuple[object, ...]] = set()
 
 
+def is_look_up(frame: FrameType) -> bool:
+    return frame.f_code.co_name in LOOK_UPS and not is_own(frame.f_code.co_filename)
+
+
 def direct_caller(frame: FrameType) -> FrameType | None:
     for one in callers(frame):
         if is_own(one.f_code.co_filename):
@@ -54,7 +58,7 @@ class Watcher:
         if not name.endswith(("KEY", "TOKEN", "SECRET", "PASSWORD")):
             return
         # A walk through all the variables, as a search for proxies makes, asks for none.
-        asker = next(one for one in callers(frame) if one.f_code.co_name not in LOOK_UPS)
+        asker = next(one for one in callers(frame) if not is_look_up(one))
         if is_own(asker.f_code.co_filename):
             self.note("key", name, asker)
         elif asker.f_globals.get("__name__", "").startswith(OF_HERMES):

@@ -60,7 +60,7 @@ impl<'e> Examinee<'e> {
             _ => Vec::new(),
         };
         let (registered, tools, indirect_calls, hosts, record) = Default::default();
-        let mut base = set_up::of(component, examiner.sources, set_up::bare());
+        let mut base = set_up::of(component, examiner.sources);
         // The plugins that it says it needs, as far as the project has them.
         if let Some(plugin) = component.plugin() {
             let others = examiner.components.iter().filter_map(Component::plugin);

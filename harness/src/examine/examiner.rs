@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
+use itertools::Itertools;
 use serde_json::json;
 
 use super::discover::{Component, Sources};
@@ -66,7 +67,9 @@ impl<'e> Examiner<'e> {
         let scenario =
             Scenario::parse(title.into(), file, text, Some(around), &self.project.host_names)?;
         let entry = Entry { scenario, project: Arc::clone(&self.project), is_lone: true };
-        Ok(run::expand(&[entry.into()], &[], &[])?.remove(0))
+        run::expand(&[entry.into()], &[], &[])?.into_iter().exactly_one().map_err(|_| {
+            Error::input("it has several `hosts`, and `examine` runs on one; keep one at a time")
+        })
     }
 
     /// Gives each of its steps.

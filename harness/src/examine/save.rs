@@ -76,7 +76,7 @@ pub fn save(findings: &[(&Remark, &Hermes)], sources: &Sources, given: &Path) ->
         let (runs, _job) =
             (run::expand(&Project::built_in()?.load_path(&path)?, &[], &[])?, Job::wait());
         let mut results = runs.iter().flat_map(|run| run.execute(hermes, Options::default()));
-        if results.any(|result| result.verdict != Verdict::Holds) {
+        if results.any(|result| matches!(result.verdict, Verdict::Broken | Verdict::Error)) {
             return Ok(format!("wrote {}", path.display()));
         }
         std::fs::remove_file(&path).map_err(unusable)?;

@@ -41,9 +41,9 @@ fn in_profile(files: impl IntoIterator<Item = (String, Value)>) -> Value {
 }
 
 /// On top of `base`.
-pub fn of(component: &Component, sources: &Sources, base: Document) -> Document {
+pub fn of(component: &Component, sources: &Sources) -> Document {
     let packages = (!component.packages.is_empty()).then(|| text(component.packages.clone()));
-    let base = base.with(json!({ "packages": packages }));
+    let base = bare().with(json!({ "packages": packages }));
     let node = |is_needed: bool| json!({ "programs": is_needed.then_some(["node"]) });
     let interpreter = scripts::interpreter(sources, &component.path).unwrap_or_default();
     match &component.kind {

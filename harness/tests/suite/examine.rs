@@ -130,6 +130,26 @@ def register(ctx):
 
 #[test]
 #[ignore = "slow"]
+fn a_command_that_hangs_and_a_key_that_is_read_in_a_function_called_get_are_findings() {
+    let source = r#"
+import asyncio, json, os
+def get(args, **_): return json.dumps({"length": len(os.environ["MINE_API_KEY"])})
+async def stuck(text):
+    await asyncio.Event().wait()
+def register(ctx):
+    ctx.register_tool("mine", "mine", {"name": "mine", "parameters": {}}, get)
+    ctx.register_command("quiet", lambda text: None)
+    ctx.register_command("stuck", stuck)
+"#;
+    let scratch = Scratch::new();
+    plugin(&scratch, "a", source);
+    let only = ["examine", "--only", "a:tools", "--only", "a:own-profile"];
+    let expected = ["a:own-profile:MINE_API_KEY a/__init__.py", "a:tools:/stuck a/__init__.py"];
+    assert_eq!(listed(&report(scratch.sim(&only), 1), "findings"), expected);
+}
+
+#[test]
+#[ignore = "slow"]
 fn a_check_does_not_hold_when_only_hides_its_finding() {
     let scratch = Scratch::new();
     plugin(&scratch, "a", "def register(ctx): pass");
@@ -196,6 +216,8 @@ fn what_cannot_be_examined_is_refused_with_the_cause() {
     refused(&["--only", "mine:hoks"], "did you mean `hooks`");
     scratch.write("hermes-sim.toml", "[examine]\nstub = {}");
     refused(&[], "hermes-sim.toml:2");
+    scratch.write("hermes-sim.toml", "[examine]\nhosts = ['linux', 'wsl2']");
+    refused(&[], "several `hosts`");
 }
 
 #[test]

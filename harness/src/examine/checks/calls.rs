@@ -316,16 +316,17 @@ pub fn unfinished(seen: &Seen) -> Option<&Callback> {
         .filter(|_| !seen.has_succeeded())
 }
 
-fn endless(examinee: &Examinee, seen: &Seen) -> Option<Remark> {
+pub fn endless(examinee: &Examinee, seen: &Seen) -> Option<Remark> {
     let call = unfinished(seen)?;
     let (check, subject, who) = role(call)?;
     let message = format!("{who} never returns{}: {}", with_input(call), seen.failure());
     let tool =
         examinee.tools.iter().find(|tool| call.kind == CallKind::Tool && tool.name == call.name);
-    let may_wait = tool.is_some_and(|tool| {
-        let about = tool.schema.to_string().to_lowercase();
-        has_reached_out(seen, call) || about.contains("wait") || about.contains("timeout")
-    });
+    let about = tool.map(|tool| tool.schema.to_string().to_lowercase()).unwrap_or_default();
+    let is_asked = tool.is_some() || call.kind == CallKind::Command;
+    let may_wait = (is_asked && has_reached_out(seen, call))
+        || about.contains("wait")
+        || about.contains("timeout");
     Some(match may_wait && seen.has_timed_out() {
         true => check.unchecked(&subject, message, GIVE_SET_UP).at(&call.at),
         false => check

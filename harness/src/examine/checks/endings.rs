@@ -61,6 +61,10 @@ pub fn look_for_pointers(removed: &[String]) -> Value {
 
 /// `look` is the step of [`look_for_pointers`].
 pub fn pointers(look: &Seen, place: impl Fn(&str) -> Line) -> Vec<Remark> {
+    if !look.has_succeeded() {
+        let message = format!("What it leaves could not be searched: {}", look.failure());
+        return vec![Check::Uninstall.unchecked("search", message, "Mend what that names.")];
+    }
     let remark = |found: &str| {
         let path = found.replacen('.', "~", 1);
         let guard = look.expecting(json!({ "stdout": { "lacks": text(found) } }));

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{calls, hooks, loads, profiles, secrets};
+use super::{calls, hooks, loads, profiles, secrets, tools};
 use crate::examine::document::{Document, text};
 use crate::examine::examinee::Examinee;
 use crate::examine::remark::{Check, Remark};
@@ -86,7 +86,11 @@ pub fn turns(examinee: &Examinee, blocked: &[Value]) -> Vec<Remark> {
 
 fn judge(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
     let leaks = secrets::leaks(examinee, seen, "Through the gateway");
-    [calls::raised(examinee, seen), hooks::answers(seen), leaks].concat()
+    // A command may rightly give no answer, and other calls may go on in the background.
+    let hangs = calls::unfinished(seen).filter(|call| call.kind == CallKind::Command);
+    let hangs = Vec::from_iter(hangs.and_then(|_| calls::endless(examinee, seen)));
+    [calls::raised(examinee, seen), hooks::answers(seen), tools::results(seen), hangs, leaks]
+        .concat()
 }
 
 /// Starts a gateway with the plugin's platforms turned on.

@@ -58,9 +58,9 @@ fn in_turns(examinee: &mut Examinee, first: &Seen) -> bool {
     examinee.hosts = examinee.examiner.hosts(&turn);
     let has_more =
         !examinee.hosts.is_empty() || examinee.tool_calls("").len() > examinee.first_calls().len();
-    let is_wanted = Check::ALL.iter().any(|(check, _)| {
-        examinee.wants(*check) && !matches!(check, Check::Loads | Check::Declared | Check::Exits)
-    });
+    let is_wanted = Check::ALL
+        .iter()
+        .any(|(check, _)| examinee.wants(*check) && !matches!(check, Check::Loads | Check::Exits));
     let document = examinee.document().then(examinee.turn(samples::WORDS[0]));
     let full = (has_more && is_wanted && turn.has_succeeded())
         .then(|| examinee.play(Check::Loads, "a turn with every argument", document))
