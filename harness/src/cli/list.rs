@@ -88,7 +88,7 @@ fn describe_probe(probe: &bridge::Probe) -> (String, String) {
     let parameters = probe
         .parameters
         .iter()
-        .map(|(name, required)| if *required { name.clone() } else { format!("{name}?") });
+        .map(|one| format!("{}{}", one.name, if one.is_required { "" } else { "?" }));
     (
         format!("{}({})", probe.name, parameters.collect::<Vec<_>>().join(", ")),
         probe.summary.clone(),

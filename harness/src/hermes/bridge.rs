@@ -7,6 +7,7 @@ use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::annotation::{Parameter, Scope, split};
 use crate::outcome::Halt;
 use crate::text::{pattern, unix_bytes};
 
@@ -22,8 +23,7 @@ pub struct Probe {
     pub name: String,
     module: String,
     pub summary: String,
-    /// Each with whether it is required.
-    pub parameters: Vec<(String, bool)>,
+    pub parameters: Vec<Parameter>,
     /// The fields of its value, each with its type as Python spells it.
     pub fields: Vec<(String, String)>,
 }
@@ -44,23 +44,23 @@ pub fn probes() -> &'static [Probe] {
         let definition = pattern(
             r#"@probe\(([^)]*)\)\ndef ([a-z_0-9]+)\(([^)]*)\)[^\n]*\n *"""([^\n]*?)(?:"""|\n)"#,
         );
-        let parameter = pattern(r"([a-z_0-9]+): (?:[^,=\[]|\[[^\]]*\])*(=?)");
+        let sources = files().map(|(path, bytes)| (path, String::from_utf8_lossy(&bytes).into()));
+        let sources: Vec<(String, String)> = sources.collect();
         let mut probes = Vec::new();
-        for (path, source) in files() {
-            for found in definition.captures_iter(&String::from_utf8_lossy(&source)) {
-                let parameters = parameter.captures_iter(&found[3]);
+        for (path, source) in &sources {
+            let others = sources.iter().map(|(_, other)| other.as_str());
+            let scope = Scope([source.as_str()].into_iter().chain(others).collect());
+            for found in definition.captures_iter(source) {
                 probes.push(Probe {
                     name: found[2].into(),
                     module: path.trim_end_matches(".py").replace('/', "."),
                     summary: found[4].into(),
-                    fields: found[1]
-                        .split(',')
-                        .filter_map(|field| field.trim().split_once('='))
+                    fields: split(&found[1], ',')
+                        .into_iter()
+                        .filter_map(|field| field.split_once('='))
                         .map(|(name, annotation)| (name.into(), annotation.into()))
                         .collect(),
-                    parameters: parameters
-                        .map(|found| (found[1].into(), found[2].is_empty()))
-                        .collect(),
+                    parameters: scope.parameters(split(&found[3], ',')),
                 });
             }
         }

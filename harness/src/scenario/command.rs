@@ -1,9 +1,8 @@
 //! Reads the actions that start a process.
 
-use serde_json::{Map, Value};
-
 use super::context::{Context, file_name, read_env};
-use super::shapes::{At, Node};
+use super::probe_args::probe_args;
+use super::shapes::At;
 use super::step_table::StepTable;
 use crate::error::Mistake;
 use crate::hermes::bridge;
@@ -124,39 +123,4 @@ pub(super) fn observer(command: &Command) -> Observer {
         _ => None,
     };
     Observer { has_ended: true, uses_model: command.script.is_some(), value, ..Observer::default() }
-}
-
-/// Lays each table of arguments over the one before. If they must be `complete`, a missing one is
-/// reported there.
-pub(super) fn probe_args(
-    name: &At<String>,
-    layers: &[Option<&At<Node>>],
-    complete: Option<&At<String>>,
-) -> Result<Value, Mistake> {
-    let probe = bridge::find(name)
-        .ok_or_else(|| name.unknown("probe", bridge::probes().iter().map(|probe| &probe.name)))?;
-    let parameters = || probe.parameters.iter().map(|(parameter, _)| parameter);
-    let mut args = Map::new();
-    for layer in layers.iter().flatten() {
-        let Node::Table(table) = &layer.value else {
-            return Err(layer.mistake("a probe's `args` are a table", "write args.NAME = ..."));
-        };
-        for (key, value) in &table.0 {
-            if !parameters().any(|parameter| *parameter == key.value) {
-                return Err(key.unknown("argument", parameters()));
-            }
-            args.insert(key.value.clone(), value.to_json());
-        }
-    }
-    let missing = probe
-        .parameters
-        .iter()
-        .find(|(parameter, required)| *required && !args.contains_key(parameter));
-    match (missing, complete) {
-        (Some((missing, _)), Some(place)) => Err(place.mistake(
-            format!("the probe `{}` needs `{missing}`", probe.name),
-            format!("add args.{missing} = ..."),
-        )),
-        _ => Ok(args.into()),
-    }
 }

@@ -20,6 +20,7 @@ mod misplaced_keys;
 mod mounts;
 mod overlay;
 pub mod placeholder;
+mod probe_args;
 mod rules;
 mod running;
 mod schema;

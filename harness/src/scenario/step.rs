@@ -5,12 +5,13 @@ use std::time::Duration;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
-use super::command::{self, probe_args};
+use super::command;
 use super::context::Context;
 use super::dialogue::{self, DialogueTurn};
 use super::interference::{read_fault, read_race, read_watch};
 use super::known::Known;
 use super::overlay::check_names;
+use super::probe_args::probe_args;
 use super::running::{running, started};
 use super::shapes::{self, At};
 use super::step_table::{RowTable, WrittenStep};

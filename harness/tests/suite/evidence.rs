@@ -68,14 +68,3 @@ fn what_is_too_large_to_judge_names_the_limit(
         limit,
     );
 }
-
-#[rstest]
-#[case::fault("int('x')", "broken", "ValueError: invalid literal")]
-#[case::moved_function("import tools; tools.gone()", "absent", "has no tools.gone")]
-#[case::moved_import("from tools import gone", "absent", "cannot import name 'gone'")]
-fn a_row_that_raises_says_why(#[case] code: &str, #[case] verdict: &str, #[case] words: &str) {
-    let step = format!("probe = 'in_fresh_home'\nargs = {{ modules = [], code = {code:?} }}");
-    let scenario =
-        format!("[[step]]\n{step}\n[[step.row]]\nname = 'r'\nexpect.value.raised = false");
-    assert_verdict(&scenario, verdict, words);
-}

@@ -1,0 +1,76 @@
+//! Reads a probe's `args`, and holds them against the types that the probe declares.
+
+use serde_json::{Map, Value};
+
+use super::shapes::{At, Node, Table};
+use crate::error::Mistake;
+use crate::hermes::annotation::{Annotation, Parameter};
+use crate::hermes::bridge;
+
+/// Lays each table of arguments over the one before. If they must be `complete`, a missing one is
+/// reported there.
+pub(super) fn probe_args(
+    name: &At<String>,
+    layers: &[Option<&At<Node>>],
+    complete: Option<&At<String>>,
+) -> Result<Value, Mistake> {
+    let probe = bridge::find(name)
+        .ok_or_else(|| name.unknown("probe", bridge::probes().iter().map(|probe| &probe.name)))?;
+    let mut args = Map::new();
+    for layer in layers.iter().flatten() {
+        let Node::Table(table) = &layer.value else {
+            return Err(layer.mistake("a probe's `args` are a table", "write args.NAME = ..."));
+        };
+        check_keys(table, &probe.parameters)?;
+        args.extend(table.0.iter().map(|(key, value)| (key.value.clone(), value.to_json())));
+    }
+    let missing =
+        probe.parameters.iter().find(|one| one.is_required && !args.contains_key(&one.name));
+    match (missing, complete) {
+        (Some(missing), Some(place)) => Err(place.mistake(
+            format!("the probe `{}` needs `{}`", probe.name, missing.name),
+            format!("add args.{} = ...", missing.name),
+        )),
+        _ => Ok(args.into()),
+    }
+}
+
+fn check_keys(table: &Table<At<Node>>, parameters: &[Parameter]) -> Result<(), Mistake> {
+    table.0.iter().try_for_each(|(key, value)| {
+        match parameters.iter().find(|one| one.name == key.value) {
+            Some(parameter) => check(value, &parameter.annotation),
+            None => Err(key.unknown("argument", parameters.iter().map(|one| &one.name))),
+        }
+    })
+}
+
+fn check(node: &At<Node>, wanted: &Annotation) -> Result<(), Mistake> {
+    let options = match wanted {
+        Annotation::Either(options) => options.as_slice(),
+        one => std::slice::from_ref(one),
+    };
+    let outcomes = options.iter().filter_map(|option| check_one(node, option));
+    outcomes.reduce(Result::or).unwrap_or_else(|| {
+        Err(node.mistake("the probe does not take this value", format!("write {wanted}")))
+    })
+}
+
+/// `None` if the value is of another kind altogether.
+fn check_one(node: &At<Node>, wanted: &Annotation) -> Option<Result<(), Mistake>> {
+    Some(match (wanted, &node.value) {
+        (Annotation::Any, _)
+        | (Annotation::Flag, Node::Plain(Value::Bool(_)))
+        | (Annotation::Number, Node::Plain(Value::Number(_)))
+        | (Annotation::Text, Node::Plain(Value::String(_))) => Ok(()),
+        (Annotation::Integer, Node::Plain(value)) if value.is_i64() => Ok(()),
+        (Annotation::Word(word), Node::Plain(value)) if value == word => Ok(()),
+        (Annotation::List(kind), Node::List(items)) => {
+            items.iter().try_for_each(|item| check(item, kind))
+        }
+        (Annotation::Table(kind), Node::Table(table)) => {
+            table.0.iter().try_for_each(|(_, item)| check(item, kind))
+        }
+        (Annotation::Record(keys), Node::Table(table)) => check_keys(table, keys),
+        _ => return None,
+    })
+}
