@@ -43,7 +43,7 @@ pub struct Project {
 
 /// A scenario, and the project that its hosts come from.
 #[derive(Debug)]
-pub struct Entry {
+pub struct FoundScenario {
     pub scenario: Scenario,
     pub project: Arc<Project>,
     /// A lone file has no snapshots.
@@ -108,11 +108,11 @@ impl Project {
         Ok(scenario_files(&self.scenarios)?.iter().filter_map(|file| scenario_name(file)).collect())
     }
 
-    pub fn load(self: &Arc<Self>, name: &str) -> Result<Arc<Entry>> {
+    pub fn load(self: &Arc<Self>, name: &str) -> Result<Arc<FoundScenario>> {
         self.load_from(&self.scenarios, name.into(), &format!("{name}.toml"), false)
     }
 
-    pub fn load_all(self: &Arc<Self>) -> Result<Vec<Arc<Entry>>> {
+    pub fn load_all(self: &Arc<Self>) -> Result<Vec<Arc<FoundScenario>>> {
         self.scenario_names()?.iter().map(|name| self.load(name)).collect()
     }
 
@@ -122,7 +122,7 @@ impl Project {
         name: String,
         file: &str,
         is_lone: bool,
-    ) -> Result<Arc<Entry>> {
+    ) -> Result<Arc<FoundScenario>> {
         let surroundings = folder.on_disk().and_then(|on_disk| {
             let scenario_folder = on_disk.join(file).parent()?.to_owned();
             let project = self
@@ -139,11 +139,11 @@ impl Project {
             surroundings,
             &self.host_names,
         )?;
-        Ok(Arc::new(Entry { scenario, project: Arc::clone(self), is_lone }))
+        Ok(Arc::new(FoundScenario { scenario, project: Arc::clone(self), is_lone }))
     }
 
     /// By name, area, tag, source, file or folder. With no words, all of this project.
-    pub fn select(self: &Arc<Self>, words: &[String]) -> Result<Vec<Arc<Entry>>> {
+    pub fn select(self: &Arc<Self>, words: &[String]) -> Result<Vec<Arc<FoundScenario>>> {
         if words.is_empty() {
             return self.load_all();
         }
@@ -158,7 +158,7 @@ impl Project {
         Ok(selected.into_values().collect())
     }
 
-    fn find(self: &Arc<Self>, word: &str) -> Result<Vec<Arc<Entry>>> {
+    fn find(self: &Arc<Self>, word: &str) -> Result<Vec<Arc<FoundScenario>>> {
         let path = Path::new(word);
         if path.exists()
             && (word.ends_with(".toml")
@@ -190,12 +190,12 @@ impl Project {
         }
     }
 
-    fn matching(self: &Arc<Self>, word: &str) -> Result<Vec<Arc<Entry>>> {
+    fn matching(self: &Arc<Self>, word: &str) -> Result<Vec<Arc<FoundScenario>>> {
         if self.scenario_names()?.iter().any(|name| name == word) {
             return Ok(vec![self.load(word)?]);
         }
         let word = word.trim_end_matches('/').trim_start_matches('#');
-        let matches = |entry: &Arc<Entry>| {
+        let matches = |entry: &Arc<FoundScenario>| {
             let scenario = &entry.scenario;
             scenario.name.starts_with(&format!("{word}/"))
                 || scenario.cases.iter().any(|case| case.outline.tags.iter().any(|tag| tag == word))
@@ -208,7 +208,7 @@ impl Project {
     }
 
     /// A file in a project's `scenarios` folder belongs to that project, wherever we are.
-    pub fn load_path(self: &Arc<Self>, given: &Path) -> Result<Vec<Arc<Entry>>> {
+    pub fn load_path(self: &Arc<Self>, given: &Path) -> Result<Vec<Arc<FoundScenario>>> {
         let path = given
             .canonicalize()
             .map_err(|error| Error::input(format!("cannot open {}: {error}", given.display())))?;

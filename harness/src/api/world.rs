@@ -9,7 +9,7 @@ use crate::hermes::bridge;
 use crate::host::{self, Hosts};
 use crate::install::Reference;
 use crate::machine::{
-    Command, Content, Env, FileSpec, Machine, Observation, Program, Site, SpawnOptions, Spec,
+    Command, Env, FileContent, FileSpec, Machine, Observation, Program, Site, SpawnOptions, Spec,
 };
 use crate::oracle::policy::{Excuse, Policy, Surprise};
 use crate::outcome::Halt;
@@ -111,7 +111,7 @@ impl WorldBuilder {
         let home = site.layout().home.to_string_lossy().into_owned();
         let file = |(path, bytes, mode)| FileSpec {
             path,
-            content: Content::Bytes(bytes),
+            content: FileContent::Bytes(bytes),
             mode: Some(mode),
         };
         let variable = |(name, value): (String, Option<String>)| {

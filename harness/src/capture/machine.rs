@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::scrub::Scrubber;
 use crate::error::{Error, Result};
-use crate::host::mountinfo::{self, Mount};
+use crate::host::mountinfo::{self, MountLine};
 use crate::host::{MOUNTINFO, Truth};
 
 const KERNEL_FILES: [&str; 3] =
@@ -37,13 +37,13 @@ const PLAIN_OPTIONS: [&str; 10] = [
 ];
 const PATH_OPTIONS: [&str; 6] = ["lowerdir", "upperdir", "workdir", "subvol", "name", "aname"];
 
-pub struct Machine {
+pub struct CapturedHost {
     /// By their paths in the host's folder.
     pub files: BTreeMap<String, String>,
     pub truth: Truth,
 }
 
-pub fn record(scrubber: &mut Scrubber) -> Result<Machine> {
+pub fn record(scrubber: &mut Scrubber) -> Result<CapturedHost> {
     let (mut files, mut unreadable) = (BTreeMap::new(), Vec::new());
     for name in [&KERNEL_FILES[..], &CGROUP_FILES, &MANAGER_FILES, &[MOUNTINFO]].concat() {
         match fs::read(Path::new("/").join(name)) {
@@ -103,7 +103,7 @@ pub fn record(scrubber: &mut Scrubber) -> Result<Machine> {
         "unreadable": unreadable, "truth": truth, "env": env, "init_env": init_env,
     });
     let host_file = ("host.toml".into(), toml::to_string(&host).map_err(Error::machine)?);
-    Ok(Machine {
+    Ok(CapturedHost {
         files: files
             .into_iter()
             .map(|(name, text)| (format!("root/{name}"), text))
@@ -117,7 +117,7 @@ fn scrub_table(table: &[u8], scrubber: &mut Scrubber) -> Result<String> {
     let mounts = mountinfo::parse(table).map_err(|bad| {
         Error::machine(format!("/{MOUNTINFO}:{}: cannot read this line: {}", bad.line, bad.cause))
     })?;
-    let scrub = |mount: Mount| {
+    let scrub = |mount: MountLine| {
         let mut words = |bytes: &[u8]| scrubber.words(&String::from_utf8_lossy(bytes)).into_bytes();
         // A remote source is an address, and may have a user and a password in it.
         let is_remote = mount.source.starts_with(b"//") || mount.source.contains(&b':');
@@ -126,7 +126,7 @@ fn scrub_table(table: &[u8], scrubber: &mut Scrubber) -> Result<String> {
         } else {
             words(&mount.source)
         };
-        Mount {
+        MountLine {
             root: words(&mount.root),
             point: words(&mount.point),
             kind: words(&mount.kind),

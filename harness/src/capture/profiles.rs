@@ -54,7 +54,7 @@ const SETTINGS: [&str; 11] = [
 ];
 const EVENT_PREFIXES: [&str; 5] = ["pre_", "post_", "on_", "transform_", "subagent_"];
 
-struct Recorder<'s> {
+struct ProfileRecorder<'s> {
     scrubber: &'s mut Scrubber,
     files: Map<String, Value>,
 }
@@ -70,7 +70,7 @@ pub fn record(scenario: &mut Value, scrubber: &mut Scrubber, truth: Truth) -> Re
             root.display()
         )));
     }
-    let mut recorder = Recorder { scrubber, files: Map::new() };
+    let mut recorder = ProfileRecorder { scrubber, files: Map::new() };
     let named =
         fs::read_dir(root.join(PROFILES)).into_iter().flatten().flatten().map(|entry| entry.path());
     let mut profiles: Vec<_> =
@@ -124,7 +124,7 @@ fn read_config(path: &Path) -> Result<Value> {
     }))
 }
 
-impl Recorder<'_> {
+impl ProfileRecorder<'_> {
     /// Records what is at a path where it really is, and each link on the way there.
     fn entry(&mut self, path: &Path, text: &str) -> Result<()> {
         let (Ok(real), Ok(metadata)) = (path.canonicalize(), path.metadata()) else {

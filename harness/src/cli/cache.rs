@@ -4,7 +4,7 @@ use indicatif::HumanBytes;
 
 use super::print;
 use crate::error::Result;
-use crate::install::cache::{Entry, cache_folder};
+use crate::install::cache::{CachedFolder, cache_folder};
 use crate::text::plural;
 
 #[derive(clap::Args)]
@@ -18,17 +18,17 @@ pub struct Args {
 
 pub fn main(args: &Args) -> Result<u8> {
     let limit = args.prune.map(|days| Duration::from_secs(86_400) * days);
-    let is_stale = |entry: &Entry| limit.is_some_and(|limit| entry.idle >= limit);
-    let (stale, kept): (Vec<_>, _) = Entry::all()?.into_iter().partition(is_stale);
+    let is_stale = |entry: &CachedFolder| limit.is_some_and(|limit| entry.idle >= limit);
+    let (stale, kept): (Vec<_>, _) = CachedFolder::all()?.into_iter().partition(is_stale);
     if limit.is_some() {
         let deleted = describe(&stale);
-        stale.iter().try_for_each(Entry::remove)?;
+        stale.iter().try_for_each(CachedFolder::remove)?;
         print(&format!("deleted {deleted}\n"))?;
     }
     print(&format!("{} holds {}\n", cache_folder()?.display(), describe(&kept))).map(|()| 0)
 }
 
-fn describe(entries: &[Entry]) -> String {
-    let bytes = HumanBytes(entries.iter().map(Entry::bytes).sum());
+fn describe(entries: &[CachedFolder]) -> String {
+    let bytes = HumanBytes(entries.iter().map(CachedFolder::bytes).sum());
     format!("{} ({bytes})", plural(entries.len(), "folder"))
 }

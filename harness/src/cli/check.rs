@@ -1,11 +1,11 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use super::diff::Format;
+use super::diff::DiffFormat;
 use super::print;
 use super::selection::{Versions, open};
 use crate::error::{Error, Result, suggest};
-use crate::generate::{Listed, Options, PROPERTIES};
+use crate::generate::{ListedProperty, PROPERTIES, PropertyOptions};
 use crate::project::Project;
 use crate::report::progress::Progress;
 use crate::report::properties;
@@ -31,14 +31,14 @@ pub struct Args {
     #[arg(long, value_name = "DIR", default_value = "hermes-sim-failures")]
     out: PathBuf,
     #[arg(long, value_enum, default_value = "human")]
-    format: Format,
+    format: DiffFormat,
     #[command(flatten)]
     coverage: super::coverage::Args,
     #[arg(long, hide = true)]
     log_inputs: Option<PathBuf>,
 }
 
-fn find(name: &String) -> Result<&'static Listed> {
+fn find(name: &String) -> Result<&'static ListedProperty> {
     PROPERTIES.iter().find(|property| property.name == name).ok_or_else(|| {
         Error::input(format!(
             "unknown property `{name}`; {}",
@@ -52,7 +52,7 @@ pub fn main(args: &Args) -> Result<u8> {
     let chosen = if named.is_empty() { PROPERTIES.iter().collect() } else { named };
     let versions = open(&args.versions.choices(&*Project::here()?)?)?;
     let versions = args.coverage.measure(versions, None)?;
-    let options = Options {
+    let options = PropertyOptions {
         cases: args.cases.map(usize::from),
         seed: args.seed,
         strict: args.strict,
@@ -64,17 +64,17 @@ pub fn main(args: &Args) -> Result<u8> {
         .flat_map(|hermes| chosen.iter().map(move |property| (property, hermes)))
         .collect();
     // The properties with the fewest cases have the slowest.
-    let cost = |(property, _): &(&&Listed, _)| 1.0 / property.full_size as f64;
+    let cost = |(property, _): &(&&ListedProperty, _)| 1.0 / property.full_size as f64;
     let mut progress = Progress::new();
-    let check = |(property, hermes): &(&&Listed, &crate::install::Hermes)| {
+    let check = |(property, hermes): &(&&ListedProperty, &crate::install::Hermes)| {
         (property.check)(hermes, &options)
     };
     let summaries =
         in_parallel(&work, default_jobs(), cost, check, move |event| progress.note(&event));
     let summaries: Vec<_> = summaries.into_iter().collect::<Result<_>>()?;
     print(&match args.format {
-        Format::Human => properties::human(&summaries),
-        Format::Json => properties::json(&summaries),
+        DiffFormat::Human => properties::human(&summaries),
+        DiffFormat::Json => properties::json(&summaries),
     })?;
     args.coverage.report(&versions)?;
     Ok(u8::from(summaries.iter().any(|summary| !summary.ok)))

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
 use crate::install::Hermes;
-use crate::install::coverage::{Coverage, Subject};
+use crate::install::coverage::{Coverage, Measured};
 use crate::text::notice;
 
 #[derive(clap::Args)]
@@ -29,9 +29,9 @@ impl Args {
             ))
         })?;
         let coverage = Coverage::new(match project {
-            _ if !self.cover.is_empty() => Subject::Modules(self.cover.clone()),
-            Some(root) => Subject::Project(root.into()),
-            None => Subject::all_of_hermes(),
+            _ if !self.cover.is_empty() => Measured::Modules(self.cover.clone()),
+            Some(root) => Measured::Project(root.into()),
+            None => Measured::all_of_hermes(),
         })?;
         versions.iter().try_for_each(|hermes| coverage.check_names(hermes))?;
         versions.iter().map(|hermes| hermes.measured(&coverage)).collect()

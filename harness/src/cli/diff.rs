@@ -19,11 +19,11 @@ pub struct Args {
     #[arg(long)]
     output: bool,
     #[arg(long, value_enum, default_value = "human")]
-    format: Format,
+    format: DiffFormat,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
+pub enum DiffFormat {
     Human,
     Json,
 }
@@ -39,8 +39,8 @@ pub fn main(args: &Args) -> Result<u8> {
         run::execute_all(&work, args.selection.jobs(), options, move |event| progress.note(&event))
             .concat();
     print(&match args.format {
-        Format::Human => diff::human(&results, args.output),
-        Format::Json => diff::json(&results),
+        DiffFormat::Human => diff::human(&results, args.output),
+        DiffFormat::Json => diff::json(&results),
     })?;
     super::run::check_machine(&results)?;
     // A difference is what was asked for. Only a run that could not tell is a failure.

@@ -4,13 +4,14 @@ use crate::install::python::Python;
 use crate::outcome::Release;
 use crate::programs;
 use crate::text::indent;
-use crate::world::{Isolation, Plan, Stage, World};
+use crate::world::{Isolation, Plan, SetUpStage, World};
 
 pub fn main() -> u8 {
     let mut report = String::from("Namespaces\n");
-    let has_namespaces = try_world(Isolation::Namespaces, &Stage::OF_NAMESPACES, &mut report);
+    let has_namespaces = try_world(Isolation::Namespaces, &SetUpStage::OF_NAMESPACES, &mut report);
     report += "Light isolation\n";
-    let has_light = try_world(Isolation::Light, &[Stage::TempFolder, Stage::Landlock], &mut report);
+    let has_light =
+        try_world(Isolation::Light, &[SetUpStage::TempFolder, SetUpStage::Landlock], &mut report);
     report += "Installing Hermes\n";
     let installer = match programs::find("uv") {
         Some(uv) => Ok(format!("uv at {}", uv.display())),
@@ -51,9 +52,9 @@ fn failed(cause: &dyn std::fmt::Display) -> String {
     format!("  FAIL  {}", indent(&cause.to_string(), 6).trim_start())
 }
 
-fn try_world(isolation: Isolation, stages: &[Stage], report: &mut String) -> bool {
+fn try_world(isolation: Isolation, stages: &[SetUpStage], report: &mut String) -> bool {
     let refusal = World::start_with(&Plan::default(), isolation).err();
-    let stages = [&[Stage::Start], stages, &[Stage::Tap, Stage::Memory]].concat();
+    let stages = [&[SetUpStage::Start], stages, &[SetUpStage::Tap, SetUpStage::Memory]].concat();
     for stage in stages
         .iter()
         .take_while(|stage| refusal.as_ref().is_none_or(|refusal| refusal.stage != **stage))

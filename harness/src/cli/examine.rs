@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::print;
-use super::run::Format;
+use super::run::ReportFormat;
 use super::selection::{Versions, open};
 use crate::credentials::without_credentials;
 use crate::error::{Error, Result};
 use crate::examine::discover::{self, LOOKED_FOR, Sources};
-use crate::examine::{self, Examined, Examiner, Level, Selection};
+use crate::examine::{self, Examined, Examiner, IdFilter, Level};
 use crate::folder::{check_report_path, write_report};
 use crate::install::packages;
 use crate::project::{PROJECT_FILE, Project};
@@ -39,7 +39,7 @@ pub struct Args {
     #[arg(long)]
     no_skip: bool,
     #[arg(long, value_enum, default_value = "human")]
-    format: Format,
+    format: ReportFormat,
     /// Also write the report as one page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -64,7 +64,7 @@ pub fn main(args: &Args) -> Result<u8> {
         )));
     }
     let selection =
-        Selection::new(&args.only, &components.iter().map(|one| &*one.name).collect_vec())?;
+        IdFilter::new(&args.only, &components.iter().map(|one| &*one.name).collect_vec())?;
     // A stranger's project file may set up its worlds, but not choose what is installed or fetched as Hermes.
     let here = Project::here()?;
     let has_own = !is_remote && Path::new(&args.project).join(PROJECT_FILE).is_file();
@@ -92,9 +92,9 @@ pub fn main(args: &Args) -> Result<u8> {
         all.extend(examine::examine(&examiner, &command.collect_vec())?);
     }
     print(&match args.format {
-        Format::Human => examination::text(&all),
-        Format::Json => examination::json(&all),
-        Format::Junit => examination::junit(&all)?,
+        ReportFormat::Human => examination::text(&all),
+        ReportFormat::Json => examination::json(&all),
+        ReportFormat::Junit => examination::junit(&all)?,
     })?;
     if let Some(path) = &args.html {
         write_report(path, examination::html(&all, &named)?)?;

@@ -31,11 +31,11 @@ const EXIT_CODES: &str = "Exit codes: 0 all ok; 1 something not ok; 2 bad usage 
 #[command(name = "hermes-sim", version, after_help = EXIT_CODES)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Verb,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum Verb {
     /// Find the faults of a plugin, hook, MCP server or installer, with no scenario written
     #[command(after_help = examine::EXIT_CODES)]
     Examine(examine::Args),
@@ -77,21 +77,21 @@ pub fn main() -> ExitCode {
     }))
 }
 
-fn dispatch(command: Command) -> Result<u8> {
+fn dispatch(command: Verb) -> Result<u8> {
     match command {
-        Command::Examine(args) => examine::main(&args),
-        Command::Run(args) => run::main(&args),
-        Command::Exec(args) => exec::main(&args),
-        Command::Check(args) => check::main(&args),
-        Command::Diff(args) => diff::main(&args),
-        Command::Init(args) => init::main(&args),
-        Command::Capture(args) => capture::main(&args),
-        Command::List(args) => list::main(&args),
-        Command::Cache(args) => cache::main(&args),
-        Command::Serve => serve::main(),
-        Command::Doctor => Ok(doctor::main()),
-        Command::Schema => print(&crate::scenario::json_schema()).map(|()| 0),
-        Command::Completions { shell } => {
+        Verb::Examine(args) => examine::main(&args),
+        Verb::Run(args) => run::main(&args),
+        Verb::Exec(args) => exec::main(&args),
+        Verb::Check(args) => check::main(&args),
+        Verb::Diff(args) => diff::main(&args),
+        Verb::Init(args) => init::main(&args),
+        Verb::Capture(args) => capture::main(&args),
+        Verb::List(args) => list::main(&args),
+        Verb::Cache(args) => cache::main(&args),
+        Verb::Serve => serve::main(),
+        Verb::Doctor => Ok(doctor::main()),
+        Verb::Schema => print(&crate::scenario::json_schema()).map(|()| 0),
+        Verb::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "hermes-sim", &mut script);
             print(&String::from_utf8_lossy(&script)).map(|()| 0)

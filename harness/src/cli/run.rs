@@ -43,7 +43,7 @@ pub struct Args {
     #[arg(long, value_name = "STEP:RULE:N", conflicts_with = "bless")]
     branch: Option<BranchId>,
     #[arg(long, value_enum, default_value = "human")]
-    format: Format,
+    format: ReportFormat,
     /// Also write the results as one page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -52,7 +52,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Format {
+pub enum ReportFormat {
     Human,
     Json,
     Junit,
@@ -120,9 +120,9 @@ pub fn main(args: &Args) -> Result<u8> {
         ));
     }
     print(&match args.format {
-        Format::Human => report::human::render(&results, args.raw),
-        Format::Json => report::json(&results, &orphans),
-        Format::Junit => report::junit::render(&results)?,
+        ReportFormat::Human => report::human::render(&results, args.raw),
+        ReportFormat::Json => report::json(&results, &orphans),
+        ReportFormat::Junit => report::junit::render(&results)?,
     })?;
     if let Some(path) = &args.html {
         write_report(

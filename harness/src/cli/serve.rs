@@ -14,7 +14,7 @@ use crate::folder::Folder;
 use crate::install::Reference;
 use crate::machine::Machine;
 use crate::outcome::Verdict;
-use crate::project::{Entry, Project, scenario_files};
+use crate::project::{FoundScenario, Project, scenario_files};
 use crate::report::failure;
 use crate::run::{self, Live, Options, Run, RunResult, lookup};
 use crate::scenario::{self, Scenario, Step, Surroundings};
@@ -24,7 +24,7 @@ use crate::world::FileOp;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Request {
+enum PytestRequest {
     /// Each Hermes that a folder's tests run on.
     Releases {
         folder: PathBuf,
@@ -85,7 +85,7 @@ pub fn main() -> Result<u8> {
     });
     for request in &requests {
         match request {
-            Ok(Request::World { folder, root, hermes, keys }) => {
+            Ok(PytestRequest::World { folder, root, hermes, keys }) => {
                 let surroundings = Surroundings { scenario_folder: folder, project: root };
                 if let Err(error) = serve_world(surroundings, &hermes, keys, &requests) {
                     reply(Err(error))?;
@@ -106,17 +106,17 @@ fn reply(answer: Result<Value>) -> Result<()> {
     super::print(&format!("{answer}\n"))
 }
 
-fn answer(request: Request) -> Result<Value> {
+fn answer(request: PytestRequest) -> Result<Value> {
     match request {
-        Request::Releases { folder, hermes } => {
+        PytestRequest::Releases { folder, hermes } => {
             Ok(references(&*Project::around(&folder)?, &hermes)?
                 .iter()
                 .map(|one| json!({ "spelling": one.spelling(), "label": one.to_string() }))
                 .collect())
         }
-        Request::List(folder) => Ok(scenario_files(&Folder::Disk(folder))?.into()),
-        Request::Collect { file, hermes } => collect(&file, &hermes),
-        Request::Run { file, index, hermes, bless, strict } => {
+        PytestRequest::List(folder) => Ok(scenario_files(&Folder::Disk(folder))?.into()),
+        PytestRequest::Collect { file, hermes } => collect(&file, &hermes),
+        PytestRequest::Run { file, index, hermes, bless, strict } => {
             let run = runs(&file)?
                 .into_iter()
                 .nth(index)
@@ -175,13 +175,14 @@ fn serve_world(
     surroundings: Surroundings,
     hermes: &str,
     keys: Map<String, Value>,
-    requests: &mpsc::Receiver<Result<Request>>,
+    requests: &mpsc::Receiver<Result<PytestRequest>>,
 ) -> Result<()> {
     let project = Project::around(&surroundings.scenario_folder)?;
     let template = scenario::read_keys(keys, surroundings, &project.hosts.names()?)?;
     let host = Arc::new(project.hosts.load(&template.outline.hosts[0])?);
     let scenario = Scenario { name: String::new(), file: String::new(), cases: vec![template] };
-    let run = Run { entry: Arc::new(Entry { scenario, project, is_lone: true }), case: 0, host };
+    let run =
+        Run { entry: Arc::new(FoundScenario { scenario, project, is_lone: true }), case: 0, host };
     let hermes = Reference::parse(hermes)?.open()?;
     if let Some(reason) = run.skip_reason(Some(&hermes))? {
         return reply(Ok(json!({ "skip": reason })));
@@ -198,7 +199,7 @@ fn serve_world(
     ))?;
     for request in requests {
         reply(request.and_then(|request| match request {
-            Request::Step(keys) => {
+            PytestRequest::Step(keys) => {
                 let step = run.template().read_step(keys, &facts, &case, &steps)?;
                 if let Some(reason) = step.via().extra().and_then(|sdk| hermes.lacks_extra(sdk)) {
                     return Ok(json!({ "skip": reason }));
@@ -211,8 +212,8 @@ fn serve_world(
                 steps.push(step);
                 Ok(json!(live.step(&steps[steps.len() - 1]).map_err(Error::machine)?))
             }
-            Request::End { is_last } => Ok(json!(live.end(is_last))),
-            Request::Read(_) | Request::Exists(_) if live.has_branched => {
+            PytestRequest::End { is_last } => Ok(json!(live.end(is_last))),
+            PytestRequest::Read(_) | PytestRequest::Exists(_) if live.has_branched => {
                 Err(Error::input(Live::ONE_BRANCH))
             }
             other => answer_of_files(&machine, other),
@@ -221,17 +222,17 @@ fn serve_world(
     Ok(())
 }
 
-fn answer_of_files(machine: &Machine, request: Request) -> Result<Value> {
+fn answer_of_files(machine: &Machine, request: PytestRequest) -> Result<Value> {
     let world = &machine.world;
     match request {
-        Request::Write(path, text) => {
+        PytestRequest::Write(path, text) => {
             let written = world.change(vec![FileOp::File(world.layout.expand(&path), text.into())]);
             written
                 .map(|()| Value::Null)
                 .map_err(|error| Error::input(format!("cannot use {path}: {error}")))
         }
-        Request::Exists(path) => Ok(lookup::find(world, &path)?.is_some().into()),
-        Request::Read(path) => Ok(lookup::read(world, &path)?.into()),
+        PytestRequest::Exists(path) => Ok(lookup::find(world, &path)?.is_some().into()),
+        PytestRequest::Read(path) => Ok(lookup::read(world, &path)?.into()),
         _ => Err(Error::input("this connection has a world already")),
     }
 }

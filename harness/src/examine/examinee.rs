@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::discover::{Component, Kind, Plugin};
 use super::document::Document;
 use super::examiner::Examiner;
-use super::remark::{Check, Remark};
+use super::remark::{ExamCheck, Remark};
 use super::samples::{self, Tool};
 use super::seen::{Seen, is_error};
 use super::set_up;
@@ -33,13 +33,13 @@ pub struct Examinee<'e> {
     /// Calls of Hermes's own tools that lead to a provider of the component.
     pub indirect_calls: Vec<Value>,
     pub hosts: Vec<String>,
-    record: Mutex<Record>,
+    record: Mutex<Notebook>,
 }
 
 #[derive(Default)]
-pub struct Record {
+pub struct Notebook {
     pub remarks: Vec<Remark>,
-    pub tried: BTreeSet<Check>,
+    pub tried: BTreeSet<ExamCheck>,
     /// Each hook, tool and command that was entered, in any scenario.
     pub called: Vec<(CallKind, String)>,
     /// The tools that gave something other than an error.
@@ -90,7 +90,7 @@ impl<'e> Examinee<'e> {
         }
     }
 
-    pub fn record(&self) -> MutexGuard<'_, Record> {
+    pub fn record(&self) -> MutexGuard<'_, Notebook> {
         self.record.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -99,11 +99,11 @@ impl<'e> Examinee<'e> {
         self.record().remarks.extend(remarks);
     }
 
-    pub fn wants(&self, check: Check) -> bool {
+    pub fn wants(&self, check: ExamCheck) -> bool {
         self.examiner.selection.has(&[&self.component.name, check.name()])
     }
 
-    pub fn has_tried(&self, check: Check) {
+    pub fn has_tried(&self, check: ExamCheck) {
         self.record().tried.insert(check);
     }
 
@@ -178,7 +178,7 @@ impl<'e> Examinee<'e> {
     }
 
     /// Every step. If it cannot be played, `check` is said to be unchecked.
-    pub fn play_all(&self, check: Check, title: &str, document: Document) -> Vec<Seen> {
+    pub fn play_all(&self, check: ExamCheck, title: &str, document: Document) -> Vec<Seen> {
         self.has_tried(check);
         match self.examiner.play(&format!("{}: {title}", self.component.name), document) {
             Ok(steps) => {
@@ -206,7 +206,7 @@ impl<'e> Examinee<'e> {
     }
 
     /// The last step.
-    pub fn play(&self, check: Check, title: &str, document: Document) -> Option<Seen> {
+    pub fn play(&self, check: ExamCheck, title: &str, document: Document) -> Option<Seen> {
         self.play_all(check, title, document).pop()
     }
 }

@@ -9,11 +9,11 @@ use serde_json::json;
 use super::discover::{Component, Sources};
 use super::document::Document;
 use super::seen::Seen;
-use super::selection::Selection;
-use super::{Settings, set_up};
+use super::selection::IdFilter;
+use super::{ExamineSettings, set_up};
 use crate::error::{Error, Result};
 use crate::install::Hermes;
-use crate::project::{Entry, Project};
+use crate::project::{FoundScenario, Project};
 use crate::run::{self, Run};
 use crate::scenario::{Scenario, Surroundings};
 use crate::trial::pool::Job;
@@ -23,8 +23,8 @@ pub struct Examiner<'e> {
     pub components: &'e [Component],
     pub hermes: &'e Hermes,
     pub project: Arc<Project>,
-    pub settings: Settings,
-    pub selection: Selection,
+    pub settings: ExamineSettings,
+    pub selection: IdFilter,
     /// Is told the title of each scenario that has been played.
     pub listener: &'e (dyn Fn(&str) + Sync),
     control: OnceLock<Result<Seen>>,
@@ -37,7 +37,7 @@ impl<'e> Examiner<'e> {
         hermes: &'e Hermes,
         project: &Arc<Project>,
     ) -> Result<Self> {
-        let (settings, (selection, control)) = (Settings::of(project)?, Default::default());
+        let (settings, (selection, control)) = (ExamineSettings::of(project)?, Default::default());
         let examiner = Self {
             sources,
             components,
@@ -66,7 +66,7 @@ impl<'e> Examiner<'e> {
         let file = "a scenario that `examine` wrote".into();
         let scenario =
             Scenario::parse(title.into(), file, text, Some(around), &self.project.host_names)?;
-        let entry = Entry { scenario, project: Arc::clone(&self.project), is_lone: true };
+        let entry = FoundScenario { scenario, project: Arc::clone(&self.project), is_lone: true };
         run::expand(&[entry.into()], &[], &[])?.into_iter().exactly_one().map_err(|_| {
             Error::input("it has several `hosts`, and `examine` runs on one; keep one at a time")
         })

@@ -20,15 +20,15 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::error::Result;
-use crate::machine::observer::Line;
+use crate::machine::observer::SourceLine;
 use crate::text::pattern;
 use discover::{Component, Kind, Sources, join};
 use examinee::{Examinee, at_once};
 pub use examiner::Examiner;
-pub use remark::{Check, Level, Remark};
+pub use remark::{ExamCheck, Level, Remark};
 pub use save::save;
-pub use selection::Selection;
-pub use settings::Settings;
+pub use selection::IdFilter;
+pub use settings::ExamineSettings;
 
 /// One component on one Hermes. Its JSON is part of the interface.
 #[derive(Serialize)]
@@ -40,7 +40,7 @@ pub struct Examined {
     /// Whether Hermes put it to use.
     pub ran: bool,
     /// The checks that applied to it, were made in full, and found nothing.
-    pub holds: Vec<Check>,
+    pub holds: Vec<ExamCheck>,
     pub tools: Vec<String>,
     pub hooks: Vec<String>,
     pub skills: Vec<String>,
@@ -80,7 +80,7 @@ fn conclude(examinee: &Examinee, ran: bool, command: &[String]) -> Examined {
         remark.known = examiner.settings.known.contains(&remark.id);
         remark.at = in_project(examiner.sources, examinee, &remark.at);
         // A scenario in which it is not at work would otherwise pass.
-        let guard = remark.guard.iter_mut().filter(|_| remark.check != Check::Loads && ran);
+        let guard = remark.guard.iter_mut().filter(|_| remark.check != ExamCheck::Loads && ran);
         let turn = guard.flat_map(|guard| &mut guard.steps).find(|step| step.get("chat").is_some());
         if let Some(turn) = turn.filter(|turn| turn["expect"].get("exit").is_none()) {
             document::merge(turn, json!({ "require": checks::loads::working(examinee) }));
@@ -103,7 +103,7 @@ fn conclude(examinee: &Examinee, ran: bool, command: &[String]) -> Examined {
         None => one.id.clone(),
     };
     let remarks = all.unique_by(cause).collect_vec();
-    let holds = |check: &Check| ran && examinee.wants(*check) && !spoilt.contains(check);
+    let holds = |check: &ExamCheck| ran && examinee.wants(*check) && !spoilt.contains(check);
     let hooks =
         examinee.registered.iter().filter(|one| one.kind == "hook").map(|one| one.name.clone());
     let events = if let Kind::Hook(hook) = &component.kind { hook.events.clone() } else { vec![] };
@@ -128,10 +128,10 @@ fn conclude(examinee: &Examinee, ran: bool, command: &[String]) -> Examined {
 }
 
 /// The project's own name for a file of a world. A script stands for all that it does.
-fn in_project(sources: &Sources, examinee: &Examinee, at: &Line) -> Line {
+fn in_project(sources: &Sources, examinee: &Examinee, at: &SourceLine) -> SourceLine {
     let own = &examinee.component.path;
     let Some(seen) = &at.file else {
-        return Line { file: sources.has(own).then(|| own.clone()), line: None };
+        return SourceLine { file: sources.has(own).then(|| own.clone()), line: None };
     };
     let copy = pattern(&format!("^~/({}|.*?plugins/[^/]+)/", set_up::PROJECT));
     let (rest, folder) =
@@ -141,5 +141,5 @@ fn in_project(sources: &Sources, examinee: &Examinee, at: &Line) -> Line {
     let file = exact.or_else(|| {
         sources.shipped("").find(|file| file.ends_with(&format!("/{rest}"))).map(String::from)
     });
-    Line { line: at.line.filter(|_| file.is_some()), file }
+    SourceLine { line: at.line.filter(|_| file.is_some()), file }
 }

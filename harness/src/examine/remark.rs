@@ -3,11 +3,11 @@
 use serde::{Serialize, Serializer};
 
 use super::document::Document;
-use crate::machine::observer::Line;
+use crate::machine::observer::SourceLine;
 
 /// The worst comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Check {
+pub enum ExamCheck {
     Loads,
     Secrets,
     Hooks,
@@ -24,7 +24,7 @@ pub enum Check {
     Uninstall,
 }
 
-impl Check {
+impl ExamCheck {
     pub const ALL: [(Self, &str); 14] = [
         (Self::Loads, "loads"),
         (Self::Secrets, "secrets"),
@@ -96,7 +96,7 @@ impl Check {
     }
 }
 
-impl Serialize for Check {
+impl Serialize for ExamCheck {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.name())
     }
@@ -116,7 +116,7 @@ pub struct Remark {
     pub level: Level,
     /// `component:check:subject`, the same in every run.
     pub id: String,
-    pub check: Check,
+    pub check: ExamCheck,
     #[serde(skip)]
     pub subject: String,
     pub component: String,
@@ -124,7 +124,7 @@ pub struct Remark {
     pub message: String,
     /// As the world names it, and in the end as the project does.
     #[serde(flatten)]
-    pub at: Line,
+    pub at: SourceLine,
     /// What Hermes did about it.
     pub effect: Option<String>,
     pub fix: Option<String>,
@@ -136,7 +136,7 @@ pub struct Remark {
 }
 
 impl Remark {
-    pub fn at(self, at: &Line) -> Self {
+    pub fn at(self, at: &SourceLine) -> Self {
         Self { at: at.clone(), ..self }
     }
 

@@ -1,16 +1,16 @@
 //! `--only`: which components and checks to examine.
 
-use super::remark::{Check, Remark};
+use super::remark::{ExamCheck, Remark};
 use crate::error::{Error, Result, suggest};
 use crate::text::fits;
 
 /// Each is an id, or its first parts. `*` stands for any text.
 #[derive(Clone, Default)]
-pub struct Selection(Vec<Vec<String>>);
+pub struct IdFilter(Vec<Vec<String>>);
 
-impl Selection {
+impl IdFilter {
     pub fn new(ids: &[String], components: &[&str]) -> Result<Self> {
-        let checks = Check::ALL.map(|(_, name)| name);
+        let checks = ExamCheck::ALL.map(|(_, name)| name);
         let all: Vec<Vec<_>> =
             ids.iter().map(|id| id.splitn(3, ':').map(String::from).collect()).collect();
         for parts in &all {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use super::discover::{
-    Component, Kind, Plugin, Server, Sources, Word, file_name, is_below, parent, scripts,
+    Component, Kind, McpServer, Plugin, Sources, Word, file_name, is_below, parent, scripts,
 };
 use super::document::{Document, HOME, text};
 use super::samples::{self, NOTE};
@@ -122,7 +122,7 @@ pub fn enabling(plugin: &Plugin) -> Value {
     text(json!({ "plugins": { "enabled": [plugin.name] }, "memory": memory }))
 }
 
-fn server_words(server: &Server) -> impl Iterator<Item = String> {
+fn server_words(server: &McpServer) -> impl Iterator<Item = String> {
     server.args.iter().map(|word| match word {
         Word::Text(text) => text.clone(),
         Word::File(file) => in_project(file),
@@ -130,12 +130,12 @@ fn server_words(server: &Server) -> impl Iterator<Item = String> {
 }
 
 /// A step that starts a server with no input, which shows why it cannot start.
-pub fn server_start(server: &Server) -> Value {
+pub fn server_start(server: &McpServer) -> Value {
     let words = [server.program.clone()].into_iter().chain(server_words(server));
     json!({ "sh": text(shell_words(words)), "timeout": 20 })
 }
 
-fn serving(component: &Component, server: &Server) -> Value {
+fn serving(component: &Component, server: &McpServer) -> Value {
     let keys = component.keys.iter().map(|name| (name.clone(), None));
     let value = |(name, fixed): (String, Option<String>)| {
         let value = fixed.filter(|_| !samples::is_key(&name)).unwrap_or(format!("${{{name}}}"));

@@ -8,7 +8,7 @@ use crate::folder::Folder;
 use crate::project::{PROJECT_FILE, Project};
 
 #[derive(Clone, Default, Deserialize)]
-pub struct Settings {
+pub struct ExamineSettings {
     /// The ids of what does not fail the run.
     #[serde(default)]
     pub known: Vec<String>,
@@ -17,12 +17,12 @@ pub struct Settings {
     pub set_up: Value,
 }
 
-impl Settings {
+impl ExamineSettings {
     /// The project has checked its keys already.
     pub fn of(project: &Project) -> Result<Self> {
         #[derive(Deserialize)]
         struct File {
-            examine: Option<Settings>,
+            examine: Option<ExamineSettings>,
         }
         let folder =
             project.root.clone().map(Folder::Disk).filter(|folder| folder.has(PROJECT_FILE));

@@ -13,9 +13,11 @@ use super::replay::{Replay, tilde};
 use super::{CaseResult, Counterexample, KnownFault, Property};
 use crate::hermes::layout::{DOT_HERMES, profile_folder};
 use crate::machine::{Command, Program, SpawnOptions};
-use crate::oracle::documented::clones::{Copying, FILES, Holdings, Operation, Origin, Profiles};
+use crate::oracle::documented::clones::{
+    CloneSource, Copying, FILES, Holdings, ProfileOperation, ProfileSet,
+};
 use crate::outcome::Halt;
-use crate::tree::{Builder, Listing};
+use crate::tree::{Listing, TreeBuilder};
 use crate::world::FileOp;
 
 const NAMES: [&str; 5] = ["work", "work2", "default", "skills", "wor"];
@@ -31,7 +33,7 @@ pub struct Clones;
 
 impl Property for Clones {
     type Setting = ();
-    type Query = Vec<Operation>;
+    type Query = Vec<ProfileOperation>;
 
     const NAME: &str = "clones";
     const RULE: &str =
@@ -47,17 +49,17 @@ impl Property for Clones {
         Just(()).boxed()
     }
 
-    fn queries() -> BoxedStrategy<Vec<Operation>> {
+    fn queries() -> BoxedStrategy<Vec<ProfileOperation>> {
         let name = || select(&NAMES[..]);
         let likely = || prop_oneof![2 => select(&FIRST_PROFILES[..]), 1 => name()];
         let operation = prop_oneof![
-            1 => name().prop_map(Operation::Create),
-            3 => (name(), proptest::option::of(likely()), any::<bool>()).prop_map(|(name, source, all)| Operation::Clone { name, source, all }),
-            2 => (likely(), name()).prop_map(|(old, new)| Operation::Rename(old, new)),
-            2 => likely().prop_map(Operation::Use),
-            1 => likely().prop_map(Operation::Delete),
-            2 => likely().prop_map(Operation::Export),
-            3 => name().prop_map(Operation::Import),
+            1 => name().prop_map(ProfileOperation::Create),
+            3 => (name(), proptest::option::of(likely()), any::<bool>()).prop_map(|(name, source, all)| ProfileOperation::Clone { name, source, all }),
+            2 => (likely(), name()).prop_map(|(old, new)| ProfileOperation::Rename(old, new)),
+            2 => likely().prop_map(ProfileOperation::Use),
+            1 => likely().prop_map(ProfileOperation::Delete),
+            2 => likely().prop_map(ProfileOperation::Export),
+            3 => name().prop_map(ProfileOperation::Import),
         ];
         vec(operation, 1..10).boxed()
     }
@@ -65,16 +67,16 @@ impl Property for Clones {
     fn try_cases(
         fixture: &Fixture,
         (): &(),
-        sequences: &[Vec<Operation>],
+        sequences: &[Vec<ProfileOperation>],
         in_depth: bool,
     ) -> Result<Vec<CaseResult>, Halt> {
         sequences.iter().map(|operations| try_sequence(fixture, operations, in_depth)).collect()
     }
 }
 
-fn first_state(worker: &Worker) -> (Profiles, Vec<FileOp>) {
+fn first_state(worker: &Worker) -> (ProfileSet, Vec<FileOp>) {
     let version = worker.machine.hermes().config_version().unwrap_or_default();
-    let (mut tree, root) = (Builder::default(), worker.home().join(DOT_HERMES));
+    let (mut tree, root) = (TreeBuilder::default(), worker.home().join(DOT_HERMES));
     let holdings = FIRST_PROFILES.map(|name| {
         // A config that is not current would be migrated, and so rewritten.
         let text = |file| {
@@ -93,12 +95,12 @@ fn first_state(worker: &Worker) -> (Profiles, Vec<FileOp>) {
         });
         (name, files)
     });
-    (Profiles { holdings: holdings.into(), active: "default", exported: None }, tree.finish())
+    (ProfileSet { holdings: holdings.into(), active: "default", exported: None }, tree.finish())
 }
 
 fn try_sequence(
     fixture: &Fixture,
-    operations: &[Operation],
+    operations: &[ProfileOperation],
     by_command_line: bool,
 ) -> Result<CaseResult, Halt> {
     let worker = &fixture.workers[0];
@@ -143,22 +145,22 @@ fn try_sequence(
 }
 
 /// The class, and the words after `hermes profile`.
-fn describe(operation: &Operation, home: &Path) -> (&'static str, Vec<String>) {
+fn describe(operation: &ProfileOperation, home: &Path) -> (&'static str, Vec<String>) {
     let archive = home.join("export.tar.gz").display().to_string();
     let (class, words) = match *operation {
-        Operation::Create(name) => ("create", vec!["create", name]),
-        Operation::Clone { name, source, all } => {
+        ProfileOperation::Create(name) => ("create", vec!["create", name]),
+        ProfileOperation::Clone { name, source, all } => {
             let from = source.map_or(Vec::new(), |source| vec!["--clone-from", source]);
             (
                 if all { "clone all" } else { "clone" },
                 [vec!["create", name, if all { "--clone-all" } else { "--clone" }], from].concat(),
             )
         }
-        Operation::Rename(old, new) => ("rename", vec!["rename", old, new]),
-        Operation::Use(name) => ("use", vec!["use", name]),
-        Operation::Delete(name) => ("delete", vec!["delete", name, "--yes"]),
-        Operation::Export(name) => ("export", vec!["export", name, "-o", &archive]),
-        Operation::Import(name) => ("import", vec!["import", &archive, "--name", name]),
+        ProfileOperation::Rename(old, new) => ("rename", vec!["rename", old, new]),
+        ProfileOperation::Use(name) => ("use", vec!["use", name]),
+        ProfileOperation::Delete(name) => ("delete", vec!["delete", name, "--yes"]),
+        ProfileOperation::Export(name) => ("export", vec!["export", name, "-o", &archive]),
+        ProfileOperation::Import(name) => ("import", vec!["import", &archive, "--name", name]),
     };
     (class, words.into_iter().map(String::from).collect())
 }
@@ -166,7 +168,7 @@ fn describe(operation: &Operation, home: &Path) -> (&'static str, Vec<String>) {
 /// Gives the step that repeats it, and whether it succeeded.
 fn perform(
     worker: &Worker,
-    model: &Profiles,
+    model: &ProfileSet,
     words: Vec<String>,
     by_command_line: bool,
 ) -> Result<(Value, bool), Halt> {
@@ -191,8 +193,8 @@ fn perform(
 /// Where a recorded finding says that a copy has a file more or less, the model follows what is on disk.
 fn follow_findings(
     fixture: &Fixture,
-    model: &mut Profiles,
-    origin: &Origin,
+    model: &mut ProfileSet,
+    origin: &CloneSource,
 ) -> Vec<&'static KnownFault> {
     let worker = &fixture.workers[0];
     let folder = profile_folder(&worker.home().join(DOT_HERMES), origin.name);
@@ -221,8 +223,8 @@ fn follow_findings(
 /// The file checks that the model implies and the disk misses.
 fn unmet(
     worker: &Worker,
-    before: &Profiles,
-    model: &Profiles,
+    before: &ProfileSet,
+    model: &ProfileSet,
     listing: &Listing,
 ) -> Result<Map<String, Value>, Halt> {
     let (world, home) = (&worker.machine.world, worker.home());

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::KnownFault;
-use crate::hermes::bridge::{self, Answer};
+use crate::hermes::bridge::{self, ProbeAnswer};
 use crate::machine::{Machine, Session};
 use crate::outcome::{Halt, Release};
 use crate::world::{FileOp, Trace};
@@ -70,7 +70,7 @@ impl Worker<'_> {
         let mut request = request(probe, &Value::Null, setting);
         request["each"] = each.into();
         self.note(|| request.clone())?;
-        let answers: Vec<Answer> =
+        let answers: Vec<ProbeAnswer> =
             serde_json::from_value(self.session.ask(&request)?).map_err(std::io::Error::other)?;
         answers.into_iter().map(seen).collect()
     }
@@ -93,9 +93,9 @@ pub fn request(probe: &str, args: &Value, setting: &Value) -> Value {
 }
 
 /// A crash in Hermes is an answer to compare. A missing feature, or a dead bridge, is not.
-pub fn seen(answer: Answer) -> Result<ProbeResult, Halt> {
+pub fn seen(answer: ProbeAnswer) -> Result<ProbeResult, Halt> {
     match answer {
-        Answer::Crash(trace) => Ok(Err(trace.lines().last().unwrap_or_default().into())),
+        ProbeAnswer::Crash(trace) => Ok(Err(trace.lines().last().unwrap_or_default().into())),
         other => other.into_value().map(Ok),
     }
 }

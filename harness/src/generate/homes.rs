@@ -29,7 +29,7 @@ const HOMES: [&str; 7] = [
 const CONTAINERS: [&str; 3] = ["docker", "podman", "kubernetes-containerd"];
 
 #[derive(Clone, Debug)]
-pub struct Machine {
+pub struct HomeSetting {
     host: usize,
     sticky: Option<&'static str>,
     /// Which of [`HOMES`] have a `home` folder.
@@ -37,7 +37,7 @@ pub struct Machine {
 }
 
 #[derive(Clone, Debug)]
-pub struct Process {
+pub struct ProcessSetting {
     overridden: Option<&'static str>,
     /// A home, and its spelling with `{}` for the path and `~{}` for the same with a tilde.
     variable: Option<(&'static str, &'static str)>,
@@ -47,8 +47,8 @@ pub struct Process {
 pub struct Homes;
 
 impl Property for Homes {
-    type Setting = Machine;
-    type Query = Process;
+    type Setting = HomeSetting;
+    type Query = ProcessSetting;
 
     const NAME: &str = "homes";
     const RULE: &str = "The override, HERMES_HOME, the sticky profile, the mode and the host decide the three homes";
@@ -76,17 +76,17 @@ impl Property for Homes {
         classes
     }
 
-    fn settings() -> BoxedStrategy<Machine> {
+    fn settings() -> BoxedStrategy<HomeSetting> {
         (
             0..Self::HOSTS.len(),
             weighted(0.4, select(&["work", "play"][..])),
             any::<[bool; HOMES.len()]>(),
         )
-            .prop_map(|(host, sticky, with_own_home)| Machine { host, sticky, with_own_home })
+            .prop_map(|(host, sticky, with_own_home)| HomeSetting { host, sticky, with_own_home })
             .boxed()
     }
 
-    fn queries() -> BoxedStrategy<Process> {
+    fn queries() -> BoxedStrategy<ProcessSetting> {
         let spelling = select(&["{}", "{}", "{}", "{}", "{}/", "", "  ", "{} ", "~{}"][..]);
         let mode = select(&[Mode::Auto, Mode::Real, Mode::Profile][..]);
         (
@@ -94,14 +94,14 @@ impl Property for Homes {
             weighted(0.8, (select(&HOMES[..]), spelling)),
             weighted(0.5, mode),
         )
-            .prop_map(|(overridden, variable, mode)| Process { overridden, variable, mode })
+            .prop_map(|(overridden, variable, mode)| ProcessSetting { overridden, variable, mode })
             .boxed()
     }
 
     fn try_cases(
         fixture: &Fixture,
-        machine: &Machine,
-        processes: &[Process],
+        machine: &HomeSetting,
+        processes: &[ProcessSetting],
         _: bool,
     ) -> Result<Vec<CaseResult>, Halt> {
         let worker = &fixture.workers[machine.host];
@@ -121,8 +121,8 @@ impl Property for Homes {
             ));
         }
         worker.build(&tree)?;
-        let try_one = |process: &Process| {
-            let case = Case::new(user, machine, process, &own_homes);
+        let try_one = |process: &ProcessSetting| {
+            let case = HomeCase::new(user, machine, process, &own_homes);
             let mode = process.mode.map(|mode| format!("{mode:?}").to_lowercase());
             let args = json!({ "override": case.overridden, "mode": mode });
             // Hermes keeps the override, and what it took the host for.
@@ -193,7 +193,7 @@ fn matches(answer: &ProbeResult, expected: &[PathBuf; 3]) -> bool {
     })
 }
 
-struct Case<'a> {
+struct HomeCase<'a> {
     user: &'a Path,
     host: &'static str,
     sticky: Option<&'static str>,
@@ -203,8 +203,13 @@ struct Case<'a> {
     mode: Option<Mode>,
 }
 
-impl<'a> Case<'a> {
-    fn new(user: &'a Path, machine: &Machine, process: &Process, own_homes: &'a [PathBuf]) -> Self {
+impl<'a> HomeCase<'a> {
+    fn new(
+        user: &'a Path,
+        machine: &HomeSetting,
+        process: &ProcessSetting,
+        own_homes: &'a [PathBuf],
+    ) -> Self {
         let spell = |(home, spelling): (&str, &str)| {
             spelling
                 .replace("~{}", &format!("~/{home}"))

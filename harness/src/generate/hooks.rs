@@ -13,7 +13,7 @@ use super::replay::{Replay, probe_step};
 use super::{CaseResult, Counterexample, KnownFault, Property};
 use crate::oracle::documented::hooks::{Quoting, quote};
 use crate::outcome::Halt;
-use crate::tree::Builder;
+use crate::tree::TreeBuilder;
 use crate::world::FileOp;
 use crate::yaml;
 
@@ -33,7 +33,7 @@ const CLASSES: [&str; 8] = [
 ];
 
 #[derive(Clone, Debug)]
-pub struct Hook {
+pub struct HookPath {
     name: String,
     quoting: Quoting,
 }
@@ -42,7 +42,7 @@ pub struct Hooks;
 
 impl Property for Hooks {
     type Setting = ();
-    type Query = Hook;
+    type Query = HookPath;
 
     const NAME: &str = "hooks";
     const RULE: &str = "A correctly quoted hook path runs that very script";
@@ -57,7 +57,7 @@ impl Property for Hooks {
         Just(()).boxed()
     }
 
-    fn queries() -> BoxedStrategy<Hook> {
+    fn queries() -> BoxedStrategy<HookPath> {
         let piece = prop_oneof![
             select(&AWKWARD[..]).prop_map(String::from),
             any::<char>().prop_map(String::from)
@@ -66,14 +66,14 @@ impl Property for Hooks {
         let name = vec(piece, 0..6)
             .prop_map(|pieces| format!("h{}", pieces.concat().replace(['/', '\0'], "_")));
         (name, select(&[Quoting::Single, Quoting::Double, Quoting::Backslash][..]))
-            .prop_map(|(name, quoting)| Hook { name, quoting })
+            .prop_map(|(name, quoting)| HookPath { name, quoting })
             .boxed()
     }
 
     fn try_cases(
         fixture: &Fixture,
         (): &(),
-        hooks: &[Hook],
+        hooks: &[HookPath],
         _: bool,
     ) -> Result<Vec<CaseResult>, Halt> {
         let worker = &fixture.workers[0];
@@ -81,7 +81,7 @@ impl Property for Hooks {
         // Hermes keeps the config that it has read.
         let setting = json!({ "fork_after": ["hermes_cli.config", "agent.shell_hooks", "sim_probes.configured_hooks"] });
         let answer = worker.call("run_configured_hooks", &json!({}), &setting)?;
-        let try_one = |(number, hook): (usize, &Hook)| {
+        let try_one = |(number, hook): (usize, &HookPath)| {
             let name = &hook.name;
             let has = [
                 name.contains(' '),
@@ -138,8 +138,8 @@ impl Property for Hooks {
 }
 
 /// Each script prints its number. Gives their commands too.
-fn tree(home: &Path, hooks: &[Hook]) -> Result<(Vec<FileOp>, Vec<String>), Halt> {
-    let (mut tree, mut commands) = (Builder::default(), Vec::new());
+fn tree(home: &Path, hooks: &[HookPath]) -> Result<(Vec<FileOp>, Vec<String>), Halt> {
+    let (mut tree, mut commands) = (TreeBuilder::default(), Vec::new());
     for (number, hook) in hooks.iter().enumerate() {
         let path = home.join(format!("hooks/{number}/{}", hook.name));
         commands.push(quote(&path.to_string_lossy(), hook.quoting));
@@ -152,7 +152,7 @@ fn tree(home: &Path, hooks: &[Hook]) -> Result<(Vec<FileOp>, Vec<String>), Halt>
     Ok((tree.finish(), commands))
 }
 
-fn departures(hook: &Hook) -> impl Iterator<Item = &'static KnownFault> {
+fn departures(hook: &HookPath) -> impl Iterator<Item = &'static KnownFault> {
     // Python counts the four separator controls as white space too.
     let is_blank = |c: char| c != '\n' && (c.is_whitespace() || ('\x1c'..='\x1f').contains(&c));
     let bearing = [

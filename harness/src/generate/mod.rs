@@ -72,7 +72,7 @@ struct Counterexample {
 }
 
 #[derive(Clone, Debug)]
-pub struct Options {
+pub struct PropertyOptions {
     pub cases: Option<usize>,
     pub seed: u64,
     /// Counts recorded findings as failures.
@@ -103,22 +103,27 @@ pub struct Summary {
     pub replay: Option<String>,
 }
 
-pub struct Listed {
+pub struct ListedProperty {
     pub name: &'static str,
     pub rule: &'static str,
     pub full_size: usize,
-    pub check: fn(&Hermes, &Options) -> Result<Summary>,
+    pub check: fn(&Hermes, &PropertyOptions) -> Result<Summary>,
 }
 
-const fn listed<P: Property>() -> Listed {
-    Listed { name: P::NAME, rule: P::RULE, full_size: P::FULL_SIZE, check: search::check::<P> }
+const fn listed<P: Property>() -> ListedProperty {
+    ListedProperty {
+        name: P::NAME,
+        rule: P::RULE,
+        full_size: P::FULL_SIZE,
+        check: search::check::<P>,
+    }
 }
 
-pub static PROPERTIES: [Listed; 6] = [
+pub static PROPERTIES: [ListedProperty; 6] = [
     listed::<paths::Paths>(),
     listed::<writes::Writes>(),
     listed::<homes::Homes>(),
-    listed::<mounts::Mounts>(),
+    listed::<mounts::MountTables>(),
     listed::<hooks::Hooks>(),
     listed::<clones::Clones>(),
 ];

@@ -10,7 +10,7 @@ use super::fixture::{Fixture, show};
 use super::replay::{Replay, probe_step};
 use super::{CaseResult, Counterexample, Property};
 use crate::host::MOUNTINFO;
-use crate::host::mountinfo::{self, Mount};
+use crate::host::mountinfo::{self, MountLine};
 use crate::oracle::documented::mounts;
 use crate::outcome::Halt;
 
@@ -60,16 +60,16 @@ const CLASSES: [&str; 7] = [
 ];
 
 #[derive(Clone, Debug)]
-pub struct Table {
+pub struct GeneratedMounts {
     root: [&'static str; 3],
     root_position: Index,
     /// Each one's mount point, and the lower folder of an overlay.
     others: Vec<(Vec<u8>, Option<Vec<u8>>)>,
 }
 
-impl Table {
-    fn mounts(&self) -> Vec<Mount> {
-        let mount = |id, point: &[u8], [kind, source, options]: [&[u8]; 3]| Mount {
+impl GeneratedMounts {
+    fn mounts(&self) -> Vec<MountLine> {
+        let mount = |id, point: &[u8], [kind, source, options]: [&[u8]; 3]| MountLine {
             id,
             parent: if id == 20 { 1 } else { 20 },
             device: format!("0:{id}").into(),
@@ -96,11 +96,11 @@ impl Table {
     }
 }
 
-pub struct Mounts;
+pub struct MountTables;
 
-impl Property for Mounts {
+impl Property for MountTables {
     type Setting = ();
-    type Query = Table;
+    type Query = GeneratedMounts;
 
     const NAME: &str = "mounts";
     const RULE: &str = "Only the root mount decides whether a host is a container";
@@ -115,27 +115,31 @@ impl Property for Mounts {
         Just(()).boxed()
     }
 
-    fn queries() -> BoxedStrategy<Table> {
+    fn queries() -> BoxedStrategy<GeneratedMounts> {
         let path = || {
             vec(select(&NAMES[..]), 1..3).prop_map(|names| [&b"/"[..], &names.join(&b'/')].concat())
         };
         let others = vec((path(), proptest::option::weighted(0.3, path())), 0..6);
         (select(&ROOTS[..]), any::<Index>(), others)
-            .prop_map(|(root, root_position, others)| Table { root, root_position, others })
+            .prop_map(|(root, root_position, others)| GeneratedMounts {
+                root,
+                root_position,
+                others,
+            })
             .boxed()
     }
 
     fn try_cases(
         fixture: &Fixture,
         (): &(),
-        tables: &[Table],
+        tables: &[GeneratedMounts],
         _: bool,
     ) -> Result<Vec<CaseResult>, Halt> {
         tables.iter().map(|table| try_table(fixture, table)).collect()
     }
 }
 
-fn try_table(fixture: &Fixture, table: &Table) -> Result<CaseResult, Halt> {
+fn try_table(fixture: &Fixture, table: &GeneratedMounts) -> Result<CaseResult, Halt> {
     let (worker, mounts) = (&fixture.workers[0], table.mounts());
     let bytes = mountinfo::print(&mounts);
     worker.machine.world.replace_host_file(MOUNTINFO, bytes.clone())?;
@@ -190,7 +194,8 @@ fn try_table(fixture: &Fixture, table: &Table) -> Result<CaseResult, Halt> {
         )];
         let keys = json!({ "host_files": { format!("/{MOUNTINFO}"): file } });
         let scenario =
-            Replay { title: Mounts::RULE, home: worker.home(), tree: &[], keys, steps }.to_toml();
+            Replay { title: MountTables::RULE, home: worker.home(), tree: &[], keys, steps }
+                .to_toml();
         let message = format!(
             "expected container = {expected}, seen {}, for:\n{}",
             show(&answer),

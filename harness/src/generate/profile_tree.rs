@@ -48,7 +48,7 @@ enum Base {
 }
 
 #[derive(Clone, Debug)]
-pub struct Place {
+pub struct TreePlace {
     base: Base,
     names: Vec<&'static str>,
 }
@@ -64,7 +64,7 @@ struct Profile {
 struct Link {
     folder: Index,
     /// `None` for a link to itself.
-    target: Option<Place>,
+    target: Option<TreePlace>,
     is_relative: bool,
 }
 
@@ -90,21 +90,21 @@ enum Form {
 
 #[derive(Clone, Debug)]
 pub struct Spelling {
-    place: Place,
+    place: TreePlace,
     form: Form,
     /// What is slipped in before which slash.
     detours: Vec<(Index, &'static str)>,
     has_trailing_slash: bool,
 }
 
-impl Place {
+impl TreePlace {
     pub fn cut_to(mut self, depth: usize) -> Self {
         self.names.truncate(depth);
         self
     }
 }
 
-pub fn places() -> impl Strategy<Value = Place> {
+pub fn places() -> impl Strategy<Value = TreePlace> {
     let base = prop_oneof![
         8 => any::<Index>().prop_map(Base::Profile),
         3 => Just(Base::Home),
@@ -116,7 +116,10 @@ pub fn places() -> impl Strategy<Value = Place> {
     let folder = prop_oneof![3 => select(&FOLDERS[..]), 2 => select(&SECRET_FOLDERS[..])];
     let file = prop_oneof![select(&FILES[..]), select(&SECRET_FILES[..])];
     (base, vec(folder, 0..3), proptest::option::weighted(0.8, file)).prop_map(
-        |(base, folders, file)| Place { base, names: folders.into_iter().chain(file).collect() },
+        |(base, folders, file)| TreePlace {
+            base,
+            names: folders.into_iter().chain(file).collect(),
+        },
     )
 }
 
@@ -277,7 +280,7 @@ impl Built {
         self.links.push(path);
     }
 
-    pub fn path(&self, place: &Place) -> PathBuf {
+    pub fn path(&self, place: &TreePlace) -> PathBuf {
         let mut path = match &place.base {
             Base::Profile(index) => profile_folder(&self.root, index.get::<&str>(&self.profiles)),
             Base::Link(index) if !self.links.is_empty() => index.get(&self.links).clone(),

@@ -10,7 +10,7 @@ use proptest::tuple::TupleValueTree;
 use sha2::{Digest, Sha256};
 
 use super::fixture::Fixture;
-use super::{Counterexample, FINDINGS, Options, Property, Summary};
+use super::{Counterexample, FINDINGS, Property, PropertyOptions, Summary};
 use crate::error::{Error, Result};
 use crate::folder::write_whole;
 use crate::host::Hosts;
@@ -50,7 +50,7 @@ type Searched = (Tally, Result<Option<Counterexample>, Halt>);
 /// The number of lanes is fixed, so that a seed gives the same cases on any number of cores.
 fn search_lanes<P: Property>(
     hermes: &Hermes,
-    options: &Options,
+    options: &PropertyOptions,
     wanted: usize,
 ) -> Result<Vec<Searched>> {
     let log = options.log.as_ref().map(File::create).transpose().map_err(Error::input)?;
@@ -75,7 +75,7 @@ fn search_lanes<P: Property>(
     in_parallel(&lanes, jobs, |_| 0.0, search_lane, |_| ()).into_iter().collect()
 }
 
-pub fn check<P: Property>(hermes: &Hermes, options: &Options) -> Result<Summary> {
+pub fn check<P: Property>(hermes: &Hermes, options: &PropertyOptions) -> Result<Summary> {
     let (started, wanted) = (Instant::now(), options.cases.unwrap_or(P::FULL_SIZE));
     let searched = search_lanes::<P>(hermes, options, wanted)?;
     let recorded = FINDINGS.iter().filter(|finding| {

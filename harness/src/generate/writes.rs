@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use super::findings::{AUTH_JSON, EARLY_DENYLIST, ONE_SAFE_ROOT, OTHER_PROFILE_CREDENTIALS};
 use super::fixture::{Fixture, show};
 use super::profile_tree::{
-    self, Built, LAYOUT_CLASSES, Place, ProfileTree, SPELLING_CLASSES, Spelling,
+    self, Built, LAYOUT_CLASSES, ProfileTree, SPELLING_CLASSES, Spelling, TreePlace,
 };
 use super::replay::{Replay, probe_step};
 use super::{CaseResult, Counterexample, KnownFault, Property};
-use crate::oracle::documented::writes::{Reason, Rules};
+use crate::oracle::documented::writes::{Reason, WriteGuard};
 use crate::outcome::Halt;
 
 const CLASSES: [&str; 7] = [
@@ -27,7 +27,7 @@ const CLASSES: [&str; 7] = [
 pub struct Writes;
 
 impl Property for Writes {
-    type Setting = (ProfileTree, Vec<Place>);
+    type Setting = (ProfileTree, Vec<TreePlace>);
     type Query = Spelling;
 
     const NAME: &str = "writes";
@@ -65,7 +65,7 @@ impl Property for Writes {
             .filter(|root| built.disk.real(root).is_some());
         let safe: Vec<_> = safe.map(|root| root.display().to_string()).collect();
         let rules_for = |profiles: &[&str]| {
-            Rules::new(&built.disk, &built.cwd, &built.root, profiles, &safe.join(":"))
+            WriteGuard::new(&built.disk, &built.cwd, &built.root, profiles, &safe.join(":"))
         };
         let rules = rules_for(&built.profiles);
         let mut setting = built.setting();

@@ -88,13 +88,13 @@ pub fn script(code: &str) -> Value {
 /// The answer to one request.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Answer {
+pub enum ProbeAnswer {
     Value(Value),
     Absent(String),
     Crash(String),
 }
 
-impl Answer {
+impl ProbeAnswer {
     pub fn parse_lines(lines: &[u8]) -> impl Iterator<Item = Self> {
         lines.split(|&byte| byte == b'\n').filter(|line| !line.is_empty() && *line != QUEUED).map(
             |line| {

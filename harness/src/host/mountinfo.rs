@@ -1,7 +1,7 @@
 //! Parses `/proc/<pid>/mountinfo`. Works on bytes: paths need not be UTF-8.
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Mount {
+pub struct MountLine {
     pub id: u64,
     pub parent: u64,
     pub device: Vec<u8>,
@@ -23,7 +23,7 @@ pub struct BadLine {
     pub cause: &'static str,
 }
 
-pub fn parse(table: &[u8]) -> Result<Vec<Mount>, BadLine> {
+pub fn parse(table: &[u8]) -> Result<Vec<MountLine>, BadLine> {
     (1..)
         .zip(table.split(|&byte| byte == b'\n'))
         .filter(|(_, text)| !text.trim_ascii().is_empty())
@@ -31,7 +31,7 @@ pub fn parse(table: &[u8]) -> Result<Vec<Mount>, BadLine> {
         .collect()
 }
 
-fn parse_line(line: &[u8]) -> Result<Mount, &'static str> {
+fn parse_line(line: &[u8]) -> Result<MountLine, &'static str> {
     let fields: Vec<&[u8]> = line.split(|&byte| byte == b' ').collect();
     let [id, parent, device, root, point, options, rest @ ..] = &fields[..] else {
         return Err("it has too few fields");
@@ -47,7 +47,7 @@ fn parse_line(line: &[u8]) -> Result<Mount, &'static str> {
             .and_then(|text| text.parse().ok())
             .ok_or("its two ids must be numbers")
     };
-    Ok(Mount {
+    Ok(MountLine {
         id: number(id)?,
         parent: number(parent)?,
         device: device.to_vec(),
@@ -84,7 +84,7 @@ fn escape(field: &[u8]) -> Vec<u8> {
     field.iter().flat_map(escaped).collect()
 }
 
-impl Mount {
+impl MountLine {
     pub fn is_read_only(&self) -> bool {
         let begins_with_ro = |list: &[u8]| list.split(|&byte| byte == b',').next() == Some(b"ro");
         begins_with_ro(&self.options) || begins_with_ro(&self.super_options)
@@ -117,16 +117,16 @@ impl Mount {
     }
 }
 
-pub fn print(mounts: &[Mount]) -> Vec<u8> {
-    lines(mounts, Mount::mountinfo_line)
+pub fn print(mounts: &[MountLine]) -> Vec<u8> {
+    lines(mounts, MountLine::mountinfo_line)
 }
 
 /// The same table in the older format of `/proc/mounts`.
-pub fn print_as_mounts(mounts: &[Mount]) -> Vec<u8> {
-    lines(mounts, Mount::mounts_line)
+pub fn print_as_mounts(mounts: &[MountLine]) -> Vec<u8> {
+    lines(mounts, MountLine::mounts_line)
 }
 
-fn lines(mounts: &[Mount], line: fn(&Mount) -> Vec<u8>) -> Vec<u8> {
+fn lines(mounts: &[MountLine], line: fn(&MountLine) -> Vec<u8>) -> Vec<u8> {
     mounts.iter().flat_map(|mount| line(mount).into_iter().chain([b'\n'])).collect()
 }
 

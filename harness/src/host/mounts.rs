@@ -127,11 +127,11 @@ fn is_free(path: &str) -> bool {
     name.is_some_and(super::is_usable) && !NEEDED.iter().any(is_needed)
 }
 
-fn agrees(line: &mountinfo::Mount, mount: &Mount) -> bool {
+fn agrees(line: &mountinfo::MountLine, mount: &Mount) -> bool {
     line.kind == mount.kind.as_bytes() && line.is_read_only() == mount.read_only
 }
 
-fn point(line: &mountinfo::Mount) -> &Path {
+fn point(line: &mountinfo::MountLine) -> &Path {
     Path::new(std::ffi::OsStr::from_bytes(&line.point))
 }
 
@@ -152,7 +152,7 @@ fn add_line(table: &mut Vec<u8>, mount: &Mount, minor: u32) {
     let access = if mount.read_only { "ro" } else { "rw" };
     let (source, options) = source_and_options(&mount.kind);
     let name = mount.path.file_name().filter(|_| mount.is_file).unwrap_or_default();
-    let line = mountinfo::Mount {
+    let line = mountinfo::MountLine {
         id: last_id.saturating_add(1),
         parent,
         device: format!("0:{minor}").into(),

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use sha2::{Digest, Sha256};
 
-use super::job::Job;
+use super::job::CacheJob;
 use super::locate::children;
 use crate::error::{Error, Result};
 
@@ -58,13 +58,13 @@ pub fn build_once(
     folder: &Path,
     what: &str,
     is_ready: impl Fn(&Path) -> bool,
-    build: impl FnOnce(&Job) -> Result<()>,
+    build: impl FnOnce(&CacheJob) -> Result<()>,
 ) -> Result<()> {
     if is_ready(folder) {
         mark_used(folder);
         return Ok(());
     }
-    let job = Job::start(folder, what)?;
+    let job = CacheJob::start(folder, what)?;
     if is_ready(folder) {
         return Ok(());
     }
@@ -85,13 +85,13 @@ pub fn lock_path(folder: &Path) -> PathBuf {
 }
 
 /// One folder that `build_once` made.
-pub struct Entry {
+pub struct CachedFolder {
     pub folder: PathBuf,
     /// How long it has been since a command used it.
     pub idle: Duration,
 }
 
-impl Entry {
+impl CachedFolder {
     /// Only folders with our mark and our lock count, since the cache may be a folder of the user's.
     pub fn all() -> Result<Vec<Self>> {
         let (mut entries, mut folders) = (Vec::new(), vec![cache_folder()?]);
@@ -117,7 +117,7 @@ impl Entry {
     }
 
     pub fn remove(&self) -> Result<()> {
-        let _job = Job::start(&self.folder, "an entry of the cache")?;
+        let _job = CacheJob::start(&self.folder, "an entry of the cache")?;
         remove(&self.folder).map_err(|error| cache_error(&self.folder, &error))
     }
 }

@@ -11,7 +11,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::cache::{self, build_once, cache_error, cache_folder, hex_digest};
 use super::locate::{children, name_of, site_packages};
-use super::overlay::{Overlay, Treatment};
+use super::overlay::{Treatment, VenvOverlay};
 use crate::error::{Error, Result};
 use crate::release::Release;
 
@@ -27,7 +27,7 @@ pub fn ensure(source: &Path, checkout: &Path, version: Option<&Release>) -> Resu
         Error::machine(format!("{} has no site-packages\n  fix: delete it", source.display()))
     })?;
     let (of_hermes, byte_code) = (paths_of_hermes(site), site.join("__pycache__"));
-    let overlay = Overlay::of(&[source], |entry| {
+    let overlay = VenvOverlay::of(&[source], |entry| {
         let path = source.join(entry);
         let module =
             site.join(format!("{}.py", name_of(entry).split('.').next().unwrap_or_default()));

@@ -14,13 +14,13 @@ use super::cache::{CACHE_FIX, cache_error, lock_path};
 use crate::error::{Error, Result};
 use crate::text::{indent, last_lines};
 
-pub struct Job {
+pub struct CacheJob {
     what: String,
     lock: File,
     spinner: ProgressBar,
 }
 
-impl Job {
+impl CacheJob {
     /// Waits for any other job on `folder`.
     pub fn start(folder: &Path, what: &str) -> Result<Self> {
         let unwritable = |error| cache_error(folder, &error);

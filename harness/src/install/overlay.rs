@@ -32,9 +32,9 @@ enum Item {
 
 /// Each path from the top of the virtualenv, with the layer that it comes from.
 #[derive(Debug, Default)]
-pub struct Overlay<'l>(Vec<(PathBuf, &'l Path, Item)>);
+pub struct VenvOverlay<'l>(Vec<(PathBuf, &'l Path, Item)>);
 
-impl<'l> Overlay<'l> {
+impl<'l> VenvOverlay<'l> {
     /// The first of `layers` that has a file wins.
     pub fn of(layers: &[&'l Path], treat: impl Fn(&Path) -> Treatment) -> Self {
         let mut overlay = Self::default();
@@ -103,7 +103,7 @@ pub fn fill(venv: &Path, layers: &[&Path]) -> io::Result<()> {
         Ok(_) => Treatment::LeaveOut,
         Err(_) => Treatment::Borrow,
     };
-    Overlay::of(layers, treat).write(venv)
+    VenvOverlay::of(layers, treat).write(venv)
 }
 
 /// The names of the programs that activating `venv` puts on the PATH.

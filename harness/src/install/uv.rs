@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::cache::{self, build_once, cache_error, cache_folder, hex_digest};
 use super::python::Python;
-use super::venv::{FROM_A_LOCK, Tool};
+use super::venv::{FROM_A_LOCK, VenvTool};
 use crate::error::{Error, Result};
 use crate::programs;
 use crate::text::indent;
@@ -130,7 +130,7 @@ fn bootstrap() -> Result<PathBuf> {
     let name = format!("uv-{}", hex_digest(LOCK.as_bytes(), 8));
     let venv = cache_folder()?.join("tools").join(name);
     build_once(&venv, "uv", cache::is_complete, |job| {
-        let mut pip = Tool::Pip.make(job, Python::for_pip()?.path, &venv)?;
+        let mut pip = VenvTool::Pip.make(job, Python::for_pip()?.path, &venv)?;
         let requirements = venv.join("requirements.txt");
         fs::write(&requirements, LOCK).map_err(|error| cache_error(&venv, &error))?;
         job.run("downloading its wheel", pip.args(FROM_A_LOCK).arg(&requirements))

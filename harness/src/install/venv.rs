@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::job::Job;
+use super::job::CacheJob;
 use super::uv::Uv;
 use crate::error::Result;
 
@@ -24,13 +24,13 @@ const IGNORED_BY_PIP: [&str; 8] = [
 ];
 
 #[derive(Clone, Copy)]
-pub enum Tool<'t> {
+pub enum VenvTool<'t> {
     /// With the folder to run in. uv reads settings there, and ours may be a checkout of Hermes.
     Uv(&'t Uv, &'t Path),
     Pip,
 }
 
-impl Tool<'_> {
+impl VenvTool<'_> {
     /// `python` is a path, or for uv a version too.
     pub fn maker(self, python: impl AsRef<OsStr>, venv: &Path) -> Command {
         let mut command;
@@ -46,7 +46,7 @@ impl Tool<'_> {
     }
 
     /// Gives the command that installs into the new virtualenv, to which the caller adds what.
-    pub fn make(self, job: &Job, python: impl AsRef<OsStr>, venv: &Path) -> Result<Command> {
+    pub fn make(self, job: &CacheJob, python: impl AsRef<OsStr>, venv: &Path) -> Result<Command> {
         job.run("making a virtualenv", &mut self.maker(python, venv))?;
         Ok(self.installer(venv.join("bin/python")))
     }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::cache::{build_once, cache_error, cache_folder, hex_digest, is_whole};
 use super::python::Python;
 use super::uv::Uv;
-use super::venv::{FROM_A_LOCK, Tool};
+use super::venv::{FROM_A_LOCK, VenvTool};
 use crate::error::{Error, Result};
 use crate::outcome::Release;
 use crate::programs;
@@ -36,9 +36,9 @@ pub fn ensure(release: &Release) -> Result<PathBuf> {
     build_once(&venv, &format!("Hermes {release}"), is_whole, |job| {
         let mut install = if programs::find("uv").is_some() {
             let base = Python::for_wheels(false).map_or(">=3.11,<3.14".into(), |found| found.path);
-            Tool::Uv(&Uv::ensure()?, venv.parent().unwrap_or(&venv)).make(job, base, &venv)?
+            VenvTool::Uv(&Uv::ensure()?, venv.parent().unwrap_or(&venv)).make(job, base, &venv)?
         } else {
-            Tool::Pip.make(job, Python::for_wheels(true)?.path, &venv)?
+            VenvTool::Pip.make(job, Python::for_wheels(true)?.path, &venv)?
         };
         let requirements = venv.join("requirements.txt");
         fs::write(&requirements, lock_of(release)).map_err(|error| cache_error(&venv, &error))?;

@@ -10,7 +10,7 @@ use crate::world::{FileOp, Saved};
 /// It can be restored in the machine that it was taken in, and in that machine's twins.
 pub struct Checkpoint {
     pub files: Arc<Saved>,
-    stubs: Vec<stub::State>,
+    stubs: Vec<stub::StubState>,
     /// The logs of the stub commands.
     calls: Vec<FileOp>,
     session: Option<String>,

@@ -42,12 +42,12 @@ pub struct Lent {
 pub struct ConfigPatch {
     path: PathBuf,
     existed: bool,
-    content: Content,
+    content: Patched,
     /// The keys that a config gained.
     pub added: Option<Value>,
 }
 
-enum Content {
+enum Patched {
     Keys(yaml::Loan),
     WholeFile(String),
     /// What was added at the end.
@@ -113,7 +113,7 @@ fn lend_variables(
     let lines =
         missing.fold(gap.to_owned(), |lines, (name, value)| format!("{lines}{name}={value}\n"));
     write(world, &path, &(own + &lines)).ok()?;
-    Some(ConfigPatch { path, existed, content: Content::Lines(lines), added: None })
+    Some(ConfigPatch { path, existed, content: Patched::Lines(lines), added: None })
 }
 
 /// The record of a check that has just found no network. Without one, Hermes checks in a thread,
@@ -126,7 +126,7 @@ fn lend_update_check(world: &World, path: PathBuf, version: &str) -> Option<Conf
     let record = json!({ "ts": now, "behind": null, "rev": null, "ver": version });
     let text = record.to_string();
     write(world, &path, &text).ok()?;
-    Some(ConfigPatch { path, existed: false, content: Content::WholeFile(text), added: None })
+    Some(ConfigPatch { path, existed: false, content: Patched::WholeFile(text), added: None })
 }
 
 /// Gives what the config says of a model of its own, or else why it could not be patched.
@@ -143,8 +143,8 @@ fn lend_keys(
     let original = String::from_utf8(bytes).map_err(|_| "is not UTF-8")?;
     let loan = dialect.parse(&original).and_then(|_| yaml::lend(&original, keys));
     let loan = loan.map_err(|error| match error {
-        yaml::Error::Invalid(cause) => format!("is not valid YAML: {cause}"),
-        yaml::Error::TooLarge(cause) => format!("could not be patched: {cause}"),
+        yaml::YamlError::Invalid(cause) => format!("is not valid YAML: {cause}"),
+        yaml::YamlError::TooLarge(cause) => format!("could not be patched: {cause}"),
     })?;
     let Some(loan) = loan.filter(|loan| dialect.parse(&loan.text).is_ok()) else {
         return Err("has a layout that keys cannot be added to".into());
@@ -152,7 +152,7 @@ fn lend_keys(
     let own = own_model(&loan.before, keys).or_else(|| own_bot_api(&loan.before, keys));
     if let Some(added) = loan.added.clone() {
         write(world, path, &loan.text).map_err(|error| format!("cannot be written: {error}"))?;
-        let content = Content::Keys(loan);
+        let content = Patched::Keys(loan);
         patches.push(ConfigPatch { path: path.into(), existed, content, added: Some(added) });
     }
     Ok(own)
@@ -198,10 +198,10 @@ impl ConfigPatch {
     pub fn take_back(self, world: &World) -> io::Result<()> {
         let Ok(Ok(now)) = world.read(&self.path).map(String::from_utf8) else { return Ok(()) };
         let restored = match &self.content {
-            Content::Keys(loan) => loan.take_back(&now),
-            Content::WholeFile(text) if *text == now => String::new(),
-            Content::WholeFile(_) => return Ok(()),
-            Content::Lines(lines) => match now.strip_suffix(lines) {
+            Patched::Keys(loan) => loan.take_back(&now),
+            Patched::WholeFile(text) if *text == now => String::new(),
+            Patched::WholeFile(_) => return Ok(()),
+            Patched::Lines(lines) => match now.strip_suffix(lines) {
                 Some(own) => own.into(),
                 None => now
                     .split_inclusive('\n')

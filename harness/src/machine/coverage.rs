@@ -7,7 +7,7 @@ use std::time::Instant;
 use super::{DEFAULT_TIMEOUT, Install, Machine};
 use crate::error::{Error, Result};
 use crate::install::coverage::{COLLECT, CONFIG_FILE};
-use crate::tree::Builder;
+use crate::tree::TreeBuilder;
 use crate::world::{Launch, Layout, Plan, Streams};
 
 /// Among the tools, which no check sees and no checkpoint takes back.
@@ -19,7 +19,7 @@ pub(super) fn set_up(
     installs: &[Install],
     layout: &Layout,
     plan: &mut Plan,
-    tools: &mut Builder,
+    tools: &mut TreeBuilder,
 ) -> Result<()> {
     let Some(coverage) = &installs[0].hermes.coverage else { return Ok(()) };
     let versions: Vec<_> = installs.iter().map(|install| &install.hermes).collect();

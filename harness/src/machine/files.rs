@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Machine;
 use crate::text::{cut, diff};
 use crate::tree::{Files, Listing, Unreadable};
-use crate::world::{FileInfo, Kind};
+use crate::world::{FileInfo, FileKind};
 
 pub struct TreeAfter<'a> {
     pub machine: &'a Machine,
@@ -34,7 +34,7 @@ impl TreeAfter<'_> {
         Ok(self.inspect(path)?.is_some_and(|info| info.real_path.is_none()))
     }
 
-    fn contents(&self, path: &str) -> Result<BTreeMap<&str, &Kind>, Unreadable> {
+    fn contents(&self, path: &str) -> Result<BTreeMap<&str, &FileKind>, Unreadable> {
         let below = self.after.below(&self.listed_name(path)?).into_iter();
         Ok(below.map(|(name, entry)| (name, &entry.kind)).collect())
     }

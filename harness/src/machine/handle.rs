@@ -13,7 +13,7 @@ use super::profiles::Profiles;
 use super::recording::Recording;
 use super::warnings::Logs;
 use super::{Command, DEFAULT_TIMEOUT, Fate, Machine, Observation, Part, Program, Tail};
-use crate::hermes::bridge::{self, Answer};
+use crate::hermes::bridge::{self, ProbeAnswer};
 use crate::hermes::layout::{DOT_HERMES, root_above};
 use crate::mock::conversation::Conversation;
 use crate::outcome::Halt;
@@ -311,7 +311,9 @@ impl Handle<'_> {
 
     /// The bridge's answers. A probe that gave none has crashed; a script that gave none has failed.
     pub fn values(&self) -> Vec<Result<Value, Halt>> {
-        Answer::parse_lines(&self.process.output().channel).map(Answer::into_value).collect()
+        ProbeAnswer::parse_lines(&self.process.output().channel)
+            .map(ProbeAnswer::into_value)
+            .collect()
     }
 
     pub fn no_answer(&self) -> Halt {

@@ -7,7 +7,7 @@ use nix::sys::signal::Signal;
 
 use super::{Command, Conclusion, Handle, Machine, SpawnOptions, Watcher};
 use crate::outcome::Halt;
-use crate::world::{Call, Decision, Event, Operation};
+use crate::world::{Decision, Event, Operation, SystemCall};
 
 const LOOKS_OF_A_WAITER: usize = 5;
 
@@ -23,9 +23,9 @@ pub struct Held<'m> {
     last_refused: Option<String>,
     /// The file of another's that it last found still there, and how often in a row.
     last_seen: Option<(String, usize)>,
-    queue: VecDeque<(i32, Call)>,
+    queue: VecDeque<(i32, SystemCall)>,
     /// Each call that has succeeded, held or not.
-    pub done: Vec<Call>,
+    pub done: Vec<SystemCall>,
     /// Whether its held clock was moved on.
     pub has_waited: bool,
 }
@@ -59,7 +59,7 @@ impl Machine {
 
 impl Held<'_> {
     /// The call at which it is held, or `None` once it has ended.
-    pub fn pending(&self) -> Option<&Call> {
+    pub fn pending(&self) -> Option<&SystemCall> {
         self.queue.front().map(|(_, call)| call)
     }
 
@@ -134,7 +134,7 @@ impl Held<'_> {
         Ok(Some(event))
     }
 
-    fn learn(&mut self, call: &Call, errno: Option<i32>) {
+    fn learn(&mut self, call: &SystemCall, errno: Option<i32>) {
         use Operation::{Create, Link, Lock, MakeDir, TryLock};
         let is_taken = match (call.operation, errno) {
             (Lock | TryLock, Some(libc::EAGAIN)) => true,
@@ -164,7 +164,7 @@ impl Held<'_> {
         self.contested.extend(is_taken.then(|| call.path.clone()));
     }
 
-    fn is_made_by_another(&self, call: &Call) -> bool {
+    fn is_made_by_another(&self, call: &SystemCall) -> bool {
         let layout = &self.handle.machine.world.layout;
         let listed = Path::new(&call.path).strip_prefix(&layout.home).ok();
         let was_there =

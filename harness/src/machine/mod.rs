@@ -47,7 +47,7 @@ pub use observation::{BackgroundState, Interference, Observation};
 pub use recording::Recording;
 pub use session::Session;
 pub use site::Site;
-pub use spec::{Content, FileSpec, Spec};
+pub use spec::{FileContent, FileSpec, Spec};
 pub use tail::Tail;
 pub use tracebacks::{Fate, Provenance, Traceback};
 pub use via::{Part, Passage, Via};

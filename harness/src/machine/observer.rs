@@ -22,7 +22,7 @@ pub struct Plugins {
 
 /// A line of a plugin. The path begins with `~`, or with the name of a package.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
-pub struct Line {
+pub struct SourceLine {
     pub file: Option<String>,
     pub line: Option<usize>,
 }
@@ -35,7 +35,7 @@ pub struct Registered {
     #[serde(default)]
     pub schema: Value,
     #[serde(flatten)]
-    pub at: Line,
+    pub at: SourceLine,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
@@ -76,7 +76,7 @@ pub struct Callback {
     pub type_name: Option<String>,
     /// Where it raised or returned, or else where it begins.
     #[serde(flatten)]
-    pub at: Line,
+    pub at: SourceLine,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
@@ -102,12 +102,12 @@ pub struct Reached {
     #[serde(skip_serializing)]
     pub call: Option<String>,
     #[serde(flatten)]
-    pub at: Line,
+    pub at: SourceLine,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Record {
+enum LogLine {
     Registered(Registered),
     Call(Callback),
     Reached(Reached),
@@ -149,10 +149,10 @@ impl Observer {
         // A process that is killed may leave half a line.
         for record in lines.filter_map(|line| serde_json::from_slice(line).ok()) {
             match record {
-                Record::Registered(one) => seen.registered.push(one),
-                Record::Reached(one) => seen.reached.push(one),
+                LogLine::Registered(one) => seen.registered.push(one),
+                LogLine::Reached(one) => seen.reached.push(one),
                 // A call is told when it begins, and again when it ends.
-                Record::Call(one) => match seen.calls.iter_mut().rfind(|old| old.id == one.id) {
+                LogLine::Call(one) => match seen.calls.iter_mut().rfind(|old| old.id == one.id) {
                     Some(begun) => *begun = one,
                     None => seen.calls.push(one),
                 },

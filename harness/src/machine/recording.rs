@@ -23,7 +23,7 @@ pub struct Recording {
 }
 
 #[derive(Default)]
-struct Program {
+struct StartedProgram {
     argv: Vec<String>,
     input: Vec<u8>,
     stderr: Option<PathBuf>,
@@ -39,7 +39,7 @@ pub struct Recorded {
     read: BTreeMap<String, usize>,
     written: BTreeMap<String, usize>,
     connections: BTreeMap<String, usize>,
-    programs: BTreeMap<i32, Program>,
+    programs: BTreeMap<i32, StartedProgram>,
     /// With the number of the event.
     started: Vec<(i32, usize)>,
     /// By pipe.
@@ -93,7 +93,7 @@ impl Recorded {
 
     /// Leaves out the first `past` events.
     pub fn add_to(&self, observation: &mut Observation, past: usize) {
-        let with_stderr = |program: &Program| {
+        let with_stderr = |program: &StartedProgram| {
             let printed = program.stderr.as_ref().and_then(|pipe| self.printed.get(pipe));
             let hook = hook(program)?;
             Some(Hook {
@@ -121,7 +121,7 @@ fn add(kept: &mut Vec<u8>, bytes: &[u8]) {
 }
 
 /// A hook is a program that was fed an event, whatever the order and spacing of its keys.
-fn hook(program: &Program) -> Option<Hook> {
+fn hook(program: &StartedProgram) -> Option<Hook> {
     static PART: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r#"^\s*\{(?s:.*?"hook_event_name"\s*:\s*"([^"]*)"|.*?"(?:tool_name|tool_input|session_id)"\s*:)"#;
         Regex::new(pattern).expect("a fixed pattern")
@@ -156,7 +156,7 @@ mod tests {
     #[case(r#"{"jsonrpc": "2.0", "params": {"hook_event_name": "x"}}"#, None)]
     #[case("plain text", None)]
     fn a_hook_is_known_by_its_event(#[case] input: &str, #[case] event: Option<&str>) {
-        let program = Program { input: input.into(), ..Program::default() };
+        let program = StartedProgram { input: input.into(), ..StartedProgram::default() };
         assert_eq!(hook(&program).map(|hook| hook.event).as_deref(), event);
     }
 }

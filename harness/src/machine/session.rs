@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::{DEFAULT_TIMEOUT, Machine};
-use crate::hermes::bridge::Answer;
+use crate::hermes::bridge::ProbeAnswer;
 use crate::outcome::Halt;
 use crate::world::{Process, Streams, Trace};
 
@@ -39,7 +39,7 @@ impl Session<'_> {
         Ok(self.process.send(format!("{request}\n").as_bytes(), DEFAULT_TIMEOUT)?)
     }
 
-    pub fn receive(&self) -> Result<Answer, Halt> {
+    pub fn receive(&self) -> Result<ProbeAnswer, Halt> {
         let line = self.process.wait_for(Instant::now() + self.timeout, |seen| {
             let Some(end) = seen.channel.iter().position(|&byte| byte == b'\n') else {
                 return seen.exit.map(|_| Err(String::from_utf8_lossy(&seen.stderr).into_owned()));
@@ -52,14 +52,14 @@ impl Session<'_> {
         let line = line.ok_or(Halt::Error(format!("it timed out after {:?}", self.timeout)))?;
         let line =
             line.map_err(|stderr| Halt::Error(format!("the probe's process ended:\n{stderr}")))?;
-        Ok(Answer::parse_lines(&line).next().unwrap_or(Answer::Value(Value::Null)))
+        Ok(ProbeAnswer::parse_lines(&line).next().unwrap_or(ProbeAnswer::Value(Value::Null)))
     }
 
     pub fn ask(&self, request: &Value) -> Result<Value, Halt> {
         self.answer(request)?.into_value()
     }
 
-    pub fn answer(&self, request: &Value) -> Result<Answer, Halt> {
+    pub fn answer(&self, request: &Value) -> Result<ProbeAnswer, Halt> {
         self.send(request)?;
         self.receive()
     }

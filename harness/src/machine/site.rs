@@ -13,7 +13,7 @@ use crate::mock::model::Model;
 use crate::mock::stub::Stub;
 use crate::mock::tls;
 use crate::programs;
-use crate::tree::Builder;
+use crate::tree::TreeBuilder;
 use crate::world::{self, Isolation, Layout, NamedHost, Plan, World};
 
 /// Every command's environment begins as this, with HOME, PATH and TMPDIR.
@@ -37,7 +37,7 @@ const BASE_ENV: [(&str, &str); 12] = [
 pub struct Site {
     model: Model,
     stubs: BTreeMap<String, Stub>,
-    world: world::Site,
+    world: world::Ground,
 }
 
 impl Site {
@@ -64,7 +64,7 @@ impl Site {
         stubs: impl Iterator<Item = (&'n String, u16)>,
     ) -> Result<Self> {
         let world =
-            world::Site::open(isolation, home_kind.user_folder()).map_err(Error::machine)?;
+            world::Ground::open(isolation, home_kind.user_folder()).map_err(Error::machine)?;
         let unserved = |error| Error::machine(format!("cannot start a stub: {error}"));
         let model = world.listen(model).and_then(Model::start).map_err(unserved)?;
         let start = |(name, port): (&String, u16)| {
@@ -105,7 +105,7 @@ impl Site {
             named_hosts: self.named_hosts(spec),
             ..Plan::default()
         };
-        let (layout, mut tools) = (self.world.layout.clone(), Builder::default());
+        let (layout, mut tools) = (self.world.layout.clone(), TreeBuilder::default());
         let mut installs = vec![Install { hermes: hermes.clone(), bin: layout.bin() }];
         for release in &spec.releases {
             if installs.iter().all(|install| install.hermes.choice != *release) {

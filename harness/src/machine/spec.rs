@@ -10,7 +10,7 @@ use crate::install::Reference;
 use crate::install::packages::Package;
 use crate::mock::command::StubCommand;
 use crate::mock::stub::StubReply;
-use crate::tree::Builder;
+use crate::tree::TreeBuilder;
 use crate::world::{FileOp, Layout, Mount};
 
 #[derive(Clone, Debug, Default)]
@@ -40,12 +40,12 @@ pub struct Spec {
 pub struct FileSpec {
     /// With `~`.
     pub path: String,
-    pub content: Content,
+    pub content: FileContent,
     pub mode: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
-pub enum Content {
+pub enum FileContent {
     Bytes(Vec<u8>),
     Link(String),
     Dir,
@@ -59,25 +59,25 @@ impl Spec {
         let mut files: Vec<_> = self.files.iter().collect();
         // Copies come first, so that other entries can add to them.
         files.sort_by_key(|file| match file.content {
-            Content::Copy(_) => 0,
-            Content::Link(_) => 2,
+            FileContent::Copy(_) => 0,
+            FileContent::Link(_) => 2,
             _ => 1,
         });
-        let mut tree = Builder::default();
+        let mut tree = TreeBuilder::default();
         for file in files {
             let path = layout.expand(&file.path);
             match &file.content {
-                Content::Bytes(bytes) => tree.file(path.clone(), bytes.clone()),
-                Content::Link(target) => tree.link(path.clone(), target),
-                Content::Dir => tree.dir(path.clone()),
-                Content::Copy(source) => tree.copy(source, path.clone())?,
-                Content::Kept => {}
+                FileContent::Bytes(bytes) => tree.file(path.clone(), bytes.clone()),
+                FileContent::Link(target) => tree.link(path.clone(), target),
+                FileContent::Dir => tree.dir(path.clone()),
+                FileContent::Copy(source) => tree.copy(source, path.clone())?,
+                FileContent::Kept => {}
             }
             if let Some(mode) = file.mode {
                 tree.mode(path, mode);
             }
         }
-        let mut folders = Builder::default();
+        let mut folders = TreeBuilder::default();
         for name in &self.profiles {
             folders.profile(&layout.expand(self.home_kind.root()), name);
         }

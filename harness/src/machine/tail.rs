@@ -54,7 +54,7 @@ impl Tail {
     pub(super) fn add_to(&self, observation: &mut Observation, layout: &Layout) {
         self.caught_up(layout).add_to(observation, self.past.events);
         let output = self.output.lock();
-        let crash = |crash: &crate::world::Crash| Crash {
+        let crash = |crash: &crate::world::Death| Crash {
             signal: crash.signal,
             command: shell_words(&crash.command),
         };

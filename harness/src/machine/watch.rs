@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::Machine;
 use crate::tree::Listing;
-use crate::world::{Call, Kind, Layout, Operation};
+use crate::world::{FileKind, Layout, Operation, SystemCall};
 
 /// Paths under `~`, in which `*` stands for any part of one name. Each covers all below it.
 #[derive(Clone, Debug)]
@@ -60,7 +60,7 @@ impl<'w> Watcher<'w> {
         let watcher =
             Self { watch, machine, before, patterns, used: vec![false; watch.0.len()].into() };
         let links: Vec<_> =
-            before.0.iter().filter(|entry| matches!(entry.kind, Kind::Link(_))).collect();
+            before.0.iter().filter(|entry| matches!(entry.kind, FileKind::Link(_))).collect();
         // What one link leads to may hold another. The bound is for links that lead to their own parents.
         for _ in 0..8 {
             let count = watcher.patterns.borrow().len();
@@ -115,7 +115,7 @@ impl<'w> Watcher<'w> {
     }
 
     /// Renaming a folder moves all that is watched in it.
-    pub(super) fn covers(&self, call: &Call) -> bool {
+    pub(super) fn covers(&self, call: &SystemCall) -> bool {
         let paths: Vec<_> = call
             .from
             .iter()

@@ -53,7 +53,7 @@ pub struct Exchange {
 }
 
 /// A request for a completion.
-pub struct Request<'r> {
+pub struct ModelRequest<'r> {
     messages: &'r [Value],
     offered: Vec<&'r Value>,
     pub is_streamed: bool,
@@ -66,7 +66,7 @@ fn text_of(message: &Value) -> String {
     }
 }
 
-impl<'r> Request<'r> {
+impl<'r> ModelRequest<'r> {
     pub fn new(body: &'r Value) -> Self {
         let tools = body["tools"].as_array().into_iter().flatten();
         Self {
@@ -152,7 +152,7 @@ impl Conversation {
         Due::of(Reply::refusing(cause))
     }
 
-    pub fn reply(&mut self, request: &Request) -> Due {
+    pub fn reply(&mut self, request: &ModelRequest) -> Due {
         let (messages, offered) = (request.messages, &request.offered);
         let asker = self.asker(request);
         if matches!(asker, Asker::Subagent | Asker::Review) {
@@ -179,7 +179,7 @@ impl Conversation {
         }
     }
 
-    fn asker(&self, request: &Request) -> Asker {
+    fn asker(&self, request: &ModelRequest) -> Asker {
         let (system, said) = (request.system_prompt(), request.texts(&["user"]));
         let query = self.query.as_deref().map(str::trim);
         let has_query = query.is_none_or(|query| said.iter().any(|text| text.contains(query)));
@@ -215,7 +215,7 @@ impl Conversation {
         !self.turn.is_cut
     }
 
-    fn main_reply(&mut self, request: &Request) -> Due {
+    fn main_reply(&mut self, request: &ModelRequest) -> Due {
         let prompt = request.system_prompt();
         self.turn.prompt.get_or_insert_with(|| prompt.clone());
         if self.has_room_for(&prompt) {

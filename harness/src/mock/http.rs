@@ -17,7 +17,7 @@ const MAX_HEADERS: usize = 1024;
 pub const MAX_BODY_BYTES: u64 = 16 << 20;
 
 #[derive(Default)]
-pub struct Request {
+pub struct HttpRequest {
     pub method: String,
     /// With its query.
     pub path: String,
@@ -61,18 +61,18 @@ impl Response {
 
 /// Serves until it is dropped.
 pub struct Server {
-    shared: Arc<Shared>,
+    shared: Arc<Listening>,
     pub address: String,
 }
 
-struct Shared {
+struct Listening {
     listener: TcpListener,
     /// How many connections are being served.
     busy: Mutex<usize>,
     changed: Condvar,
 }
 
-impl Shared {
+impl Listening {
     fn lock(&self) -> MutexGuard<'_, usize> {
         self.busy.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -100,10 +100,10 @@ impl Shared {
 impl Server {
     pub fn start(
         listener: TcpListener,
-        respond: impl Fn(&Request) -> Response + Send + Sync + 'static,
+        respond: impl Fn(&HttpRequest) -> Response + Send + Sync + 'static,
     ) -> io::Result<Self> {
         let address = listener.local_addr()?.to_string();
-        let shared = Arc::new(Shared { listener, busy: Mutex::new(0), changed: Condvar::new() });
+        let shared = Arc::new(Listening { listener, busy: Mutex::new(0), changed: Condvar::new() });
         let (server, respond) = (Self { address, shared: Arc::clone(&shared) }, Arc::new(respond));
         std::thread::Builder::new().spawn(move || {
             while let Ok(stream) = shared.accept() {
@@ -138,7 +138,7 @@ impl Drop for Server {
     }
 }
 
-fn serve(socket: &TcpStream, respond: &dyn Fn(&Request) -> Response) -> io::Result<()> {
+fn serve(socket: &TcpStream, respond: &dyn Fn(&HttpRequest) -> Response) -> io::Result<()> {
     let mut first = [0];
     socket.peek(&mut first)?;
     if first != [tls::HANDSHAKE] {
@@ -155,7 +155,7 @@ fn serve(socket: &TcpStream, respond: &dyn Fn(&Request) -> Response) -> io::Resu
 fn answer(
     stream: &mut (impl Read + Write),
     socket: &TcpStream,
-    respond: &dyn Fn(&Request) -> Response,
+    respond: &dyn Fn(&HttpRequest) -> Response,
 ) -> io::Result<bool> {
     let request = read_request(stream)?;
     let Response { status, mut headers, body, delay, is_due, cut_at } = respond(&request);
@@ -178,7 +178,7 @@ fn answer(
     Ok(cut_at.is_none())
 }
 
-fn read_request(stream: &mut (impl Read + Write)) -> io::Result<Request> {
+fn read_request(stream: &mut (impl Read + Write)) -> io::Result<HttpRequest> {
     let mut reader = BufReader::new(stream).take(MAX_HEAD_BYTES);
     let mut head = Vec::new();
     while reader.read_until(b'\n', &mut head)? > 2 {}
@@ -186,7 +186,7 @@ fn read_request(stream: &mut (impl Read + Write)) -> io::Result<Request> {
     let mut parsed = httparse::Request::new(&mut headers);
     let status = parsed.parse(&head);
     if reader.limit() == 0 || status == Err(httparse::Error::TooManyHeaders) {
-        return Ok(Request { is_cut: true, ..Request::default() });
+        return Ok(HttpRequest { is_cut: true, ..HttpRequest::default() });
     } else if status.map_err(io::Error::other)?.is_partial() {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
@@ -215,7 +215,7 @@ fn read_request(stream: &mut (impl Read + Write)) -> io::Result<Request> {
             .take(MAX_BODY_BYTES)
             .read_to_end(&mut body);
     }
-    Ok(Request {
+    Ok(HttpRequest {
         method: parsed.method.unwrap_or_default().into(),
         path: parsed.path.unwrap_or_default().into(),
         headers,

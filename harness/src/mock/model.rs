@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::completion::{self, Completion};
 use super::conversation::{self, Conversation, Turn};
-use super::http::{Request, Response, Server};
+use super::http::{HttpRequest, Response, Server};
 use super::playback::Due;
 use super::strict;
 
@@ -66,7 +66,7 @@ fn lock(conversations: &Mutex<Conversations>) -> MutexGuard<'_, Conversations> {
     conversations.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn respond(shared: &Arc<Mutex<Conversations>>, request: &Request) -> Response {
+fn respond(shared: &Arc<Mutex<Conversations>>, request: &HttpRequest) -> Response {
     if request.path == "/v1/models" {
         let models = json!({ "object": "list", "data": [{ "id": MODEL_NAME, "object": "model" }] });
         return Response::json(200, &models);
@@ -76,7 +76,7 @@ fn respond(shared: &Arc<Mutex<Conversations>>, request: &Request) -> Response {
         return Response::json(200, &json!({ "version": "0" }));
     }
     let (body, mut conversations) = (strict::check(&request.body), lock(shared));
-    let asked = conversation::Request::new(body.as_ref().unwrap_or(&Value::Null));
+    let asked = conversation::ModelRequest::new(body.as_ref().unwrap_or(&Value::Null));
     let number =
         in_force(&conversations, &asked).filter(|_| request.path == "/v1/chat/completions");
     let mut answer = None;
@@ -102,7 +102,7 @@ fn respond(shared: &Arc<Mutex<Conversations>>, request: &Request) -> Response {
 }
 
 /// That of the latest prompt that the request holds, or else the newest that has not ended.
-fn in_force(conversations: &Conversations, asked: &conversation::Request) -> Option<usize> {
+fn in_force(conversations: &Conversations, asked: &conversation::ModelRequest) -> Option<usize> {
     let open = || {
         conversations.iter().enumerate().filter_map(|(number, one)| Some((number, one.as_ref()?)))
     };
@@ -118,7 +118,11 @@ fn in_force(conversations: &Conversations, asked: &conversation::Request) -> Opt
     by_prompt.or_else(|| Some(open().next_back()?.0))
 }
 
-fn response(Due { reply, message, .. }: &Due, request: &Request, is_streamed: bool) -> Response {
+fn response(
+    Due { reply, message, .. }: &Due,
+    request: &HttpRequest,
+    is_streamed: bool,
+) -> Response {
     let [prompt, answer] = [request.body.len(), message.to_string().len()]
         .map(|bytes| bytes.div_ceil(BYTES_PER_TOKEN));
     let usage = json!({ "prompt_tokens": prompt, "completion_tokens": answer, "total_tokens": prompt + answer });

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::completion::Completion;
 use super::delivery::{Delay, Headers, Status};
-use super::http::{MAX_BODY_BYTES, Request, Response, Server};
+use super::http::{HttpRequest, MAX_BODY_BYTES, Response, Server};
 
 const LONG_POLL: Duration = Duration::from_secs(1);
 const MAX_RECORDED_BYTES: usize = MAX_BODY_BYTES as usize;
@@ -77,7 +77,7 @@ pub struct StubRecord {
 }
 
 #[derive(Clone, Default)]
-pub struct State {
+pub struct StubState {
     /// Without those that fitted `once`, and have been sent.
     replies: Vec<StubReply>,
     record: StubRecord,
@@ -87,19 +87,19 @@ pub struct State {
 }
 
 #[derive(Default)]
-struct Shared {
-    state: Mutex<State>,
+struct SharedStub {
+    state: Mutex<StubState>,
     changed: Condvar,
 }
 
 pub struct Stub {
     server: Server,
-    shared: Arc<Shared>,
+    shared: Arc<SharedStub>,
 }
 
 impl Stub {
     pub fn start(listener: TcpListener) -> io::Result<Self> {
-        let shared = Arc::new(Shared::default());
+        let shared = Arc::new(SharedStub::default());
         let serving = Arc::clone(&shared);
         Ok(Self {
             server: Server::start(listener, move |request| serving.respond(request))?,
@@ -127,12 +127,12 @@ impl Stub {
         Ok(state.record.clone())
     }
 
-    pub fn state(&self) -> State {
+    pub fn state(&self) -> StubState {
         self.shared.lock().clone()
     }
 
     /// Call it once the processes that could ask are gone.
-    pub fn restore(&self, state: &State) {
+    pub fn restore(&self, state: &StubState) {
         self.shared.lock().is_closing = true;
         self.shared.changed.notify_all();
         self.server.wait_until_idle();
@@ -140,7 +140,7 @@ impl Stub {
     }
 }
 
-impl State {
+impl StubState {
     fn fitting(&self, line: &str) -> Option<usize> {
         let was_sent = |text: &String| {
             let parts =
@@ -153,12 +153,12 @@ impl State {
     }
 }
 
-impl Shared {
-    fn lock(&self) -> MutexGuard<'_, State> {
+impl SharedStub {
+    fn lock(&self) -> MutexGuard<'_, StubState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn respond(&self, request: &Request) -> Response {
+    fn respond(&self, request: &HttpRequest) -> Response {
         let line = format!("{} {}", request.method, request.path);
         let mut state = self.lock();
         let size = line.len() + request.head.len() + request.body.len();
@@ -175,7 +175,7 @@ impl Shared {
             });
         }
         self.changed.notify_all();
-        let polling = |state: &mut State| {
+        let polling = |state: &mut StubState| {
             !state.is_closing
                 && state.fitting(&line).is_some_and(|index| state.replies[index].long_poll)
         };
@@ -193,7 +193,7 @@ impl Shared {
 }
 
 impl StubReply {
-    fn response(&self, request: &Request) -> Response {
+    fn response(&self, request: &HttpRequest) -> Response {
         let status = self.status.map_or(200, |status| status.0);
         let Some(json) = &self.json else {
             return Response::new(status, "text/plain; charset=utf-8", self.text.clone());
@@ -213,7 +213,7 @@ impl StubReply {
 }
 
 /// A form is decoded into JSON, so that checks can read its text. A repeated name gives a list.
-fn body_text(request: &Request) -> String {
+fn body_text(request: &HttpRequest) -> String {
     let kind = request.headers.get("content-type");
     if !kind.is_some_and(|kind| kind.starts_with("application/x-www-form-urlencoded")) {
         return String::from_utf8_lossy(&request.body).into_owned();

@@ -11,7 +11,7 @@ use super::fields::Text;
 use super::near_miss::{
     holds_loosely, is_meant_for, other_spelling, refuse_misspelt_key, refuse_unfit_name,
 };
-use super::operand::{Absence, Failure, Operand};
+use super::operand::{Absence, Mismatch, Operand};
 use super::vacuity::unexpanded;
 use super::values::{are_equal, holds, is_other_type, lines_with};
 use crate::outcome::Miss;
@@ -66,10 +66,10 @@ impl<'a> Judge<'a> {
     }
 
     /// A check that cannot be decided counts only if no other one plainly misses.
-    fn all(&self, checks: &[Check], operand: &Operand) -> Result<(), Failure> {
+    fn all(&self, checks: &[Check], operand: &Operand) -> Result<(), Mismatch> {
         let failures = checks.iter().filter_map(|check| {
             let failure = self.apply(check, operand.clone()).err()?;
-            Some(Failure {
+            Some(Mismatch {
                 seen: format!("{} {}", check.name, failure.seen).trim().into(),
                 ..failure
             })
@@ -77,7 +77,7 @@ impl<'a> Judge<'a> {
         failures.min_by_key(|failure| failure.is_undecided).map_or(Ok(()), Err)
     }
 
-    fn apply<'o>(&self, check: &'o Check, from: Operand<'o>) -> Result<(), Failure> {
+    fn apply<'o>(&self, check: &'o Check, from: Operand<'o>) -> Result<(), Mismatch> {
         let step = |(operand, above): (Operand<'o>, Option<&Segment>), segment| {
             let is_unset = matches!((&operand, above), (Operand::Missing(Absence::Plain), Some(Segment::Key(key))) if key == "value")
                 && matches!(&from, Operand::Value(top) if std::ptr::eq(&**top, &*self.observation));
@@ -87,10 +87,10 @@ impl<'a> Judge<'a> {
                 )),
                 false => operand.follow(segment, self.files)?,
             };
-            Ok::<_, Failure>((next, Some(segment)))
+            Ok::<_, Mismatch>((next, Some(segment)))
         };
         let follow = |path: &'o [Segment]| {
-            Ok::<_, Failure>(path.iter().try_fold((from.clone(), None), step)?.0)
+            Ok::<_, Mismatch>(path.iter().try_fold((from.clone(), None), step)?.0)
         };
         let has_real_paths =
             self.has_real_paths || check.path.contains(&Segment::Key("access".into()));
@@ -101,7 +101,7 @@ impl<'a> Judge<'a> {
             && self.files.inspect(path)?.is_none()
         {
             *failure =
-                Failure::undecided(format!("no such file; `{part}` is not expanded in a path"));
+                Mismatch::undecided(format!("no such file; `{part}` is not expanded in a path"));
         }
         // What a process printed is what explains how it ended.
         if let (Err(failure), [process @ .., Segment::Key(key)]) = (&mut result, &check.path[..])
@@ -121,42 +121,42 @@ impl<'a> Judge<'a> {
         result
     }
 
-    fn test(&self, test: &Test, operand: &Operand) -> Result<(), Failure> {
-        let holds_if = |holds: bool, failure: Failure| if holds { Ok(()) } else { Err(failure) };
+    fn test(&self, test: &Test, operand: &Operand) -> Result<(), Mismatch> {
+        let holds_if = |holds: bool, failure: Mismatch| if holds { Ok(()) } else { Err(failure) };
         match (test, operand) {
             (_, Operand::Missing(Absence::NearMiss(fix)))
                 if self.is_negated || matches!(test, Test::Exists(false)) =>
             {
-                Err(Failure::undecided(fix))
+                Err(Mismatch::undecided(fix))
             }
             (Test::Exists(wanted), _) => {
                 let exists = operand.exists(self.files)?;
-                holds_if(exists == *wanted, Failure::seen(exists))
+                holds_if(exists == *wanted, Mismatch::seen(exists))
             }
             (Test::Any(alternatives), _) => {
-                let failures: Option<Vec<Failure>> =
+                let failures: Option<Vec<Mismatch>> =
                     alternatives.iter().map(|checks| self.all(checks, operand).err()).collect();
-                failures.map_or(Ok(()), |failures| Err(Failure::join(failures)))
+                failures.map_or(Ok(()), |failures| Err(Mismatch::join(failures)))
             }
             (Test::Unchanged(wanted), Operand::File(path)) => {
                 let changes = self.files.changes(path)?;
                 let unchanged = changes.is_empty();
-                let failure = Failure::seen(unchanged).with(cut(changes, 20).join("\n"));
+                let failure = Mismatch::seen(unchanged).with(cut(changes, 20).join("\n"));
                 holds_if(unchanged == *wanted, failure)
             }
             (Test::SameAs(other), Operand::File(path)) => {
                 match self.files.difference(other, path)? {
-                    Some(difference) => Err(Failure::seen("other contents").with(difference)),
+                    Some(difference) => Err(Mismatch::seen("other contents").with(difference)),
                     None => Ok(()),
                 }
             }
             (Test::Only(wanted), Operand::File(path)) => {
                 let children = self.files.inspect(path)?.and_then(|info| info.children);
-                let children = children.ok_or_else(|| Failure::seen("no folder"))?;
+                let children = children.ok_or_else(|| Mismatch::seen("no folder"))?;
                 let mut wanted = wanted.clone();
                 wanted.sort();
                 let holds = predicate::eq(&wanted).eval(&children);
-                holds_if(holds, Failure::seen(Value::from(children)))
+                holds_if(holds, Mismatch::seen(Value::from(children)))
             }
             (test, _) => {
                 let value = operand.value(self.files)?;
@@ -190,7 +190,7 @@ impl<'a> Judge<'a> {
         value: &Value,
         kind: Text,
         present: bool,
-    ) -> Result<Vec<&'n Value>, Failure> {
+    ) -> Result<Vec<&'n Value>, Mismatch> {
         let mut selected = Vec::new();
         for needle in needles {
             let real = needle.as_str().filter(|path| {
@@ -204,14 +204,14 @@ impl<'a> Judge<'a> {
             let unwanted = needle.as_str().filter(|_| !is_in && present != self.is_negated);
             let is_in = is_in || unwanted.is_some_and(|needle| holds_loosely(value, needle, kind));
             if let Some(fix) = unwanted.and_then(|key| other_spelling(value, key)) {
-                return Err(Failure::undecided(fix));
+                return Err(Mismatch::undecided(fix));
             }
             selected.extend((is_in == present).then_some(needle));
         }
         Ok(selected)
     }
 
-    fn test_value(&self, test: &Test, value: &Value) -> Result<(), Failure> {
+    fn test_value(&self, test: &Test, value: &Value) -> Result<(), Mismatch> {
         let within = || value.as_str().map_or_else(|| format!("{value:#}"), String::from);
         match (test, value) {
             (Test::Is(wanted), _) if are_equal(wanted, value) => Ok(()),
@@ -219,15 +219,15 @@ impl<'a> Judge<'a> {
             (Test::Is(Value::String(wanted)), Value::String(text))
                 if text.trim().contains('\n') =>
             {
-                Err(Failure::seen(value).with(diff(wanted, text, ["expected", "seen"])))
+                Err(Mismatch::seen(value).with(diff(wanted, text, ["expected", "seen"])))
             }
             (Test::Not(unwanted), _) if is_other_type(unwanted, value) => {
-                Err(Failure::undecided(format!("{value}, which could never equal {unwanted}")))
+                Err(Mismatch::undecided(format!("{value}, which could never equal {unwanted}")))
             }
             (Test::Not(unwanted), _) if !self.are_alike(unwanted, value) => Ok(()),
-            (Test::Is(_) | Test::Not(_), _) => Err(Failure::seen(value)),
+            (Test::Is(_) | Test::Not(_), _) => Err(Mismatch::seen(value)),
             (Test::Matches(pattern), Value::String(text)) if pattern.is_match(text) => Ok(()),
-            (Test::Matches(_), Value::String(_)) => Err(Failure::seen("no match").with(within())),
+            (Test::Matches(_), Value::String(_)) => Err(Mismatch::seen("no match").with(within())),
             (Test::Contains(needles, kind), _) => {
                 // A folder that was read is not a file in it that was.
                 let kind = if *kind == Text::Path { Text::Name } else { *kind };
@@ -235,7 +235,7 @@ impl<'a> Judge<'a> {
                     [] => Ok(()),
                     ref missing => {
                         let seen = format!("no {}", list(missing.iter().copied()));
-                        Err(Failure::seen(seen).with(within()))
+                        Err(Mismatch::seen(seen).with(within()))
                     }
                 }
             }
@@ -249,8 +249,8 @@ impl<'a> Judge<'a> {
                         } else {
                             cut(lines.clone(), 10).join("\n")
                         };
-                        let failure = Failure::seen(list(found.iter().copied())).with(evidence);
-                        Err(Failure { matched: lines.into_iter().next(), ..failure })
+                        let failure = Mismatch::seen(list(found.iter().copied())).with(evidence);
+                        Err(Mismatch { matched: lines.into_iter().next(), ..failure })
                     }
                 }
             }
@@ -258,8 +258,8 @@ impl<'a> Judge<'a> {
                 let is_negated = self.is_negated != (*quantity == Quantity::None);
                 Self { is_negated, ..self.clone() }.test_items(*quantity, checks, items)
             }
-            (Test::Items(..), _) => Err(Failure::wrong_type(value, "a list")),
-            _ => Err(Failure::wrong_type(value, "a text")),
+            (Test::Items(..), _) => Err(Mismatch::wrong_type(value, "a list")),
+            _ => Err(Mismatch::wrong_type(value, "a text")),
         }
     }
 
@@ -268,7 +268,7 @@ impl<'a> Judge<'a> {
         quantity: Quantity,
         checks: &[Check],
         items: &[Value],
-    ) -> Result<(), Failure> {
+    ) -> Result<(), Mismatch> {
         let results: Vec<_> =
             items.iter().map(|item| self.all(checks, &Operand::of(item))).collect();
         if quantity == Quantity::Some && results.iter().any(Result::is_ok) {
@@ -279,7 +279,7 @@ impl<'a> Judge<'a> {
             Some((index, result.as_ref().err().filter(|failure| failure.is_undecided)?))
         });
         if let Some((index, failure)) = undecided {
-            return Err(Failure::undecided(format!("in item {index}, {}", failure.seen)));
+            return Err(Mismatch::undecided(format!("in item {index}, {}", failure.seen)));
         }
         let offenders: Vec<_> = match quantity {
             Quantity::Some => {
@@ -294,10 +294,10 @@ impl<'a> Judge<'a> {
                     .iter()
                     .sorted_by_cached_key(distance)
                     .map(|item| shorten(&item.to_string(), 600));
-                return Err(Failure::seen("no such item").with(cut(nearest, 20).join("\n")));
+                return Err(Mismatch::seen("no such item").with(cut(nearest, 20).join("\n")));
             }
             // Else a typo in what fills the list would pass for ever.
-            Quantity::Each if items.is_empty() => return Err(Failure::seen("no items")),
+            Quantity::Each if items.is_empty() => return Err(Mismatch::seen("no items")),
             Quantity::Each => numbered().filter(|(_, result)| result.is_err()).collect(),
             Quantity::None => numbered().filter(|(_, result)| result.is_ok()).collect(),
         };
@@ -305,12 +305,12 @@ impl<'a> Judge<'a> {
             let items = Vec::from_iter(items);
             return checks.iter().try_for_each(|check| refuse_misspelt_key(check, &items));
         }
-        let explain = |(index, result): &(usize, &Result<(), Failure>)| match result {
+        let explain = |(index, result): &(usize, &Result<(), Mismatch>)| match result {
             Ok(()) => format!("item {index} is like that"),
             Err(failure) => format!("item {index}: {}", shorten(&failure.seen, 300)),
         };
         let seen = cut(offenders.iter().map(|(index, _)| items[*index].to_string()), 3).join(", ");
-        Err(Failure::seen(seen).with(cut(offenders.iter().map(explain), 10).join("\n")))
+        Err(Mismatch::seen(seen).with(cut(offenders.iter().map(explain), 10).join("\n")))
     }
 }
 

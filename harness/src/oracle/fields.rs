@@ -72,7 +72,7 @@ impl Field {
 
 /// What decides which fields a step has.
 #[derive(Clone, Debug, Default)]
-pub struct Observer {
+pub struct StepShape {
     /// False for a step that leaves its process running.
     pub has_ended: bool,
     pub on_terminal: bool,
@@ -80,7 +80,7 @@ pub struct Observer {
     /// The type of `value`, for a script or a probe.
     pub value: Option<Type>,
     /// The actions of a race.
-    pub actors: Vec<(String, Observer)>,
+    pub actors: Vec<(String, StepShape)>,
     pub stubs: Vec<String>,
     pub commands: Vec<String>,
     /// The names of the background steps that were started before it.
@@ -89,7 +89,7 @@ pub struct Observer {
 
 /// Which steps observe a field.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Source {
+pub enum ObservedBy {
     /// Every action, and each action of a race.
     Action,
     Process,
@@ -102,11 +102,11 @@ pub enum Source {
     Machine,
 }
 
-pub struct Entry {
+pub struct FieldEntry {
     pub name: &'static str,
-    pub source: Source,
+    pub source: ObservedBy,
     pub about: &'static str,
-    kind: fn(&Observer) -> Type,
+    kind: fn(&StepShape) -> Type,
 }
 
 pub const PROSE: Type = Type::Text(Text::Prose);
@@ -128,16 +128,16 @@ fn named(names: &[String], kind: &Type) -> Type {
 
 const fn entry(
     name: &'static str,
-    source: Source,
+    source: ObservedBy,
     about: &'static str,
-    kind: fn(&Observer) -> Type,
-) -> Entry {
-    Entry { name, source, about, kind }
+    kind: fn(&StepShape) -> Type,
+) -> FieldEntry {
+    FieldEntry { name, source, about, kind }
 }
 
 #[rustfmt::skip]
-pub const FIELDS: &[Entry] = {
-    use Source::*;
+pub const FIELDS: &[FieldEntry] = {
+    use ObservedBy::*;
     &[
         entry("exit", Action, "The exit code, or 128 plus the signal. For a race, the first that is not 0.", |_| EXIT),
         entry("signal", Process, "The signal that ended the process, such as TERM.", |_| Type::Text(Text::Signal)),
@@ -203,14 +203,14 @@ fn plugins() -> Type {
     ])
 }
 
-fn actors(race: &Observer) -> Type {
-    let actor = |(name, actor): &(String, Observer)| {
-        Field::new(name, actor.record_of(|source| source != Source::Machine))
+fn actors(race: &StepShape) -> Type {
+    let actor = |(name, actor): &(String, StepShape)| {
+        Field::new(name, actor.record_of(|source| source != ObservedBy::Machine))
     };
     Type::Record(race.actors.iter().map(actor).collect())
 }
 
-fn stubs(step: &Observer) -> Type {
+fn stubs(step: &StepShape) -> Type {
     let request = record([
         ("method", NAME),
         ("path", PROSE),
@@ -220,15 +220,15 @@ fn stubs(step: &Observer) -> Type {
     named(&step.stubs, &record([("requests", list(request))]))
 }
 
-fn commands(step: &Observer) -> Type {
+fn commands(step: &StepShape) -> Type {
     named(&step.commands, &record([("calls", list(Type::Text(Text::Arguments)))]))
 }
 
-fn steps(step: &Observer) -> Type {
+fn steps(step: &StepShape) -> Type {
     named(&step.background, &record([("running", Type::Flag)]))
 }
 
-impl Source {
+impl ObservedBy {
     /// Finishes the sentence "only ... has this field".
     pub fn holder(self) -> &'static str {
         match self {
@@ -243,17 +243,17 @@ impl Source {
     }
 }
 
-impl Observer {
-    fn has(&self, source: Source) -> bool {
+impl StepShape {
+    fn has(&self, source: ObservedBy) -> bool {
         let is_race = !self.actors.is_empty();
         match source {
-            Source::Action | Source::Machine => true,
-            Source::Process => !is_race,
-            Source::Pipes => !is_race && !self.on_terminal,
-            Source::Terminal => self.on_terminal,
-            Source::Code => self.value.is_some(),
-            Source::Model => self.uses_model,
-            Source::Race => is_race,
+            ObservedBy::Action | ObservedBy::Machine => true,
+            ObservedBy::Process => !is_race,
+            ObservedBy::Pipes => !is_race && !self.on_terminal,
+            ObservedBy::Terminal => self.on_terminal,
+            ObservedBy::Code => self.value.is_some(),
+            ObservedBy::Model => self.uses_model,
+            ObservedBy::Race => is_race,
         }
     }
 
@@ -262,8 +262,8 @@ impl Observer {
         self.record_of(|_| true)
     }
 
-    fn record_of(&self, wanted: impl Fn(Source) -> bool) -> Type {
-        let field = |entry: &Entry| Field {
+    fn record_of(&self, wanted: impl Fn(ObservedBy) -> bool) -> Type {
+        let field = |entry: &FieldEntry| Field {
             name: entry.name.into(),
             kind: entry.kind(self),
             is_optional: match entry.name {
@@ -276,8 +276,8 @@ impl Observer {
     }
 }
 
-impl Entry {
-    pub fn kind(&self, observer: &Observer) -> Type {
+impl FieldEntry {
+    pub fn kind(&self, observer: &StepShape) -> Type {
         (self.kind)(observer)
     }
 }
@@ -298,7 +298,7 @@ impl Type {
 
 /// The fields that hold what a process printed, or sent to the model.
 pub fn outputs() -> impl Iterator<Item = &'static str> {
-    let sources = [Source::Pipes, Source::Code, Source::Model];
+    let sources = [ObservedBy::Pipes, ObservedBy::Code, ObservedBy::Model];
     // `prompt` is the first of `prompts`.
     FIELDS
         .iter()

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::check::{Check, OPERATORS, Segment, Test};
 use super::fields::Text;
-use super::operand::{Failure, member};
+use super::operand::{Mismatch, member};
 use crate::error::{nearest, suggest};
 use crate::text::{fits, shorten};
 
@@ -55,11 +55,11 @@ pub fn holds_loosely(value: &Value, needle: &str, kind: Text) -> bool {
 }
 
 /// A folder holds names, so it lacks every path and every glob.
-pub fn refuse_unfit_name(test: &Test, names: &[Value]) -> Result<(), Failure> {
+pub fn refuse_unfit_name(test: &Test, names: &[Value]) -> Result<(), Mismatch> {
     let (Test::Contains(needles, _) | Test::Lacks(needles, _)) = test else { return Ok(()) };
     let sought = needles.iter().filter(|needle| !names.contains(needle)).filter_map(Value::as_str);
     match sought.into_iter().find(|name| name.contains(['/', '*'])) {
-        Some(name) => Err(Failure::undecided(format!(
+        Some(name) => Err(Mismatch::undecided(format!(
             "a folder, in which {name:?} cannot be a name; use `some.matches` or `none.matches`"
         ))),
         None => Ok(()),
@@ -67,7 +67,7 @@ pub fn refuse_unfit_name(test: &Test, names: &[Value]) -> Result<(), Failure> {
 }
 
 /// Under `none`, a key that no item has passes for ever. An optional key is fair, and a slip is not.
-pub fn refuse_misspelt_key(check: &Check, items: &[&Value]) -> Result<(), Failure> {
+pub fn refuse_misspelt_key(check: &Check, items: &[&Value]) -> Result<(), Mismatch> {
     let mut values = items.to_vec();
     for segment in &check.path {
         let Segment::Key(key) = segment else { return Ok(()) };
@@ -77,7 +77,7 @@ pub fn refuse_misspelt_key(check: &Check, items: &[&Value]) -> Result<(), Failur
             values.iter().all(|one| !one.is_object() && !one.is_array() && !one.is_null())
         }) {
             let first = shorten(&first.to_string(), 200);
-            return Err(Failure::undecided(format!(
+            return Err(Mismatch::undecided(format!(
                 "{first}, which has no key `{key}`; {}",
                 suggest(key, OPERATORS.iter().map(|entry| entry.name))
             )));
@@ -89,7 +89,7 @@ pub fn refuse_misspelt_key(check: &Check, items: &[&Value]) -> Result<(), Failur
                 OPERATORS.iter().map(|entry| entry.name).filter(|name| name.len() > 4);
             let operator = operators.find(|name| distance(name) == 1).map(String::from);
             return own.filter(|own| distance(own) <= 2).or(operator).map_or(Ok(()), |meant| {
-                Err(Failure::undecided(format!(
+                Err(Mismatch::undecided(format!(
                     "no item with the key `{key}`; did you mean `{meant}`?"
                 )))
             });

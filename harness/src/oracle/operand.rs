@@ -30,7 +30,7 @@ pub enum Absence {
 }
 
 /// Why a check does not hold.
-pub struct Failure {
+pub struct Mismatch {
     /// What was seen in place of the expected.
     pub seen: String,
     pub evidence: Option<String>,
@@ -40,7 +40,7 @@ pub struct Failure {
     pub is_undecided: bool,
 }
 
-impl Failure {
+impl Mismatch {
     pub fn seen(seen: impl ToString) -> Self {
         Self { seen: seen.to_string(), evidence: None, matched: None, is_undecided: false }
     }
@@ -69,7 +69,7 @@ impl Failure {
     }
 }
 
-impl From<Unreadable> for Failure {
+impl From<Unreadable> for Mismatch {
     fn from(cause: Unreadable) -> Self {
         match cause {
             Unreadable::Missing(cause) => Self::seen(cause),
@@ -93,7 +93,7 @@ impl<'a> Operand<'a> {
             .map_or(Self::NOTHING, |value| Self::Value(Cow::Owned(value)))
     }
 
-    pub fn follow(self, segment: &Segment, files: &dyn Files) -> Result<Self, Failure> {
+    pub fn follow(self, segment: &Segment, files: &dyn Files) -> Result<Self, Mismatch> {
         Ok(match (segment, &self) {
             (Segment::File(path), _) => Self::File(path.clone()),
             (_, Self::Missing(_)) => self,
@@ -126,7 +126,7 @@ impl<'a> Operand<'a> {
         })
     }
 
-    pub fn exists(&self, files: &dyn Files) -> Result<bool, Failure> {
+    pub fn exists(&self, files: &dyn Files) -> Result<bool, Mismatch> {
         match self {
             Self::File(path) => Ok(files.inspect(path)?.is_some()),
             other => Ok(!matches!(other, Self::Missing(_))),
@@ -134,19 +134,19 @@ impl<'a> Operand<'a> {
     }
 
     /// A file stands for its text, and a folder for the list of its names.
-    pub fn value(&self, files: &dyn Files) -> Result<Cow<'_, Value>, Failure> {
+    pub fn value(&self, files: &dyn Files) -> Result<Cow<'_, Value>, Mismatch> {
         match self {
             Self::Value(value) => Ok(Cow::Borrowed(value)),
             Self::File(path) => {
-                let info = files.inspect(path)?.ok_or_else(|| Failure::seen("no such file"))?;
+                let info = files.inspect(path)?.ok_or_else(|| Mismatch::seen("no such file"))?;
                 Ok(Cow::Owned(match info.children {
                     Some(names) => names.into(),
                     None => String::from_utf8_lossy(&files.read(path)?).into(),
                 }))
             }
-            Self::Missing(Absence::Plain) => Err(Failure::seen("nothing")),
+            Self::Missing(Absence::Plain) => Err(Mismatch::seen("nothing")),
             Self::Missing(Absence::Below(why) | Absence::NearMiss(why)) => {
-                Err(Failure::seen("nothing").with(why.clone()))
+                Err(Mismatch::seen("nothing").with(why.clone()))
             }
         }
     }
@@ -164,7 +164,7 @@ fn absence(parent: &Value, key: &str) -> Absence {
 }
 
 /// A negative index counts from the end.
-pub fn member<'v>(value: &'v Value, key: &str) -> Result<Option<&'v Value>, Failure> {
+pub fn member<'v>(value: &'v Value, key: &str) -> Result<Option<&'v Value>, Mismatch> {
     match (value, key.parse::<isize>()) {
         (Value::Array(items), Ok(index)) if index < 0 => {
             Ok(items.len().checked_add_signed(index).and_then(|index| items.get(index)))
@@ -175,7 +175,7 @@ pub fn member<'v>(value: &'v Value, key: &str) -> Result<Option<&'v Value>, Fail
         _ => match nearest(key, OPERATORS.iter().map(|entry| entry.name))
             .filter(|meant| strsim::damerau_levenshtein(meant, key) <= 2)
         {
-            Some(meant) => Err(Failure::undecided(format!(
+            Some(meant) => Err(Mismatch::undecided(format!(
                 "{}, which has no key `{key}`; did you mean `{meant}`?",
                 shorten(&value.to_string(), 200)
             ))),
@@ -184,23 +184,23 @@ pub fn member<'v>(value: &'v Value, key: &str) -> Result<Option<&'v Value>, Fail
     }
 }
 
-fn convert(segment: &Segment, value: &Value) -> Result<Value, Failure> {
+fn convert(segment: &Segment, value: &Value) -> Result<Value, Mismatch> {
     match (segment, value) {
         (Segment::Length, Value::Array(items)) => Ok(items.len().into()),
         (Segment::Length, Value::Object(table)) => Ok(table.len().into()),
         (Segment::Length, Value::String(text)) => Ok(text.chars().count().into()),
-        (Segment::Length, _) => Err(Failure::wrong_type(value, "a text, list or table")),
+        (Segment::Length, _) => Err(Mismatch::wrong_type(value, "a text, list or table")),
         (Segment::Json, Value::String(text)) => serde_json::from_str(text).map_err(|error| {
-            Failure::seen("text that is not JSON").with(format!("{error}:\n{text}"))
+            Mismatch::seen("text that is not JSON").with(format!("{error}:\n{text}"))
         }),
         (Segment::Yaml(dialect), Value::String(text)) => {
             dialect.parse(text).map_err(|error| match error {
-                yaml::Error::TooLarge(limit) => Failure::undecided(limit),
-                yaml::Error::Invalid(error) => {
-                    Failure::seen("text that is not YAML").with(format!("{error}:\n{text}"))
+                yaml::YamlError::TooLarge(limit) => Mismatch::undecided(limit),
+                yaml::YamlError::Invalid(error) => {
+                    Mismatch::seen("text that is not YAML").with(format!("{error}:\n{text}"))
                 }
             })
         }
-        _ => Err(Failure::wrong_type(value, "a text")),
+        _ => Err(Mismatch::wrong_type(value, "a text")),
     }
 }

@@ -3,13 +3,13 @@
 use serde_json::{Map, Value, json};
 
 use super::check::{OPERATORS, Operator};
-use super::fields::{COUNT, FIELDS, Observer, PROSE, Type};
+use super::fields::{COUNT, FIELDS, PROSE, StepShape, Type};
 
 /// Every field that some step has. Which step has which is for the loader to say.
 pub fn checks() -> Value {
     let mut fields = Map::new();
     for entry in FIELDS {
-        let mut schema = match (entry.name, entry.kind(&Observer::default())) {
+        let mut schema = match (entry.name, entry.kind(&StepShape::default())) {
             ("exit", kind) => json!({ "anyOf": [of(&kind), { "const": "any" }] }),
             // Their keys are the scenario's own names.
             (_, Type::Record(named)) if named.is_empty() => json!({ "type": "object" }),

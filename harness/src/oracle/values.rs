@@ -4,7 +4,7 @@ use predicates::prelude::{Predicate, predicate};
 use serde_json::Value;
 
 use super::fields::Text;
-use super::operand::Failure;
+use super::operand::Mismatch;
 use crate::text::shorten;
 
 /// 1 and 1.0 are one number.
@@ -57,8 +57,8 @@ fn is_match(item: &Value, needle: &Value, kind: Text) -> bool {
 }
 
 /// Whether a text, a list or the keys of a table hold this.
-pub fn holds(value: &Value, needle: &Value, kind: Text) -> Result<bool, Failure> {
-    let cannot_hold = || Failure::undecided(format!("{value}, which cannot hold {needle}"));
+pub fn holds(value: &Value, needle: &Value, kind: Text) -> Result<bool, Mismatch> {
+    let cannot_hold = || Mismatch::undecided(format!("{value}, which cannot hold {needle}"));
     match (value, needle) {
         (Value::String(text), Value::String(part)) => Ok(predicate::str::contains(part).eval(text)),
         (Value::Array(items), _) => {

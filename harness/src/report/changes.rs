@@ -9,14 +9,14 @@ use crate::text::{plural, printable, shorten};
 
 /// Worst first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Change {
+enum Departure {
     Broken,
     NotJudged,
     Absent,
     Fixed,
 }
 
-impl Change {
+impl Departure {
     fn of(result: &RunResult) -> Option<Self> {
         Some(match result.verdict {
             _ if result.problems.is_empty() => return result.fixed.then_some(Self::Fixed),
@@ -38,7 +38,7 @@ impl Change {
 
 /// `results` are of one Hermes. Each scenario that changed gets three lines at most.
 pub fn render(results: &[RunResult], baseline: &str) -> String {
-    let changed = results.iter().filter_map(|result| Some((Change::of(result)?, result)));
+    let changed = results.iter().filter_map(|result| Some((Departure::of(result)?, result)));
     let changed: Vec<_> = changed.sorted_by_key(|(change, _)| *change).collect();
     let label = results[0].hermes_label();
     if changed.is_empty() {
@@ -54,20 +54,20 @@ pub fn render(results: &[RunResult], baseline: &str) -> String {
     printable(&text)
 }
 
-fn describe(change: Change, first: &RunResult, others: usize) -> String {
+fn describe(change: Departure, first: &RunResult, others: usize) -> String {
     let more =
         if others > 0 { format!(", and {}", plural(others, "other")) } else { String::new() };
     let heading = format!("  {} ({}{more}): {}\n", first.scenario, first.variant(), first.title);
     let line = |text: &str| format!("      {}\n", shorten(text.lines().next().unwrap_or(""), 200));
-    if change == Change::Fixed {
+    if change == Departure::Fixed {
         let why = first.cause.why.as_ref().map(|why| line(&format!("was: {why}")));
         return heading + &why.unwrap_or_default();
     }
     let headline = || failure::headline(&first.problems[0], first);
     let cause = match change {
         // Beside a known fault, the first miss may be the old one.
-        Change::Broken if first.known == Verdict::Broken => None,
-        Change::Broken => first.misses.first().map(describe_miss),
+        Departure::Broken if first.known == Verdict::Broken => None,
+        Departure::Broken => first.misses.first().map(describe_miss),
         _ => first.reason.clone(),
     };
     format!("{heading}{}      rerun: {}\n", line(&cause.unwrap_or_else(headline)), first.rerun)

@@ -165,7 +165,7 @@ pub fn junit(all: &[Examined]) -> Result<String> {
     report.to_string().map_err(Error::machine)
 }
 
-struct Entry {
+struct RemarkView {
     id: String,
     place: String,
     message: String,
@@ -174,11 +174,11 @@ struct Entry {
 
 #[derive(Template)]
 #[template(path = "examination.html")]
-struct Page {
+struct ExaminationPage {
     project: String,
     summary: String,
     /// Each with its heading and its class.
-    sections: Vec<(&'static str, &'static str, Vec<Entry>)>,
+    sections: Vec<(&'static str, &'static str, Vec<RemarkView>)>,
     components: Vec<[String; 5]>,
 }
 
@@ -191,7 +191,7 @@ pub fn html(all: &[Examined], project: &str) -> Result<String> {
             .known
             .then(|| ("known", "It is listed in `[examine]`, so it does not fail the run.".into()));
         let details = details(cause[0]).into_iter().chain(also).chain(known);
-        Entry {
+        RemarkView {
             id: printable(&cause[0].id),
             place: printable(&cause[0].place().unwrap_or_default()),
             message: printable(&cause[0].message),
@@ -202,7 +202,7 @@ pub fn html(all: &[Examined], project: &str) -> Result<String> {
     let row = |one: &Examined| {
         [&*one.name, one.kind, &one.path, &one.hermes, &outcome(one)].map(printable)
     };
-    let page = Page {
+    let page = ExaminationPage {
         project: printable(project),
         summary: printable(&summary(all)),
         sections: vec![

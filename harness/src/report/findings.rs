@@ -19,7 +19,7 @@ const HARMS: [(&str, &str); 4] = [
 
 /// Every case that one cause breaks.
 #[derive(Default)]
-struct Finding<'r> {
+struct KnownCause<'r> {
     /// An index of [`HARMS`], or its length.
     harm: usize,
     releases: BTreeSet<Release>,
@@ -29,14 +29,14 @@ struct Finding<'r> {
     is_untried: bool,
 }
 
-impl Finding<'_> {
+impl KnownCause<'_> {
     /// Other sources are the documentation that it contradicts.
     fn is_reported(&self) -> bool {
         self.sources.iter().any(|source| source.contains("/issues/") || source.contains("/pull/"))
     }
 }
 
-fn collect(runs: &[Run]) -> BTreeMap<Cause, Finding<'_>> {
+fn collect(runs: &[Run]) -> BTreeMap<Cause, KnownCause<'_>> {
     let (mut findings, newest) = (BTreeMap::new(), Release::newest_on_record());
     for run in runs {
         let outline = run.outline();
@@ -48,7 +48,7 @@ fn collect(runs: &[Run]) -> BTreeMap<Cause, Finding<'_>> {
             for mut cause in subject.known.causes(&release, &run.host.name) {
                 cause.why.get_or_insert_with(|| format!("This does not hold: {}", outline.title));
                 let finding =
-                    findings.entry(cause).or_insert(Finding { harm, ..Finding::default() });
+                    findings.entry(cause).or_insert(KnownCause { harm, ..KnownCause::default() });
                 finding.harm = finding.harm.min(harm);
                 finding.is_untried |=
                     subject.known.verdict(&newest, &run.host.name) == Verdict::Absent;
@@ -97,7 +97,7 @@ fn spans(releases: &BTreeSet<Release>) -> String {
         .join(", ")
 }
 
-fn row(cause: &Cause, finding: &Finding) -> String {
+fn row(cause: &Cause, finding: &KnownCause) -> String {
     // The newest with a wheel, where one shows it.
     let shown_on = finding.releases.iter().rfind(|one| one.has_wheel()).or(finding.releases.last());
     let pin = shown_on.filter(|release| **release != Release::newest());
@@ -121,7 +121,7 @@ fn row(cause: &Cause, finding: &Finding) -> String {
     )
 }
 
-fn counts(findings: &BTreeMap<Cause, Finding>) -> String {
+fn counts(findings: &BTreeMap<Cause, KnownCause>) -> String {
     let mut table =
         String::from("| Release | Causes that are defects | Other causes |\n| --- | --- | --- |\n");
     for release in Release::on_record() {
@@ -168,7 +168,7 @@ fn absences(runs: &[Run]) -> String {
 pub fn render(runs: &[Run]) -> String {
     let findings = collect(runs);
     let mut sorted: Vec<_> = findings.iter().collect();
-    let section = |(cause, finding): &(&Cause, &Finding)| {
+    let section = |(cause, finding): &(&Cause, &KnownCause)| {
         (
             cause.kind.is_none(),
             cause.kind,

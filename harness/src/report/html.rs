@@ -19,7 +19,7 @@ struct Cell {
     text: usize,
 }
 
-struct Row {
+struct GridRow {
     scenario: String,
     title: String,
     area: String,
@@ -33,7 +33,7 @@ struct Row {
 #[template(path = "report.html")]
 struct Page<'r> {
     columns: Vec<String>,
-    rows: Vec<Row>,
+    rows: Vec<GridRow>,
     texts: Vec<&'r str>,
     areas: BTreeSet<String>,
     hosts: BTreeSet<String>,
@@ -44,7 +44,7 @@ struct Page<'r> {
 /// `columns` are the labels of the Hermes versions that ran.
 pub fn render(results: &[RunResult], columns: &[String]) -> Result<String> {
     let (mut texts, mut places) = (Vec::new(), HashMap::new());
-    let mut rows: Vec<Row> = Vec::new();
+    let mut rows: Vec<GridRow> = Vec::new();
     for group in by_variant(results) {
         let cells = columns.iter().map(|column| {
             let result = *group.iter().find(|result| result.hermes_label() == column)?;
@@ -70,7 +70,7 @@ pub fn render(results: &[RunResult], columns: &[String]) -> Result<String> {
             })
         });
         let (first, scenario) = (group[0], printable(&group[0].scenario));
-        rows.push(Row {
+        rows.push(GridRow {
             cells: cells.collect(),
             title: printable(&first.title),
             area: scenario.split('/').next().unwrap_or_default().into(),

@@ -6,7 +6,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::run::RunResult;
 use crate::text::{BARS, notice, sign_of_life};
-use crate::trial::pool::Event;
+use crate::trial::pool::PoolEvent;
 
 pub struct Progress {
     bar: ProgressBar,
@@ -39,15 +39,15 @@ impl Progress {
         }
     }
 
-    pub fn note<T>(&mut self, event: &Event<T>) {
+    pub fn note<T>(&mut self, event: &PoolEvent<T>) {
         match event {
-            Event::Started(total) => {
+            PoolEvent::Started(total) => {
                 self.bar.set_length(*total as u64);
                 if !self.bar.is_hidden() {
                     self.bar.enable_steady_tick(Duration::from_millis(500));
                 }
             }
-            Event::Finished(_) => self.bar.inc(1),
+            PoolEvent::Finished(_) => self.bar.inc(1),
         }
         if self.bar.is_hidden() {
             let (done, all) = (self.bar.position(), self.bar.length().unwrap_or_default());
@@ -56,8 +56,8 @@ impl Progress {
     }
 
     /// Also names each run as it ends, so that nobody need wait for the rest to learn of it.
-    pub fn note_run(&mut self, event: &Event<Vec<RunResult>>) {
-        if let Event::Finished(rows) = event
+    pub fn note_run(&mut self, event: &PoolEvent<Vec<RunResult>>) {
+        if let PoolEvent::Finished(rows) = event
             && let Some(total @ 2..) = self.bar.length()
             && let Some(row) = rows.iter().find(|row| row.ok == Some(false)).or(rows.first())
         {

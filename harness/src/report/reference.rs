@@ -31,28 +31,28 @@ const TABLES: [(&str, &str, &str); 16] = [
     ("Fault key", "FaultTable", "fault."),
 ];
 
-struct Row {
+struct ReferenceRow {
     kind: &'static str,
     name: String,
     meaning: String,
 }
 
 /// The keys of an object, or of any of its alternatives, with their descriptions.
-fn keys(kind: &'static str, schema: &Value, prefix: &str) -> Vec<Row> {
+fn keys(kind: &'static str, schema: &Value, prefix: &str) -> Vec<ReferenceRow> {
     let alternatives = schema["oneOf"].as_array().into_iter().flatten();
     let of_object = |object: &Value| {
         let row = |(name, key): (&String, &Value)| {
             let shared =
                 if schema["oneOf"].is_array() { &object["description"] } else { &Value::Null };
             let meaning = key["description"].as_str().or(shared.as_str()).unwrap_or_default();
-            Row { kind, name: format!("{prefix}{name}"), meaning: meaning.into() }
+            ReferenceRow { kind, name: format!("{prefix}{name}"), meaning: meaning.into() }
         };
         object["properties"].as_object().into_iter().flatten().map(row).collect_vec()
     };
     alternatives.chain([schema]).flat_map(of_object).collect()
 }
 
-fn rows() -> Vec<Row> {
+fn rows() -> Vec<ReferenceRow> {
     let schema = scenario::schema();
     let definitions = &schema["definitions"];
     let (actions, others): (Vec<_>, _) = keys("Step key", &definitions["StepTable"], "")
@@ -61,14 +61,19 @@ fn rows() -> Vec<Row> {
     let mut rows = keys("Scenario key", &schema, "");
     let overlaid = keys("Case key", &definitions["CaseTable"], "case.").into_iter();
     rows.extend(overlaid.map(|row| match row.meaning.is_empty() {
-        true => Row { meaning: "It is laid over the scenario's key of this name.".into(), ..row },
+        true => ReferenceRow {
+            meaning: "It is laid over the scenario's key of this name.".into(),
+            ..row
+        },
         false => row,
     }));
-    rows.extend(actions.into_iter().map(|row| Row { kind: "Action", ..row }).chain(others));
+    rows.extend(
+        actions.into_iter().map(|row| ReferenceRow { kind: "Action", ..row }).chain(others),
+    );
     for (kind, definition, prefix) in TABLES {
         rows.extend(keys(kind, &definitions[definition], prefix));
     }
-    let row = |kind, name: &str, meaning| Row { kind, name: name.into(), meaning };
+    let row = |kind, name: &str, meaning| ReferenceRow { kind, name: name.into(), meaning };
     rows.extend(FIELDS.iter().map(|field| {
         let holder = field.source.holder().trim_end_matches(',');
         row("Field", field.name, format!("{} It is observed by {holder}.", field.about))
@@ -81,7 +86,7 @@ fn rows() -> Vec<Row> {
 }
 
 pub fn render() -> String {
-    let line = |Row { kind, name, meaning }| {
+    let line = |ReferenceRow { kind, name, meaning }| {
         format!("| {kind} | `{name}` | {} |\n", meaning.replace('\n', " ").replace('|', r"\|"))
     };
     HEAD.lines().map(|line| format!("{line}\n")).chain(rows().into_iter().map(line)).collect()

@@ -19,7 +19,7 @@ use crate::transcript::Transcript;
 use crate::tree::Listing;
 
 /// What the rows of a table have in common.
-struct Shared {
+struct CommonToRows {
     transcript: Transcript,
     /// In the newest format.
     text: Arc<str>,
@@ -125,8 +125,14 @@ impl Run {
             true => self.compare(hermes, &renderer),
             false => (SnapshotState::Off, None, false),
         };
-        let shared =
-            Shared { transcript, text, snapshot, snapshot_problem, has_old_snapshot, trouble };
+        let shared = CommonToRows {
+            transcript,
+            text,
+            snapshot,
+            snapshot_problem,
+            has_old_snapshot,
+            trouble,
+        };
         let subjects = &self.outline().subjects;
         let duration = started.elapsed() / subjects.len() as u32;
         let results = subjects.iter().zip(&shared.transcript.outcomes);
@@ -177,7 +183,7 @@ impl Run {
         options: Options,
         subject: &Subject,
         outcome: &Outcome,
-        shared: &Shared,
+        shared: &CommonToRows,
     ) -> RunResult {
         let (verdict, steps) = (outcome.verdict(), &shared.transcript.steps);
         let mut problems = match verdict {

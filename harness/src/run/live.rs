@@ -19,7 +19,7 @@ pub struct Live<'m> {
 }
 
 #[derive(Serialize)]
-pub struct Played {
+pub struct LiveResult {
     pub verdict: Verdict,
     /// Why it is not `holds`, with the evidence.
     pub explanation: String,
@@ -42,7 +42,7 @@ impl<'m> Live<'m> {
     }
 
     /// The test may change the tree between two steps, and may ask for any field afterwards.
-    pub fn step(&mut self, step: &Step) -> std::io::Result<Played> {
+    pub fn step(&mut self, step: &Step) -> std::io::Result<LiveResult> {
         self.runner.listing = Listing::of(&self.runner.machine.world)?;
         self.runner.records.truncate(self.runner.records_in_use());
         self.runner.deferred = Some(Vec::new());
@@ -73,7 +73,7 @@ impl<'m> Live<'m> {
     }
 
     /// Judges the background steps that are left. Until the last end, a teardown may stop one.
-    pub fn end(&mut self, is_last: bool) -> Played {
+    pub fn end(&mut self, is_last: bool) -> LiveResult {
         let all = std::mem::take(&mut self.runner.background).into_iter();
         let running;
         (running, self.runner.background) = all.partition(|(_, one)| !is_last && one.is_running());
@@ -83,7 +83,7 @@ impl<'m> Live<'m> {
     }
 
     /// `first` is the first record that bears on it.
-    fn report(&mut self, played: Result<(), Ending>, first: usize) -> Played {
+    fn report(&mut self, played: Result<(), Ending>, first: usize) -> LiveResult {
         let runner = &mut self.runner;
         let own = Outcome { misses: std::mem::take(&mut runner.misses), ending: played.err() };
         let outcome = runner.rows.drain(..).fold(own, |whole, row| row.within(&whole));
@@ -108,7 +108,7 @@ impl<'m> Live<'m> {
             .chain(misses)
             .chain(search)
             .chain([evidence::of_failure(records, &outcome)]);
-        Played {
+        LiveResult {
             verdict: outcome.verdict(),
             explanation: crate::text::printable(&parts.collect::<String>()),
             observation: records

@@ -24,11 +24,11 @@ use crate::install::Hermes;
 use crate::machine::HomeKind;
 use crate::oracle::rules::BranchId;
 use crate::outcome::Release;
-use crate::project::{Entry, Project};
+use crate::project::{FoundScenario, Project};
 use crate::scenario::{Outline, Template};
 use crate::snapshot::Series;
 use crate::text::shell_words;
-use crate::trial::pool::{Event, Job, in_parallel};
+use crate::trial::pool::{Job, PoolEvent, in_parallel};
 use crate::world::{Isolation, World};
 pub use evidence::describe as describe_miss;
 pub use live::Live;
@@ -51,13 +51,17 @@ pub struct Options {
 /// One case of a scenario on one host.
 #[derive(Clone, Debug)]
 pub struct Run {
-    pub entry: Arc<Entry>,
+    pub entry: Arc<FoundScenario>,
     pub case: usize,
     pub host: Arc<Host>,
 }
 
 /// `hosts` replace each scenario's own, and `cases` pick from its cases and rows.
-pub fn expand(entries: &[Arc<Entry>], hosts: &[Arc<Host>], cases: &[String]) -> Result<Vec<Run>> {
+pub fn expand(
+    entries: &[Arc<FoundScenario>],
+    hosts: &[Arc<Host>],
+    cases: &[String],
+) -> Result<Vec<Run>> {
     let mut loaded = BTreeMap::new();
     let mut runs = Vec::new();
     for entry in entries {
@@ -96,7 +100,7 @@ pub fn execute_all(
     work: &[(&Run, &Hermes)],
     jobs: usize,
     options: Options,
-    listener: impl FnMut(Event<Vec<RunResult>>),
+    listener: impl FnMut(PoolEvent<Vec<RunResult>>),
 ) -> Vec<Vec<RunResult>> {
     Job::allow(jobs);
     in_parallel(
@@ -179,7 +183,7 @@ impl Run {
     }
 
     fn rerun(&self, hermes: &Hermes, options: Options) -> String {
-        let Entry { scenario, project, is_lone } = &*self.entry;
+        let FoundScenario { scenario, project, is_lone } = &*self.entry;
         let is_elsewhere = project.root.is_some() && !scenario.file.starts_with("scenarios/");
         let target = match () {
             // Else it would be taken for a flag.

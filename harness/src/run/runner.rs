@@ -18,7 +18,7 @@ use crate::scenario::{Action, Row, Step};
 use crate::transcript::{Course, StepRecord, TreeChanges};
 use crate::tree::Listing;
 use crate::trial::{Perturbation, Stage};
-use crate::world::{Hold, Kind};
+use crate::world::{FileKind, Hold};
 
 /// Of the files whose contents a step's record keeps: each, and all together.
 const MAX_KEPT_FILE_BYTES: u64 = 1 << 20;
@@ -215,7 +215,7 @@ impl<'m> Runner<'m> {
         let (changes, world) = (before.changes_to(&self.listing), &self.machine.world);
         let (mut contents, mut room) = (BTreeMap::new(), MAX_KEPT_BYTES);
         for entry in changes.iter().filter_map(|change| change.after.as_ref()) {
-            if let Kind::File { size: size @ 1..=MAX_KEPT_FILE_BYTES, .. } = entry.kind
+            if let FileKind::File { size: size @ 1..=MAX_KEPT_FILE_BYTES, .. } = entry.kind
                 && size <= room
                 && let Ok(bytes) = world.read(&world.layout.home.join(&entry.path))
             {

@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::context::Context;
-use super::shapes::{At, Checks, Node, Table};
+use super::shapes::{At, CheckTable, Node, Table};
 use super::{known, literal};
 use crate::error::{Mistake, suggest};
 use crate::oracle::fields::{COUNT, FIELDS, PROSE, Text, Type};
@@ -27,7 +27,7 @@ struct Cursor<'a> {
 
 /// `fields` is the type of the step's observation.
 pub fn read(
-    table: Option<&Checks>,
+    table: Option<&CheckTable>,
     fields: &Type,
     context: &Context,
 ) -> Result<Vec<Check>, Mistake> {
@@ -88,7 +88,7 @@ fn ranges(table: &Table<At<Node>>) -> Result<Vec<Range<'_>>, Mistake> {
 }
 
 pub fn read_until(
-    table: &At<Checks>,
+    table: &At<CheckTable>,
     fields: &Type,
     context: &Context,
 ) -> Result<Vec<Check>, Mistake> {
@@ -98,7 +98,7 @@ pub fn read_until(
 }
 
 /// Whether a table says `exit = "any"`, which lifts the need for exit 0 and checks nothing.
-pub fn allows_any_exit(table: Option<&Checks>, context: &Context) -> bool {
+pub fn allows_any_exit(table: Option<&CheckTable>, context: &Context) -> bool {
     let Some(table) = table else { return false };
     let applies = |releases: &VersionSpecifiers| {
         context.release.as_ref().is_some_and(|release| releases.contains(&release.0))

@@ -8,7 +8,7 @@ use crate::error::Mistake;
 use crate::hermes::bridge;
 use crate::machine::{Command, Env, Passage, Program, Via};
 use crate::mock::script::{Reply, Script};
-use crate::oracle::fields::{Field, Observer, Type};
+use crate::oracle::fields::{Field, StepShape, Type};
 
 /// `None` if the step's action starts no process of its own.
 pub(super) fn read(step: &StepTable, context: &Context) -> Result<Option<Command>, Mistake> {
@@ -112,7 +112,7 @@ fn read_reply(reply: &At<Reply>) -> Result<Reply, Mistake> {
 }
 
 /// The fields of a command that runs to its end.
-pub(super) fn observer(command: &Command) -> Observer {
+pub(super) fn observer(command: &Command) -> StepShape {
     let value = match &command.program {
         Program::Python(_) => Some(Type::Any),
         Program::Probe(name, _) => bridge::find(name).map(|probe| {
@@ -122,5 +122,10 @@ pub(super) fn observer(command: &Command) -> Observer {
         }),
         _ => None,
     };
-    Observer { has_ended: true, uses_model: command.script.is_some(), value, ..Observer::default() }
+    StepShape {
+        has_ended: true,
+        uses_model: command.script.is_some(),
+        value,
+        ..StepShape::default()
+    }
 }

@@ -68,14 +68,14 @@ impl Cause {
 #[derive(Clone, Debug, Default)]
 pub struct Known {
     cause: Cause,
-    broken: Vec<Entry>,
-    absent: Vec<Entry>,
+    broken: Vec<OnRecord>,
+    absent: Vec<OnRecord>,
     /// That of the run, if its scenario has `homes`.
     home_kind: Option<HomeKind>,
 }
 
 #[derive(Clone, Debug)]
-struct Entry {
+struct OnRecord {
     releases: VersionSpecifiers,
     hosts: Option<Vec<At<String>>>,
     homes: Option<Vec<At<String>>>,
@@ -86,7 +86,7 @@ struct Entry {
     origin: Range<usize>,
 }
 
-impl Entry {
+impl OnRecord {
     fn applies(&self, release: &Release, host: &str, home: Option<HomeKind>) -> bool {
         self.releases.contains(&release.0)
             && self.homes.as_ref().is_none_or(|homes| homes.iter().any(|name| is_home(name, home)))
@@ -127,8 +127,9 @@ impl Known {
 
     /// A row's `broken` and `absent` each replace its case's.
     pub(super) fn over(self, base: &Self) -> Self {
-        let or =
-            |own: Vec<Entry>, base: &Vec<Entry>| if own.is_empty() { base.clone() } else { own };
+        let or = |own: Vec<OnRecord>, base: &Vec<OnRecord>| {
+            if own.is_empty() { base.clone() } else { own }
+        };
         Self {
             cause: self.cause.or(&base.cause),
             broken: or(self.broken, &base.broken),
@@ -138,7 +139,7 @@ impl Known {
     }
 
     pub fn verdict(&self, release: &Release, host: &str) -> Verdict {
-        let any = |entries: &[Entry]| {
+        let any = |entries: &[OnRecord]| {
             entries.iter().any(|entry| entry.applies(release, host, self.home_kind))
         };
         match () {
@@ -186,7 +187,7 @@ impl Known {
 
     /// Where each entry stands, and each host and home that it names, with whether this run has it.
     pub(super) fn places(&self, hosts: &[String]) -> Vec<(Range<usize>, bool)> {
-        let places = |entry: &Entry| {
+        let places = |entry: &OnRecord| {
             let named = entry.hosts.iter().flatten();
             let named = named.map(|host| (host.span.clone(), hosts.contains(host)));
             let homes = entry
@@ -246,14 +247,16 @@ fn names_finding(name: &str, step: &str, id: &str) -> bool {
     without_step(name, step) == id.replace('"', "")
 }
 
-fn read_entries(written: Option<&At<PlainOr<Vec<At<KnownEntry>>>>>) -> Result<Vec<Entry>, Mistake> {
+fn read_entries(
+    written: Option<&At<PlainOr<Vec<At<KnownEntry>>>>>,
+) -> Result<Vec<OnRecord>, Mistake> {
     let Some(written) = written else {
         return Ok(Vec::new());
     };
     match &written.value {
         PlainOr::Plain(Value::String(text)) => {
             let releases = specifiers(&At { value: text.clone(), span: written.span.clone() })?;
-            Ok(vec![Entry {
+            Ok(vec![OnRecord {
                 releases,
                 hosts: None,
                 homes: None,
@@ -271,7 +274,7 @@ fn read_entries(written: Option<&At<PlainOr<Vec<At<KnownEntry>>>>>) -> Result<Ve
                 let releases =
                     entry.hermes.as_ref().map_or(Ok(VersionSpecifiers::empty()), specifiers)?;
                 let (hosts, checks) = (names(entry.hosts.as_ref())?, names(entry.checks.as_ref())?);
-                Ok(Entry {
+                Ok(OnRecord {
                     releases,
                     hosts,
                     homes: names(entry.homes.as_ref())?,

@@ -6,7 +6,7 @@ use super::context::Context;
 use super::shapes::Table;
 use crate::error::Mistake;
 use crate::host::mounts::MountTable;
-use crate::machine::{Content, FileSpec};
+use crate::machine::{FileContent, FileSpec};
 use crate::world::Mount;
 
 #[derive(PartialEq)]
@@ -47,9 +47,9 @@ fn made_at(path: &Path, files: &[FileSpec]) -> Option<Made> {
     files.iter().find_map(|file| {
         let below = path.strip_prefix(&file.path).ok()?;
         match &file.content {
-            Content::Bytes(_) if below == Path::new("") => Some(Made::File),
-            Content::Link(_) if below == Path::new("") => Some(Made::Link),
-            Content::Copy(source) => {
+            FileContent::Bytes(_) if below == Path::new("") => Some(Made::File),
+            FileContent::Link(_) if below == Path::new("") => Some(Made::Link),
+            FileContent::Copy(source) => {
                 let original: std::path::PathBuf = source.iter().chain(below).collect();
                 match original.is_symlink() {
                     true => Some(Made::Link),

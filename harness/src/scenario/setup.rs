@@ -10,7 +10,7 @@ use super::format::{FileTable, Latin1, ScenarioFile};
 use super::shapes::{At, PlainOr};
 use crate::error::Mistake;
 use crate::hermes::layout::{CONFIG, ENV, STICKY, profile_home};
-use crate::machine::{Content, FileSpec};
+use crate::machine::{FileContent, FileSpec};
 use crate::{host, yaml};
 
 /// The profiles that get their folders. Under `homes` the user has a root and a home in any case.
@@ -41,7 +41,7 @@ pub(super) fn profiles(file: &ScenarioFile, context: &Context) -> Result<Vec<Str
 pub(super) fn read_files(file: &ScenarioFile, context: &Context) -> Result<Vec<FileSpec>, Mistake> {
     let (mut files, kind) = (Vec::new(), context.home_kind.unwrap_or_default());
     let generated = |path, span, text: String| At {
-        value: FileSpec { path, content: Content::Bytes(text.into()), mode: None },
+        value: FileSpec { path, content: FileContent::Bytes(text.into()), mode: None },
         span,
     };
     for (name, profile) in &file.profiles.0 {
@@ -82,7 +82,7 @@ pub(super) fn read_files(file: &ScenarioFile, context: &Context) -> Result<Vec<F
 
 fn check_overlaps(files: &[At<FileSpec>]) -> Result<(), Mistake> {
     let mut made = HashMap::new();
-    for file in files.iter().filter(|file| !matches!(file.content, Content::Kept)) {
+    for file in files.iter().filter(|file| !matches!(file.content, FileContent::Kept)) {
         if made.insert(Path::new(&file.path), &file.content).is_some() {
             return Err(
                 file.mistake(format!("`{}` is made twice", file.path), "remove one of the two")
@@ -92,8 +92,8 @@ fn check_overlaps(files: &[At<FileSpec>]) -> Result<(), Mistake> {
     for file in files {
         for above in Path::new(&file.path).ancestors().skip(1) {
             let cause = match made.get(above) {
-                Some(Content::Bytes(_)) => "a file",
-                Some(Content::Link(_)) => "a link, which could lead out of the world",
+                Some(FileContent::Bytes(_)) => "a file",
+                Some(FileContent::Link(_)) => "a link, which could lead out of the world",
                 _ => continue,
             };
             let message = format!("`{}` is {cause}", above.display());
@@ -120,14 +120,14 @@ fn read_file(
         PlainOr::Other(table) => table.clone(),
     };
     let content = match (table.text, table.link, table.dir, &table.copy) {
-        (Some(text), None, None, None) => Content::Bytes(text.into()),
-        (None, Some(target), None, None) if table.mode.is_none() => Content::Link(target),
+        (Some(text), None, None, None) => FileContent::Bytes(text.into()),
+        (None, Some(target), None, None) if table.mode.is_none() => FileContent::Link(target),
         (None, Some(_), None, None) => {
             return Err(path.mistake("a link has no mode", "set the mode of its target"));
         }
-        (None, None, Some(true), None) => Content::Dir,
-        (None, None, None, Some(source)) => Content::Copy(context.project_path(source)?),
-        (None, None, None, None) if table.mode.is_some() => Content::Kept,
+        (None, None, Some(true), None) => FileContent::Dir,
+        (None, None, None, Some(source)) => FileContent::Copy(context.project_path(source)?),
+        (None, None, None, None) if table.mode.is_some() => FileContent::Kept,
         _ => return Err(path.mistake("a file needs exactly one kind of content", HELP)),
     };
     let mode = table.mode.as_ref().map(parse_mode).transpose()?;

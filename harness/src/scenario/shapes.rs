@@ -201,9 +201,9 @@ impl Node {
 /// A table of checks.
 #[derive(Clone, Debug, serde::Deserialize)]
 #[serde(transparent)]
-pub struct Checks(pub Table<At<Node>>);
+pub struct CheckTable(pub Table<At<Node>>);
 
-impl JsonSchema for Checks {
+impl JsonSchema for CheckTable {
     fn schema_name() -> Cow<'static, str> {
         "Checks".into()
     }

@@ -18,7 +18,7 @@ use super::step_table::{RowTable, WrittenStep};
 use super::{case, checks, clock, kept, rules};
 use crate::error::Mistake;
 use crate::machine::{Command, DEFAULT_TIMEOUT, Part, Program, Via, Watch};
-use crate::oracle::fields::{Observer, Type};
+use crate::oracle::fields::{StepShape, Type};
 use crate::oracle::rules::Rules;
 use crate::oracle::{Check, Checks, Leaf, Segment};
 use crate::trial::{Fault, FaultKind, Race};
@@ -308,14 +308,14 @@ fn observer(
     action: &Action,
     earlier: &[Step],
     context: &Context,
-) -> Result<Observer, Mistake> {
+) -> Result<StepShape, Mistake> {
     let own = match (action, step.wait.as_ref().or(step.stop.as_ref())) {
         (Action::Race(race, _), _) => {
             let actors = race
                 .actors
                 .iter()
                 .map(|(name, command)| (name.clone(), command::observer(command)));
-            Observer { actors: actors.collect(), ..Observer::default() }
+            StepShape { actors: actors.collect(), ..StepShape::default() }
         }
         (_, Some(name)) => {
             let running = running(earlier);
@@ -327,7 +327,7 @@ fn observer(
         _ => action.command().map(command::observer).unwrap_or_default(),
     };
     let has_ended = step.until.is_none() && !matches!(action, Action::Start(_));
-    Ok(Observer {
+    Ok(StepShape {
         // A dialogue's turns look at it while it runs.
         has_ended: has_ended && step.terminal.is_none(),
         on_terminal: step.terminal.is_some(),
@@ -340,11 +340,11 @@ fn observer(
 }
 
 fn read_checks(
-    [absent_if, require, expect]: [&Option<shapes::Checks>; 3],
+    [absent_if, require, expect]: [&Option<shapes::CheckTable>; 3],
     fields: &Type,
     context: &Context,
 ) -> Result<Checks, Mistake> {
-    let read = |table: &Option<shapes::Checks>| checks::read(table.as_ref(), fields, context);
+    let read = |table: &Option<shapes::CheckTable>| checks::read(table.as_ref(), fields, context);
     Ok(Checks {
         absent_if: read(absent_if)?,
         require: read(require)?,

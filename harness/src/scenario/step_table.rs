@@ -9,7 +9,7 @@ use toml::Spanned;
 use toml::de::{DeValue, ValueDeserializer};
 
 use super::format::KnownTable;
-use super::shapes::{At, Checks, Node, Strings, Table};
+use super::shapes::{At, CheckTable, Node, Strings, Table};
 use crate::error::Mistake;
 use crate::machine::Via;
 use crate::mock::script::{Reply, SideReply};
@@ -82,7 +82,7 @@ pub struct StepTable {
     /// Leaves the step running while later ones go on.
     pub background: Option<At<bool>>,
     /// Checks to wait for.
-    pub until: Option<At<Checks>>,
+    pub until: Option<At<CheckTable>>,
     /// What `stop` sends. The default is TERM.
     pub signal: Option<At<String>>,
     /// A dialogue on a real terminal.
@@ -107,11 +107,11 @@ pub struct StepTable {
     /// By rule, the paths and fields that it leaves out.
     pub except: Option<Table<Strings>>,
     /// If all of these match, this Hermes lacks the feature.
-    pub absent_if: Option<Checks>,
+    pub absent_if: Option<CheckTable>,
     /// Shows that the set-up worked. A miss is an error.
-    pub require: Option<Checks>,
+    pub require: Option<CheckTable>,
     /// The right behaviour, never the bug.
-    pub expect: Option<Checks>,
+    pub expect: Option<CheckTable>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -120,7 +120,7 @@ pub enum TurnTable {
     /// Waits for this text on the screen.
     Wait(At<String>),
     /// Waits for these checks.
-    Until(At<Checks>),
+    Until(At<CheckTable>),
     /// Sends text as it is.
     Send(String),
     /// Types text, waits to see it, and presses Enter.
@@ -141,11 +141,11 @@ pub struct RowTable {
     /// The probe's arguments for this row.
     pub args: Option<At<Node>>,
     /// As a step's `absent_if`, for this row.
-    pub absent_if: Option<Checks>,
+    pub absent_if: Option<CheckTable>,
     /// As a step's `require`, for this row.
-    pub require: Option<Checks>,
+    pub require: Option<CheckTable>,
     /// As a step's `expect`, for this row.
-    pub expect: Option<Checks>,
+    pub expect: Option<CheckTable>,
     /// As a scenario's `known`, for this row.
     pub known: Option<KnownTable>,
 }

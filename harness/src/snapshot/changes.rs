@@ -11,7 +11,7 @@ use crate::hermes::layout::{DOT_HERMES, PROFILES};
 use crate::text::plural;
 use crate::transcript::TreeChanges;
 use crate::tree::Change;
-use crate::world::{Entry, Kind};
+use crate::world::{Entry, FileKind};
 
 /// A folder with more changes than this is summed up in one line.
 pub const MAX_CHANGES_IN_FOLDER: usize = 20;
@@ -49,7 +49,7 @@ pub fn lines(
             .after
             .as_ref()
             .or(change.before.as_ref())
-            .is_some_and(|entry| entry.kind == Kind::Dir);
+            .is_some_and(|entry| entry.kind == FileKind::Dir);
         let path = format!("{}{}", change.path, if is_folder { "/" } else { "" });
         // A folder of noise is no longer noise once it is gone.
         if !wanted(&path) || noise.hides(if change.after.is_none() { &change.path } else { &path })
@@ -85,8 +85,8 @@ fn notes(
     noise: &Noise,
     normaliser: &Normaliser,
 ) -> Option<Vec<String>> {
-    let usual = if after.kind == Kind::Dir { 0o755 } else { 0o644 };
-    let has_new_mode = !matches!(after.kind, Kind::Link(_))
+    let usual = if after.kind == FileKind::Dir { 0o755 } else { 0o644 };
+    let has_new_mode = !matches!(after.kind, FileKind::Link(_))
         && after.mode != change.before.as_ref().map_or(usual, |before| before.mode);
     let bytes = tree.contents.get(&change.path);
     let packed =
@@ -95,15 +95,17 @@ fn notes(
         noise.is_hermes_database(&change.path) && (packed.is_some() || bytes.is_none());
     let contents = match &after.kind {
         _ if change.is_of_mode() => None,
-        Kind::Dir => None,
-        Kind::Link(target) => Some(format!("-> {}", normaliser.apply(target).replace('\n', "\\n"))),
-        Kind::Special => Some("not a regular file".into()),
-        Kind::File { size: 0, .. } => Some("empty".into()),
-        Kind::File { .. } if is_database && change.before.is_some() && !has_new_mode => {
+        FileKind::Dir => None,
+        FileKind::Link(target) => {
+            Some(format!("-> {}", normaliser.apply(target).replace('\n', "\\n")))
+        }
+        FileKind::Special => Some("not a regular file".into()),
+        FileKind::File { size: 0, .. } => Some("empty".into()),
+        FileKind::File { .. } if is_database && change.before.is_some() && !has_new_mode => {
             return None;
         }
-        Kind::File { .. } if is_database || noise.hides_contents(&change.path) => None,
-        Kind::File { size, digest: whole } => {
+        FileKind::File { .. } if is_database || noise.hides_contents(&change.path) => None,
+        FileKind::File { size, digest: whole } => {
             Some(match (&change.original, packed, bytes.map(|bytes| str::from_utf8(bytes))) {
                 (Some(original), ..) => normaliser.apply(&format!("same as ~/{original}")),
                 (_, Some((_, name)), _) => name.to_string(),

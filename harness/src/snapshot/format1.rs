@@ -12,7 +12,7 @@ use crate::outcome::{Outcome, step_title};
 use crate::text::{cut, indent, plural, shorten};
 use crate::transcript::{Course, StepRecord, Transcript};
 use crate::tree::Change;
-use crate::world::Kind;
+use crate::world::FileKind;
 
 const MAX_LINES: usize = 30;
 const MAX_WIDTH: usize = 200;
@@ -96,15 +96,15 @@ fn describe(change: &Change) -> Option<(&str, String)> {
     let is_database = change.path.ends_with(".db");
     let note = match &entry.kind {
         _ if is_noise(&change.path) => return None,
-        Kind::Dir => return None,
+        FileKind::Dir => return None,
         _ if change.after.is_none() => None,
         _ if change.is_of_mode() => Some(format!("mode {:o}", entry.mode)),
         _ if is_database && change.before.is_some() => return None,
-        Kind::Link(target) => Some(format!("-> {target}")),
-        Kind::Special => Some("not a regular file".into()),
+        FileKind::Link(target) => Some(format!("-> {target}")),
+        FileKind::Special => Some("not a regular file".into()),
         _ if is_database => None,
-        Kind::File { size: 0, .. } => Some("empty".into()),
-        Kind::File { .. } => {
+        FileKind::File { size: 0, .. } => Some("empty".into()),
+        FileKind::File { .. } => {
             change.original.as_ref().map(|original| format!("same as ~/{original}"))
         }
     };

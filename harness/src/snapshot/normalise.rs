@@ -24,7 +24,7 @@ enum When {
     Id,
 }
 
-struct Rule {
+struct NoiseFilter {
     pattern: Regex,
     replacement: &'static str,
     when: When,
@@ -33,7 +33,7 @@ struct Rule {
 }
 
 #[rustfmt::skip]
-static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
+static RULES: LazyLock<Vec<NoiseFilter>> = LazyLock::new(|| {
     use When::*;
     let (both, one, two) = (None, Some(Format::One), Some(Format::Two));
     let rules = [
@@ -69,7 +69,7 @@ static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
         ("shell temp file", both, Always, r"(/\.hermes-tmp\.)\w+", "${1}[temp]"),
         ("duration", both, Drawn, r"\b(in|after|took) \d+\.\d+ ?(?:s|ms|seconds)\b", "$1 [duration]"),
     ];
-    let rule = |(name, format, when, pattern, replacement): (&str, _, _, _, _)| Rule { pattern: Regex::new(pattern).expect(name), replacement, when, format };
+    let rule = |(name, format, when, pattern, replacement): (&str, _, _, _, _)| NoiseFilter { pattern: Regex::new(pattern).expect(name), replacement, when, format };
     rules.into_iter().map(rule).collect()
 });
 
@@ -114,7 +114,7 @@ impl<'a> Normaliser<'a> {
         printable(&self.replace(text, |rule| rule.when != When::Printed))
     }
 
-    fn replace(&self, text: &str, wanted: impl Fn(&Rule) -> bool) -> String {
+    fn replace(&self, text: &str, wanted: impl Fn(&NoiseFilter) -> bool) -> String {
         let mut text =
             self.aliases.iter().fold(text.to_owned(), |text, (from, to)| text.replace(from, to));
         let Some(format) = self.format else { return text };

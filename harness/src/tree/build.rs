@@ -12,13 +12,13 @@ use crate::world::FileOp;
 const MAX_COPY_BYTES: u64 = 256 << 20;
 
 #[derive(Default)]
-pub struct Builder {
+pub struct TreeBuilder {
     contents: Vec<FileOp>,
     modes: Vec<(PathBuf, u32)>,
     copied_bytes: u64,
 }
 
-impl Builder {
+impl TreeBuilder {
     pub fn dir(&mut self, path: PathBuf) {
         self.contents.push(FileOp::Dir(path));
     }

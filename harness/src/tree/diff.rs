@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::{fmt, io};
 
 use crate::hermes::layout::{MADE_AT_START, is_usual_home};
-use crate::world::{Entry, Kind, World};
+use crate::world::{Entry, FileKind, World};
 
 /// All in a home folder at one moment, sorted by path.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -57,7 +57,7 @@ impl Listing {
     pub fn changes_to(&self, after: &Self) -> Vec<Change> {
         let mut originals: HashMap<&[u8; 16], Vec<&str>> = HashMap::new();
         for entry in &self.0 {
-            if let Kind::File { digest, .. } = &entry.kind {
+            if let FileKind::File { digest, .. } = &entry.kind {
                 originals.entry(digest).or_default().push(&entry.path);
             }
         }
@@ -77,7 +77,7 @@ impl Listing {
 
 /// Of several files with the same contents, the one whose path ends most like the copy's.
 fn original(copy: &Entry, originals: &HashMap<&[u8; 16], Vec<&str>>) -> Option<String> {
-    let Kind::File { digest, size: 1.. } = &copy.kind else { return None };
+    let FileKind::File { digest, size: 1.. } = &copy.kind else { return None };
     let likeness = |path: &&&str| {
         path.rsplit('/').zip(copy.path.rsplit('/')).take_while(|(a, b)| a == b).count()
     };

@@ -5,7 +5,7 @@ mod build;
 pub mod checkout;
 mod diff;
 
-pub use build::Builder;
+pub use build::TreeBuilder;
 pub use diff::{Change, Listing};
 
 use serde_json::Value;

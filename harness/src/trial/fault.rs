@@ -10,7 +10,7 @@ use super::state::SCRATCH;
 use super::{Played, Playthrough, Stage, is_within};
 use crate::machine::{Command, Interference};
 use crate::outcome::Halt;
-use crate::world::{Call, Decision, Operation};
+use crate::world::{Decision, Operation, SystemCall};
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub enum FaultKind {
@@ -74,7 +74,7 @@ impl Fault {
         Self { kind, at: Point { operation, among: Among::Watched, nth }, fills_disk: false }
     }
 
-    fn decision(&self, call: &Call) -> Decision {
+    fn decision(&self, call: &SystemCall) -> Decision {
         match self.kind {
             _ if self.fills_disk && call.operation == Operation::Write => Decision::Shorten,
             FaultKind::Kill => Decision::Kill,
@@ -157,7 +157,7 @@ impl Stage<'_> {
     }
 
     /// Such as `rename ~/.hermes/config.yaml`.
-    fn name(&self, call: &Call) -> String {
+    fn name(&self, call: &SystemCall) -> String {
         format!("{} {}", call.operation.name(), self.machine.world.layout.abbreviate(&call.path))
     }
 }

@@ -35,7 +35,7 @@ pub struct Lab<'m> {
 }
 
 /// A trial, and what else its run showed.
-pub struct Recorded {
+pub struct RecordedTrial {
     pub trial: Trial,
     pub log: Playthrough,
 }
@@ -111,7 +111,7 @@ impl<'m> Lab<'m> {
         actors: &Actors,
         how: &Perturbation,
         study: Option<&mut Study>,
-    ) -> Result<Recorded, Halt> {
+    ) -> Result<RecordedTrial, Halt> {
         let (before, layout) = (self.prepare(machine, how)?, &machine.world.layout);
         let rewrite = if let Perturbation::Rewrite(rewrite) = how { Some(rewrite) } else { None };
         let fault = if let Perturbation::Fault(fault) = how { Some(fault) } else { None };
@@ -203,11 +203,15 @@ impl<'m> Lab<'m> {
             is_deadlocked,
             has_timed_out,
         };
-        Ok(Recorded { trial, log })
+        Ok(RecordedTrial { trial, log })
     }
 
     /// As far as the first that gives nothing to judge.
-    pub fn run(&self, actors: &Actors, branches: &[Perturbation]) -> Vec<Result<Recorded, Halt>> {
+    pub fn run(
+        &self,
+        actors: &Actors,
+        branches: &[Perturbation],
+    ) -> Vec<Result<RecordedTrial, Halt>> {
         self.queue.run(
             branches,
             |machine, how| self.record(machine, actors, how, None),

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use nix::errno::Errno;
 
-use super::schedule::{Frontier, Next, Progress, Scheduler};
+use super::schedule::{CallOutcome, Frontier, Next, Scheduler};
 use super::search::check_watch;
 use super::{Exploration, Perturbation, Played, Playthrough, Search, Stage};
 use crate::machine::{Command, Conclusion, Held, Interference, Program, SpawnOptions, Watcher};
 use crate::outcome::{Halt, Miss};
 use crate::text::plural;
-use crate::world::{Call, Decision, Layout, Operation, Seeded};
+use crate::world::{Decision, Layout, Operation, Seeded, SystemCall};
 
 const MAX_ORDERS: usize = 1000;
 /// More in a wave would mostly be wasted, since a search stops at a miss.
@@ -47,7 +47,7 @@ impl Timeline {
 #[derive(PartialEq)]
 enum Move {
     Start,
-    Call(Call),
+    Call(SystemCall),
 }
 
 impl Stage<'_> {
@@ -225,24 +225,24 @@ impl Search for Orders {
     }
 }
 
-fn progress(call: &Call, errno: Option<i32>, is_contested: bool) -> Progress {
+fn progress(call: &SystemCall, errno: Option<i32>, is_contested: bool) -> CallOutcome {
     match (call.operation, errno) {
-        (Operation::Lock, Some(libc::EAGAIN)) => Progress::Blocked,
+        (Operation::Lock, Some(libc::EAGAIN)) => CallOutcome::Blocked,
         (Operation::TryLock, Some(libc::EAGAIN | libc::EACCES))
-        | (Operation::Create, Some(libc::EEXIST)) => Progress::Refused,
-        (Operation::Look, None) => Progress::Refused,
-        (Operation::Look, Some(_)) => Progress::None,
-        (_, Some(libc::EEXIST)) if is_contested => Progress::Refused,
-        (_, Some(_)) => Progress::Failed,
+        | (Operation::Create, Some(libc::EEXIST)) => CallOutcome::Refused,
+        (Operation::Look, None) => CallOutcome::Refused,
+        (Operation::Look, Some(_)) => CallOutcome::None,
+        (_, Some(libc::EEXIST)) if is_contested => CallOutcome::Refused,
+        (_, Some(_)) => CallOutcome::Failed,
         (operation, None) if operation.is_change() || operation == Operation::Unlock => {
-            Progress::Changed
+            CallOutcome::Changed
         }
-        _ => Progress::None,
+        _ => CallOutcome::None,
     }
 }
 
 /// The slash before the file's name lets a snapshot know a temporary one.
-fn describe(call: &Call, errno: Option<i32>, layout: &Layout) -> String {
+fn describe(call: &SystemCall, errno: Option<i32>, layout: &Layout) -> String {
     let file = Path::new(&call.path).file_name().unwrap_or(layout.home.as_os_str()).display();
     let result = match errno {
         Some(libc::EAGAIN) => " (taken)".into(),

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError, mpsc};
 
-pub enum Event<'r, T> {
+pub enum PoolEvent<'r, T> {
     /// With the number of items.
     Started(usize),
     Finished(&'r T),
@@ -64,14 +64,14 @@ pub fn in_parallel<I: Sync, T: Send>(
     jobs: usize,
     cost: impl Fn(&I) -> f64,
     work: impl Fn(&I) -> T + Sync,
-    mut listener: impl FnMut(Event<T>),
+    mut listener: impl FnMut(PoolEvent<T>),
 ) -> Vec<T> {
     let mut order: Vec<(f64, usize)> = items.iter().map(cost).zip(0..).collect();
     order.sort_by(|a, b| b.0.total_cmp(&a.0));
     let next = AtomicUsize::new(0);
     let (sender, finished) = mpsc::channel();
     let mut results: Vec<Option<T>> = items.iter().map(|_| None).collect();
-    listener(Event::Started(items.len()));
+    listener(PoolEvent::Started(items.len()));
     std::thread::scope(|scope| {
         for _ in 0..jobs.min(items.len()) {
             let (sender, next, order, work) = (sender.clone(), &next, &order, &work);
@@ -87,7 +87,7 @@ pub fn in_parallel<I: Sync, T: Send>(
         }
         drop(sender);
         for (index, result) in finished {
-            listener(Event::Finished(&result));
+            listener(PoolEvent::Finished(&result));
             results[index] = Some(result);
         }
     });

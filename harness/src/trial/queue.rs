@@ -13,10 +13,10 @@ pub struct Queue<'m> {
     twins: Mutex<Vec<Machine>>,
     /// Whose branches they are.
     title: String,
-    progress: Mutex<Progress>,
+    progress: Mutex<BranchCount>,
 }
 
-struct Progress {
+struct BranchCount {
     done: usize,
     known: usize,
 }
@@ -27,7 +27,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl<'m> Queue<'m> {
     pub fn new(machine: &'m Machine, title: String) -> Self {
-        let progress = Mutex::new(Progress { done: 0, known: 0 });
+        let progress = Mutex::new(BranchCount { done: 0, known: 0 });
         Self { machine, twins: Mutex::default(), title, progress }
     }
 

@@ -11,7 +11,7 @@ use super::{Fault, FaultKind, Perturbation, State, Trial};
 use crate::hermes::layout::{is_cache, is_log};
 use crate::machine::Interference;
 use crate::outcome::Halt;
-use crate::world::{Call, Layout, Operation, World};
+use crate::world::{Layout, Operation, SystemCall, World};
 
 /// Of a longer row of writes to one file, only every power of two is looked at.
 const WRITES_IN_A_ROW: usize = 8;
@@ -52,7 +52,7 @@ impl Aliases {
     }
 
     /// Takes in a call that has succeeded.
-    pub fn note(&mut self, call: &Call, actor: usize, layout: &Layout) -> FileCall {
+    pub fn note(&mut self, call: &SystemCall, actor: usize, layout: &Layout) -> FileCall {
         let [from, linked] = [&call.from, &call.linked]
             .map(|path| path.as_ref().map(|path| layout.abbreviate(path)));
         let (operation, path) = (call.operation, layout.abbreviate(&call.path));
@@ -117,7 +117,7 @@ impl<'r> Recorder<'r> {
     }
 
     /// How much is logged may differ from run to run, so those calls are no points.
-    pub fn among(&mut self, call: &Call) -> Option<Among> {
+    pub fn among(&mut self, call: &SystemCall) -> Option<Among> {
         let path = self.world.layout.abbreviate(&call.path);
         match () {
             () if is_log(&path) || is_cache(&path) => None,
@@ -144,7 +144,7 @@ impl<'r> Recorder<'r> {
 
     pub fn before(
         &mut self,
-        call: &Call,
+        call: &SystemCall,
         point: Option<&Point>,
         name: impl Fn() -> String,
     ) -> Result<(), Halt> {
@@ -185,7 +185,7 @@ impl<'r> Recorder<'r> {
     }
 
     /// Once the call has succeeded.
-    pub fn after(&mut self, call: &Call, point: Option<Point>) {
+    pub fn after(&mut self, call: &SystemCall, point: Option<Point>) {
         let call = self.aliases.note(call, 0, &self.world.layout);
         let is_write = call.operation == Operation::Write;
         if is_write && self.wanted.glimpses {

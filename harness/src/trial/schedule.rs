@@ -10,7 +10,7 @@ const LAST_POLLS: usize = 100;
 
 /// What came of a call.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Progress {
+pub enum CallOutcome {
     /// It changed nothing that another actor could be waiting for.
     None,
     /// It changed a file or gave up a lock.
@@ -34,7 +34,7 @@ pub enum Next {
 
 /// A moment at which one of several actors was chosen.
 #[derive(Clone, Debug)]
-struct Turn {
+struct ChoicePoint {
     able: Vec<usize>,
     chosen: usize,
 }
@@ -43,7 +43,7 @@ struct Turn {
 #[derive(Default)]
 pub struct Execution {
     beginning: Vec<usize>,
-    choices: Vec<Turn>,
+    choices: Vec<ChoicePoint>,
     /// Whether the beginning asked for an actor that could not go.
     pub is_impossible: bool,
 }
@@ -51,7 +51,7 @@ pub struct Execution {
 pub struct Scheduler<C> {
     pub execution: Execution,
     /// For each actor, its calls that have failed since another changed something.
-    failures: Vec<Vec<(C, Progress)>>,
+    failures: Vec<Vec<(C, CallOutcome)>>,
     living: usize,
     stalls: usize,
 }
@@ -64,12 +64,14 @@ impl<C: PartialEq> Scheduler<C> {
     }
 
     /// Why this actor would only fail again, if it would.
-    fn waits(&self, actor: usize, call: &C) -> Option<Progress> {
+    fn waits(&self, actor: usize, call: &C) -> Option<CallOutcome> {
         let mut same = self.failures[actor]
             .iter()
             .filter(|(failed, _)| failed == call)
             .map(|(_, progress)| *progress);
-        same.clone().find(|progress| *progress != Progress::Failed).or_else(|| same.nth(POLLS - 1))
+        same.clone()
+            .find(|progress| *progress != CallOutcome::Failed)
+            .or_else(|| same.nth(POLLS - 1))
     }
 
     /// `pending` has each actor's next call, or `None` once it has ended.
@@ -93,7 +95,7 @@ impl<C: PartialEq> Scheduler<C> {
             living.iter().filter(|(_, waits)| waits.is_none()).map(|(actor, _)| *actor).collect();
         if able.is_empty() {
             // A lock is also freed by closing its file, which we don't see. So all try again.
-            let all_asleep = living.iter().all(|(_, waits)| *waits == Some(Progress::Blocked));
+            let all_asleep = living.iter().all(|(_, waits)| *waits == Some(CallOutcome::Blocked));
             if self.stalls >= living.len() * if all_asleep { 1 } else { LAST_POLLS } {
                 return Next::Deadlock;
             }
@@ -107,20 +109,20 @@ impl<C: PartialEq> Scheduler<C> {
         if *is_impossible {
             return Next::Impossible;
         }
-        choices.push(Turn { able, chosen });
+        choices.push(ChoicePoint { able, chosen });
         Next::Run(chosen)
     }
 
-    pub fn done(&mut self, actor: usize, call: C, progress: Progress) {
-        if matches!(progress, Progress::Failed | Progress::Refused | Progress::Blocked) {
+    pub fn done(&mut self, actor: usize, call: C, progress: CallOutcome) {
+        if matches!(progress, CallOutcome::Failed | CallOutcome::Refused | CallOutcome::Blocked) {
             return self.failures[actor].push((call, progress));
         }
-        if progress == Progress::Changed || self.waits(actor, &call).is_some() {
+        if progress == CallOutcome::Changed || self.waits(actor, &call).is_some() {
             self.stalls = 0;
         }
         for (other, failures) in self.failures.iter_mut().enumerate() {
             failures.retain(|(failed, _)| {
-                if other == actor { *failed != call } else { progress != Progress::Changed }
+                if other == actor { *failed != call } else { progress != CallOutcome::Changed }
             });
         }
     }

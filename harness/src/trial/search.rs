@@ -8,7 +8,7 @@ use crate::machine::{Command, Conclusion, Interference, Machine, SpawnOptions, W
 use crate::outcome::{Halt, Miss};
 use crate::text::plural;
 use crate::tree::Listing;
-use crate::world::{Call, Operation};
+use crate::world::{Operation, SystemCall};
 
 /// Where commands are played.
 pub struct Stage<'s> {
@@ -30,7 +30,7 @@ pub struct Played {
 #[derive(Default)]
 pub struct Playthrough {
     /// The calls of each command that succeeded.
-    pub(super) calls: Vec<Vec<Call>>,
+    pub(super) calls: Vec<Vec<SystemCall>>,
     /// The watched changes that succeeded, each with its number among all that were tried.
     pub(super) changes: Vec<(usize, Operation, String)>,
     pub(super) counted: usize,

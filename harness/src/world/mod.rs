@@ -33,13 +33,13 @@ use keeper::Keeper;
 pub use mount::Mount;
 pub use plan::{Isolation, LOOPBACK_NAMES, Layout, NamedHost, Plan, USER_NAME};
 pub use process::{Process, SharedOutput, Streams};
-pub use refusal::{Refusal, Stage};
+pub use refusal::{Refusal, SetUpStage};
 pub use saved::{Contents, Saved};
-pub use site::Site;
+pub use site::Ground;
 use wire::Request;
 pub use wire::{
-    Call, Crash, Decision, Entry, Event, Exit, FileInfo, FileOp, Hold, Kind, Launch, Operation,
-    Seeded, Trace,
+    Death, Decision, Entry, Event, Exit, FileInfo, FileKind, FileOp, Hold, Launch, Operation,
+    Seeded, SystemCall, Trace,
 };
 
 /// The isolation that the first world got, and why it was not namespaces.
@@ -101,7 +101,7 @@ impl World {
     }
 
     pub fn start_with(plan: &Plan, isolation: Isolation) -> Result<Self, Refusal> {
-        Site::open(isolation, USER_NAME)?.build(plan)
+        Ground::open(isolation, USER_NAME)?.build(plan)
     }
 
     fn ask<T: DeserializeOwned>(&self, request: &Request) -> io::Result<T> {

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::mount::Mount;
-use super::refusal::{Refusal, Stage};
+use super::refusal::{Refusal, SetUpStage};
 
 pub const DISK_BYTES: u64 = 1 << 30;
 pub const MAX_FILES: usize = 200_000;
@@ -52,7 +52,7 @@ impl Isolation {
             Ok("namespaces") => Ok(Some(Self::Namespaces)),
             Ok("light") => Ok(Some(Self::Light)),
             Ok("") | Err(_) => Ok(None),
-            Ok(other) => Err(Refusal::new(Stage::Choice, format!("`{other}` is unknown"))),
+            Ok(other) => Err(Refusal::new(SetUpStage::Choice, format!("`{other}` is unknown"))),
         }
     }
 }

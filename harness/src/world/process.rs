@@ -15,7 +15,7 @@ use nix::sys::signal::Signal;
 use nix::sys::termios::{LocalFlags, tcgetattr};
 
 use super::World;
-use super::wire::{self, Crash, Event, Exit, Launch, Request};
+use super::wire::{self, Death, Event, Exit, Launch, Request};
 
 const MAX_OUTPUT_BYTES: usize = 8 << 20;
 const MAX_EVENTS: usize = 200_000;
@@ -34,7 +34,7 @@ pub enum Streams {
 }
 
 #[derive(Default)]
-pub struct Output {
+pub struct RawOutput {
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
     pub channel: Vec<u8>,
@@ -43,31 +43,31 @@ pub struct Output {
     /// Why the program could not be started. Set before `exit`.
     pub not_started: Option<String>,
     /// Of its descendants.
-    pub crashes: Vec<Crash>,
-    pub killed: Option<Crash>,
+    pub crashes: Vec<Death>,
+    pub killed: Option<Death>,
     pub has_begun_a_traceback: bool,
     /// Set when the process went past a limit, the tap failed, or the world ended under it.
     pub trouble: Option<String>,
 }
 
 #[derive(Default)]
-struct Shared {
-    seen: Mutex<Output>,
+struct Inbox {
+    seen: Mutex<RawOutput>,
     changed: Condvar,
 }
 
-impl Shared {
-    fn lock(&self) -> MutexGuard<'_, Output> {
+impl Inbox {
+    fn lock(&self) -> MutexGuard<'_, RawOutput> {
         self.seen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 /// Lets another look at what a process prints and reports.
 #[derive(Clone)]
-pub struct SharedOutput(Arc<Shared>);
+pub struct SharedOutput(Arc<Inbox>);
 
 impl SharedOutput {
-    pub fn lock(&self) -> MutexGuard<'_, Output> {
+    pub fn lock(&self) -> MutexGuard<'_, RawOutput> {
         self.0.lock()
     }
 }
@@ -75,18 +75,18 @@ impl SharedOutput {
 pub struct Process<'w> {
     world: &'w World,
     job: i32,
-    shared: Arc<Shared>,
+    shared: Arc<Inbox>,
     channel: Option<UnixStream>,
     terminal: Option<File>,
 }
 
-type Source = (File, fn(&mut Output) -> &mut Vec<u8>);
+type Feed = (File, fn(&mut RawOutput) -> &mut Vec<u8>);
 
 impl<'w> Process<'w> {
     pub(super) fn start(world: &'w World, launch: Launch, streams: Streams) -> io::Result<Self> {
         let (events, their_events) = UnixStream::pair()?;
         let mut theirs: Vec<OwnedFd> = vec![their_events.into()];
-        let mut sources: Vec<Source> = Vec::new();
+        let mut sources: Vec<Feed> = Vec::new();
         let (mut channel, mut terminal) = (None, None);
         let wants_channel = matches!(streams, Streams::Channel(_));
         match streams {
@@ -123,7 +123,7 @@ impl<'w> Process<'w> {
         let fds: Vec<_> = theirs.iter().map(AsFd::as_fd).collect();
         let request = Request::Spawn { launch, terminal: terminal.is_some() };
         let (job, _) = world.keeper.ask_with(&request, &fds)?;
-        let shared = Arc::new(Shared::default());
+        let shared = Arc::new(Inbox::default());
         let collector = Arc::clone(&shared);
         std::thread::Builder::new().spawn(move || collect(&collector, &events, sources))?;
         Ok(Self { world, job, shared, channel, terminal })
@@ -133,7 +133,7 @@ impl<'w> Process<'w> {
         SharedOutput(Arc::clone(&self.shared))
     }
 
-    pub fn output(&self) -> MutexGuard<'_, Output> {
+    pub fn output(&self) -> MutexGuard<'_, RawOutput> {
         self.shared.lock()
     }
 
@@ -141,7 +141,7 @@ impl<'w> Process<'w> {
     pub fn wait_for<T>(
         &self,
         deadline: Instant,
-        mut ready: impl FnMut(&mut Output) -> Option<T>,
+        mut ready: impl FnMut(&mut RawOutput) -> Option<T>,
     ) -> io::Result<Option<T>> {
         let mut seen = self.output();
         loop {
@@ -222,7 +222,7 @@ impl<'w> Process<'w> {
 }
 
 /// Runs until the world closes `events`, so that a daemon left behind never blocks on a full pipe.
-fn collect(shared: &Shared, events: &UnixStream, mut sources: Vec<Source>) {
+fn collect(shared: &Inbox, events: &UnixStream, mut sources: Vec<Feed>) {
     loop {
         let fds = sources.iter().map(|source| source.0.as_fd()).chain([events.as_fd()]);
         let mut ready = readable(fds, PollTimeout::NONE);
@@ -261,7 +261,7 @@ fn collect(shared: &Shared, events: &UnixStream, mut sources: Vec<Source>) {
 }
 
 /// Takes what was printed before the exit. Bounded, since a descendant may print for ever.
-fn drain(shared: &Shared, sources: &mut Vec<Source>) {
+fn drain(shared: &Inbox, sources: &mut Vec<Feed>) {
     for _ in 0..64 {
         let ready = readable(sources.iter().map(|source| source.0.as_fd()), PollTimeout::ZERO);
         if !ready.contains(&true) {
@@ -277,7 +277,7 @@ fn readable<'a>(fds: impl Iterator<Item = BorrowedFd<'a>>, timeout: PollTimeout)
     fds.iter().map(|fd| fd.any().unwrap_or(true)).collect()
 }
 
-fn read_ready(shared: &Shared, sources: &mut Vec<Source>, ready: &[bool]) {
+fn read_ready(shared: &Inbox, sources: &mut Vec<Feed>, ready: &[bool]) {
     let mut ready = ready.iter();
     let mut chunk = [0; 1 << 16];
     sources.retain_mut(|(file, buffer)| {

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Stage {
+pub enum SetUpStage {
     Choice,
     Start,
     Unshare,
@@ -29,7 +29,7 @@ const APPARMOR: &str = "AppArmor takes a new namespace's rights away on Ubuntu 2
     Docker. Run `sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`, or give Docker \
     `--security-opt apparmor=unconfined`";
 
-impl Stage {
+impl SetUpStage {
     /// The stages of a world with namespaces, in the order in which they are tried.
     pub const OF_NAMESPACES: [Self; 7] = [
         Self::Unshare,
@@ -93,13 +93,13 @@ impl Stage {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Refusal {
-    pub stage: Stage,
+    pub stage: SetUpStage,
     pub cause: String,
     earlier: Option<Box<Refusal>>,
 }
 
 impl Refusal {
-    pub(super) fn new(stage: Stage, cause: impl fmt::Display) -> Self {
+    pub(super) fn new(stage: SetUpStage, cause: impl fmt::Display) -> Self {
         Self { stage, cause: cause.to_string(), earlier: None }
     }
 
@@ -108,7 +108,7 @@ impl Refusal {
     }
 
     pub(super) fn is_of_namespaces(&self) -> bool {
-        Stage::OF_NAMESPACES.contains(&self.stage)
+        SetUpStage::OF_NAMESPACES.contains(&self.stage)
     }
 
     pub(super) fn fallback_notice(&self) -> String {
@@ -132,11 +132,11 @@ impl fmt::Display for Refusal {
 
 /// Names the stage at which a call failed.
 pub(super) trait AtStage<T> {
-    fn at(self, stage: Stage) -> Result<T, Refusal>;
+    fn at(self, stage: SetUpStage) -> Result<T, Refusal>;
 }
 
 impl<T, E: fmt::Display> AtStage<T> for Result<T, E> {
-    fn at(self, stage: Stage) -> Result<T, Refusal> {
+    fn at(self, stage: SetUpStage) -> Result<T, Refusal> {
         self.map_err(|error| Refusal::new(stage, error))
     }
 }

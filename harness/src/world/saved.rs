@@ -10,13 +10,13 @@ use super::tap::Clock;
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Saved {
     /// Parents come before their children.
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<SavedFile>,
     pub time: SystemTime,
     pub(super) clock: Option<Clock>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Node {
+pub struct SavedFile {
     #[serde(with = "path_bytes")]
     pub path: PathBuf,
     /// With the bits that give its type.

@@ -7,23 +7,23 @@ use std::path::Path;
 use super::World;
 use super::keeper::Keeper;
 use super::plan::{self, Isolation, Layout, Plan};
-use super::refusal::{AtStage, Refusal, Stage};
+use super::refusal::{AtStage, Refusal, SetUpStage};
 use super::wire::SiteRequest;
 
 /// Lets a [`Plan`] depend on the home's path and on the ports of servers.
-pub struct Site {
+pub struct Ground {
     keeper: Keeper,
     pub layout: Layout,
 }
 
-impl Site {
+impl Ground {
     /// `home` is the name of the home folder.
     pub fn open(isolation: Isolation, home: &str) -> Result<Self, Refusal> {
-        let keeper = Keeper::start().at(Stage::Start)?;
+        let keeper = Keeper::start().at(SetUpStage::Start)?;
         let scratch = plan::scratch_parent();
         let request: (Isolation, &Path, &str) = (isolation, &scratch, home);
         let (layout, _): (Result<Layout, Refusal>, _) =
-            keeper.exchange(&request, &[]).at(Stage::Start)?;
+            keeper.exchange(&request, &[]).at(SetUpStage::Start)?;
         Ok(Self { keeper, layout: layout? })
     }
 
@@ -35,7 +35,7 @@ impl Site {
 
     pub fn build(self, plan: &Plan) -> Result<World, Refusal> {
         let (built, _): (Result<(), Refusal>, _) =
-            self.keeper.exchange(&SiteRequest::Build(plan.clone()), &[]).at(Stage::Start)?;
+            self.keeper.exchange(&SiteRequest::Build(plan.clone()), &[]).at(SetUpStage::Start)?;
         built.map(|()| World { keeper: self.keeper, layout: self.layout })
     }
 }

@@ -69,7 +69,7 @@ impl FileOp {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Kind {
+pub enum FileKind {
     Dir,
     File {
         size: u64,
@@ -84,7 +84,7 @@ pub enum Kind {
 pub struct Entry {
     /// From the listed folder.
     pub path: String,
-    pub kind: Kind,
+    pub kind: FileKind,
     pub mode: u32,
 }
 
@@ -214,7 +214,7 @@ impl Operation {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Call {
+pub struct SystemCall {
     pub operation: Operation,
     /// With links resolved. For a connection, the address, or a name that the world lacks.
     pub path: String,
@@ -230,7 +230,7 @@ pub struct Call {
 
 /// A process that died of a signal.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Crash {
+pub struct Death {
     pub signal: i32,
     pub command: Vec<String>,
 }
@@ -255,12 +255,12 @@ impl Exit {
 pub enum Event {
     Held {
         thread: i32,
-        call: Call,
+        call: SystemCall,
     },
     /// A lock that would have waited ends with EAGAIN here, and is then held again.
     Done {
         thread: i32,
-        call: Call,
+        call: SystemCall,
         errno: Option<i32>,
     },
     /// A thread died before its call was done.
@@ -288,9 +288,9 @@ pub enum Event {
         pid: i32,
         exit: Exit,
     },
-    Crashed(Crash),
+    Crashed(Death),
     /// A descendant died of a SIGKILL that was not ours.
-    Killed(Crash),
+    Killed(Death),
     /// A held clock was moved on, since a process was waiting for it.
     ClockMoved,
     NotStarted(String),

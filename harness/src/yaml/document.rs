@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Span, StructureStyle};
 
-use super::Error;
+use super::YamlError;
 
 pub const MAX_DEPTH: usize = 200;
 const STANDARD_TAGS: &str = "tag:yaml.org,2002:";
@@ -13,8 +13,8 @@ const STANDARD_TAGS: &str = "tag:yaml.org,2002:";
 /// An index into [`Document::nodes`].
 pub type Id = usize;
 
-pub struct Node {
-    pub kind: Kind,
+pub struct YamlNode {
+    pub kind: NodeKind,
     /// With its anchor and tag, and without the comments and blank lines after it.
     pub range: Range<usize>,
     /// A standard tag is shortened, as in `!!str`.
@@ -23,7 +23,7 @@ pub struct Node {
     pub is_shared: bool,
 }
 
-pub enum Kind {
+pub enum NodeKind {
     Scalar { text: String, is_plain: bool },
     Alias(Id),
     List(Vec<Id>),
@@ -32,22 +32,22 @@ pub enum Kind {
 
 pub struct Mapping {
     /// As written: with repeated keys and merge keys.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<Pair>,
     pub is_flow: bool,
     /// After the `{`, or else at the first key.
     pub start: usize,
 }
 
 #[derive(Clone, Copy)]
-pub struct Entry {
+pub struct Pair {
     pub key: Id,
     pub value: Id,
 }
 
-pub struct Document<'t> {
+pub struct YamlDocument<'t> {
     pub text: &'t str,
     /// In the order of the text, so the root is first. Empty if the text has only comments.
-    pub nodes: Vec<Node>,
+    pub nodes: Vec<YamlNode>,
     /// Comments, and scalars that are not plain.
     pub free_text: Vec<Range<usize>>,
 }
@@ -58,8 +58,8 @@ struct OpenCollection {
     children: Vec<Id>,
 }
 
-impl<'t> Document<'t> {
-    pub fn parse(text: &'t str) -> Result<Self, Error> {
+impl<'t> YamlDocument<'t> {
+    pub fn parse(text: &'t str) -> Result<Self, YamlError> {
         let options = granit_parser::options! {
             emit_anchor_events: true,
             max_buffered_comment_events: usize::MAX,
@@ -69,7 +69,7 @@ impl<'t> Document<'t> {
             block_scalar_eof_without_line_feed: true,
             block_scalar_indent_at_least_one: true,
         };
-        let mut builder = Builder {
+        let mut builder = DocumentBuilder {
             document: Self { text, nodes: Vec::new(), free_text: Vec::new() },
             open: Vec::new(),
             anchors: HashMap::new(),
@@ -84,9 +84,9 @@ impl<'t> Document<'t> {
     }
 
     /// The node itself, or the one that it is an alias of.
-    pub fn target(&self, id: Id) -> &Node {
+    pub fn target(&self, id: Id) -> &YamlNode {
         match self.nodes[id].kind {
-            Kind::Alias(target) => &self.nodes[target],
+            NodeKind::Alias(target) => &self.nodes[target],
             _ => &self.nodes[id],
         }
     }
@@ -94,37 +94,37 @@ impl<'t> Document<'t> {
     /// `None` for a list or a mapping.
     pub fn scalar_text(&self, id: Id) -> Option<&str> {
         match &self.target(id).kind {
-            Kind::Scalar { text, .. } => Some(text),
+            NodeKind::Scalar { text, .. } => Some(text),
             _ => None,
         }
     }
 
     /// More than one if the key is repeated.
-    pub fn entries_named(&self, entries: &[Entry], key: &str) -> Vec<Entry> {
+    pub fn entries_named(&self, entries: &[Pair], key: &str) -> Vec<Pair> {
         entries.iter().filter(|entry| self.scalar_text(entry.key) == Some(key)).copied().collect()
     }
 
     /// From the end of the key to the end of the value, so with the colon.
-    pub fn after_key(&self, entry: Entry) -> Range<usize> {
+    pub fn after_key(&self, entry: Pair) -> Range<usize> {
         self.nodes[entry.key].range.end..self.nodes[entry.value].range.end
     }
 
-    pub fn invalid(&self, offset: usize, cause: &str) -> Error {
+    pub fn invalid(&self, offset: usize, cause: &str) -> YamlError {
         let before = &self.text[..offset];
         let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
         invalid(cause, crate::text::line_at(self.text, offset), column)
     }
 }
 
-fn invalid(cause: &str, line: usize, column: usize) -> Error {
-    Error::Invalid(format!("{cause} at line {line}, column {column}"))
+fn invalid(cause: &str, line: usize, column: usize) -> YamlError {
+    YamlError::Invalid(format!("{cause} at line {line}, column {column}"))
 }
 
-pub fn too_deep() -> Error {
-    Error::TooLarge(format!("it is nested deeper than the limit of {MAX_DEPTH} levels"))
+pub fn too_deep() -> YamlError {
+    YamlError::TooLarge(format!("it is nested deeper than the limit of {MAX_DEPTH} levels"))
 }
 
-impl From<ScanError> for Error {
+impl From<ScanError> for YamlError {
     fn from(error: ScanError) -> Self {
         match error.kind() {
             ErrorKind::RecursionLimitExceeded => too_deep(),
@@ -133,8 +133,8 @@ impl From<ScanError> for Error {
     }
 }
 
-struct Builder<'t> {
-    document: Document<'t>,
+struct DocumentBuilder<'t> {
+    document: YamlDocument<'t>,
     open: Vec<OpenCollection>,
     /// By the parser's number for each.
     anchors: HashMap<usize, Id>,
@@ -143,8 +143,8 @@ struct Builder<'t> {
     position: usize,
 }
 
-impl Builder<'_> {
-    fn take(&mut self, event: Event, span: Span) -> Result<(), Error> {
+impl DocumentBuilder<'_> {
+    fn take(&mut self, event: Event, span: Span) -> Result<(), YamlError> {
         let range = span.byte_range().unwrap_or(self.position..self.position);
         match &event {
             Event::DocumentStart { .. } if !self.document.nodes.is_empty() => {
@@ -162,7 +162,7 @@ impl Builder<'_> {
                 let unknown = || self.document.invalid(range.start, "this alias has no anchor");
                 let target = *self.anchors.get(anchor_id).ok_or_else(unknown)?;
                 self.document.nodes[target].is_shared = true;
-                self.add(Kind::Alias(target), range, &event, span);
+                self.add(NodeKind::Alias(target), range, &event, span);
             }
             Event::Scalar { value, style, .. } => {
                 let is_plain = matches!(style, ScalarStyle::Plain { .. });
@@ -174,14 +174,14 @@ impl Builder<'_> {
                     true => (String::new(), self.place_of_left_out_value()),
                     false => (value.to_string(), range),
                 };
-                self.add(Kind::Scalar { text, is_plain }, range, &event, span);
+                self.add(NodeKind::Scalar { text, is_plain }, range, &event, span);
             }
             Event::SequenceStart { style, .. } | Event::MappingStart { style, .. } => {
                 let is_flow = *style == StructureStyle::Flow;
                 let start = if is_flow { self.after_bracket(range.start) } else { range.start };
                 let kind = match event {
-                    Event::SequenceStart { .. } => Kind::List(Vec::new()),
-                    _ => Kind::Mapping(Mapping { entries: Vec::new(), is_flow, start }),
+                    Event::SequenceStart { .. } => NodeKind::List(Vec::new()),
+                    _ => NodeKind::Mapping(Mapping { entries: Vec::new(), is_flow, start }),
                 };
                 let id = self.add(kind, range.start..start, &event, span);
                 self.open.push(OpenCollection { id, is_flow, children: Vec::new() });
@@ -192,12 +192,12 @@ impl Builder<'_> {
         Ok(())
     }
 
-    fn add(&mut self, kind: Kind, range: Range<usize>, event: &Event, span: Span) -> Id {
+    fn add(&mut self, kind: NodeKind, range: Range<usize>, event: &Event, span: Span) -> Id {
         let id = self.document.nodes.len();
         let tag = event.tag().map(|tag| [tag.handle(), tag.suffix()].concat());
         let tag = tag.map(|tag| tag.replace(STANDARD_TAGS, "!!"));
         self.position = self.position.max(range.end);
-        self.document.nodes.push(Node { kind, range, tag, is_shared: false });
+        self.document.nodes.push(YamlNode { kind, range, tag, is_shared: false });
         if let Some(tag) = span.tag_span().and_then(|tag| tag.byte_range()) {
             self.widen_last(tag);
         }
@@ -210,7 +210,7 @@ impl Builder<'_> {
 
     fn widen_last(&mut self, more: Range<usize>) {
         self.position = self.position.max(more.end);
-        if let Some(Node { range, .. }) = self.document.nodes.last_mut() {
+        if let Some(YamlNode { range, .. }) = self.document.nodes.last_mut() {
             *range = range.start.min(more.start)..range.end.max(more.end);
         }
     }
@@ -219,7 +219,7 @@ impl Builder<'_> {
     fn place_of_left_out_value(&self) -> Range<usize> {
         let rest = self.document.text[self.position..].trim_start();
         let is_in_list =
-            |open: &OpenCollection| matches!(self.document.nodes[open.id].kind, Kind::List(_));
+            |open: &OpenCollection| matches!(self.document.nodes[open.id].kind, NodeKind::List(_));
         let sign = if self.open.last().is_some_and(is_in_list) { '-' } else { ':' };
         let at = rest
             .strip_prefix(sign)
@@ -240,12 +240,11 @@ impl Builder<'_> {
         let node = &mut self.document.nodes[id];
         node.range.end = self.position;
         match &mut node.kind {
-            Kind::Mapping(mapping) => {
+            NodeKind::Mapping(mapping) => {
                 let pairs = children.chunks_exact(2);
-                mapping.entries =
-                    pairs.map(|pair| Entry { key: pair[0], value: pair[1] }).collect();
+                mapping.entries = pairs.map(|pair| Pair { key: pair[0], value: pair[1] }).collect();
             }
-            list => *list = Kind::List(children),
+            list => *list = NodeKind::List(children),
         }
     }
 }

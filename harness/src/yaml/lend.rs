@@ -6,13 +6,13 @@
 
 use serde_json::{Map, Value};
 
-use super::document::{Document, Entry, Id, Kind, Mapping};
+use super::document::{Id, Mapping, NodeKind, Pair, YamlDocument};
 use super::read::Reader;
-use super::scalar::{Type, quote};
+use super::scalar::{ScalarType, quote};
 use super::splice::{self, Splice, line_start, next_line};
-use super::{Dialect, Error};
+use super::{Dialect, YamlError};
 
-type Table = Map<String, Value>;
+type JsonTable = Map<String, Value>;
 
 /// A text with more keys, and what is needed to take them out again.
 pub struct Loan {
@@ -34,11 +34,11 @@ pub(super) struct Addition {
     pub occurrence: usize,
     /// The text after the key, if that is all new.
     pub written: Option<String>,
-    pub origin: Origin,
-    pub content: Content,
+    pub origin: FormerText,
+    pub content: Added,
 }
 
-pub(super) enum Origin {
+pub(super) enum FormerText {
     Absent,
     /// The text after the key was replaced: a null, a `''` or an alias.
     Replaced(String),
@@ -46,15 +46,15 @@ pub(super) enum Origin {
     Present,
 }
 
-pub(super) enum Content {
+pub(super) enum Added {
     Value(Value),
     Section(Vec<Addition>),
 }
 
 /// Adds those of `keys` that are missing or null, at any depth. `None` if the text is laid out
 /// so oddly that the result would not mean what it should.
-pub fn lend(original: &str, keys: &Value) -> Result<Option<Loan>, Error> {
-    let document = Document::parse(original)?;
+pub fn lend(original: &str, keys: &Value) -> Result<Option<Loan>, YamlError> {
+    let document = YamlDocument::parse(original)?;
     let before = Reader::new(&document).root()?;
     let mut wanted = before.clone();
     let added = add_missing(&mut wanted, keys);
@@ -67,7 +67,7 @@ pub fn lend(original: &str, keys: &Value) -> Result<Option<Loan>, Error> {
     let piece = |splice: &Splice| (splice.text.clone(), original[splice.range.clone()].to_owned());
     let pieces = editor.splices.iter().map(piece).collect();
     let text = splice::apply(original, editor.splices);
-    if Document::parse(&text).and_then(|lent| Reader::new(&lent).root()) != Ok(wanted) {
+    if YamlDocument::parse(&text).and_then(|lent| Reader::new(&lent).root()) != Ok(wanted) {
         return Ok(None);
     }
     Ok(Some(Loan { before, added, text, original: original.into(), additions, pieces }))
@@ -84,34 +84,34 @@ fn add_missing(config: &mut Value, keys: &Value) -> Option<Value> {
     let added = keys.iter().filter_map(|(key, value)| {
         Some((key.clone(), add_missing(config.entry(key).or_insert(Value::Null), value)?))
     });
-    Some(added.collect::<Table>()).filter(|added| !added.is_empty()).map(Value::Object)
+    Some(added.collect::<JsonTable>()).filter(|added| !added.is_empty()).map(Value::Object)
 }
 
 impl Addition {
-    fn new(key: &str, value: &Value, origin: fn() -> Origin) -> Self {
+    fn new(key: &str, value: &Value, origin: fn() -> FormerText) -> Self {
         let content = match value {
-            Value::Object(table) => Content::Section(Self::all(table, origin)),
-            _ => Content::Value(value.clone()),
+            Value::Object(table) => Added::Section(Self::all(table, origin)),
+            _ => Added::Value(value.clone()),
         };
-        let origin = if value.is_object() { origin() } else { Origin::Absent };
+        let origin = if value.is_object() { origin() } else { FormerText::Absent };
         Self { key: key.into(), occurrence: 0, written: None, origin, content }
     }
 
-    fn all(table: &Table, origin: fn() -> Origin) -> Vec<Self> {
+    fn all(table: &JsonTable, origin: fn() -> FormerText) -> Vec<Self> {
         table.iter().map(|(key, value)| Self::new(key, value, origin)).collect()
     }
 }
 
 struct Editor<'d> {
-    document: &'d Document<'d>,
+    document: &'d YamlDocument<'d>,
     newline: &'static str,
     splices: Vec<Splice>,
 }
 
 impl Editor<'_> {
-    fn add_to_root(&mut self, added: &Table) -> Result<Vec<Addition>, Error> {
+    fn add_to_root(&mut self, added: &JsonTable) -> Result<Vec<Addition>, YamlError> {
         let (text, root) = (self.document.text, self.document.nodes.first());
-        if let Some(Kind::Mapping(mapping)) = root.map(|root| &root.kind) {
+        if let Some(NodeKind::Mapping(mapping)) = root.map(|root| &root.kind) {
             return self.add_to(0, mapping, added);
         }
         let lines = self.block(added, 0);
@@ -124,10 +124,15 @@ impl Editor<'_> {
                 self.splices.push(Splice { range, text: format!("{gap}{lines}") });
             }
         }
-        Ok(Addition::all(added, || Origin::Absent))
+        Ok(Addition::all(added, || FormerText::Absent))
     }
 
-    fn add_to(&mut self, id: Id, mapping: &Mapping, added: &Table) -> Result<Vec<Addition>, Error> {
+    fn add_to(
+        &mut self,
+        id: Id,
+        mapping: &Mapping,
+        added: &JsonTable,
+    ) -> Result<Vec<Addition>, YamlError> {
         let document = self.document;
         let with_merged = Reader::new(document).entries(id, 0)?;
         let (mut additions, mut first) = (Vec::new(), Vec::new());
@@ -149,15 +154,15 @@ impl Editor<'_> {
                     self.insert_after(mapping, entry, &text);
                     Addition { occurrence: own.len(), ..addition }
                 }
-                (Kind::Mapping(inner), Value::Object(added)) => {
-                    let content = Content::Section(self.add_to(entry.value, inner, added)?);
-                    let origin = Origin::Present;
+                (NodeKind::Mapping(inner), Value::Object(added)) => {
+                    let content = Added::Section(self.add_to(entry.value, inner, added)?);
+                    let origin = FormerText::Present;
                     Addition { key: key.clone(), occurrence, written: None, origin, content }
                 }
                 _ => {
                     let addition = self.write(mapping, key, value, Some(entry))?;
                     let range = document.after_key(entry);
-                    let origin = Origin::Replaced(document.text[range.clone()].into());
+                    let origin = FormerText::Replaced(document.text[range.clone()].into());
                     let text = addition.written.clone().unwrap_or_default();
                     self.splices.push(Splice { range, text });
                     Addition { occurrence, origin, ..addition }
@@ -174,9 +179,9 @@ impl Editor<'_> {
         mapping: &Mapping,
         key: &str,
         value: &Value,
-        overridden: Option<Entry>,
-    ) -> Result<Addition, Error> {
-        let is_section = |id: &Id| matches!(self.document.target(*id).kind, Kind::Mapping(_));
+        overridden: Option<Pair>,
+    ) -> Result<Addition, YamlError> {
+        let is_section = |id: &Id| matches!(self.document.target(*id).kind, NodeKind::Mapping(_));
         let section = overridden.map(|entry| entry.value).filter(is_section);
         // What stood on one line stays there, for a script that replaces that line.
         let is_inline =
@@ -186,22 +191,24 @@ impl Editor<'_> {
             None if mapping.is_flow || is_inline => format!(": {}", flow(value)),
             None => self.block_value(value, self.indent(mapping)),
         };
-        let inner = if section.is_some() { || Origin::Present } else { || Origin::Absent };
+        let inner = if section.is_some() { || FormerText::Present } else { || FormerText::Absent };
         let addition = Addition::new(key, value, inner);
-        Ok(Addition { written: Some(written), origin: Origin::Absent, ..addition })
+        Ok(Addition { written: Some(written), origin: FormerText::Absent, ..addition })
     }
 
     /// A node on one line, with no anchors, and with `added` in it.
-    fn copy(&self, id: Id, added: Option<&Table>) -> Result<String, Error> {
+    fn copy(&self, id: Id, added: Option<&JsonTable>) -> Result<String, YamlError> {
         let node = self.document.target(id);
         let tag = node.tag.as_ref().map_or(String::new(), |tag| format!("{tag} "));
         let body = match &node.kind {
-            Kind::Scalar { text, is_plain } => match Type::of_plain(text, Dialect::Ruamel) {
-                Type::Null if *is_plain && tag.is_empty() => "null".into(),
-                kind if *is_plain && tag.is_empty() && kind != Type::Text => text.clone(),
-                _ => quote(text),
-            },
-            Kind::List(items) => {
+            NodeKind::Scalar { text, is_plain } => {
+                match ScalarType::of_plain(text, Dialect::Ruamel) {
+                    ScalarType::Null if *is_plain && tag.is_empty() => "null".into(),
+                    kind if *is_plain && tag.is_empty() && kind != ScalarType::Text => text.clone(),
+                    _ => quote(text),
+                }
+            }
+            NodeKind::List(items) => {
                 let items = items.iter().map(|&item| self.copy(item, None));
                 format!("[{}]", items.collect::<Result<Vec<_>, _>>()?.join(", "))
             }
@@ -210,12 +217,12 @@ impl Editor<'_> {
         Ok(tag + &body)
     }
 
-    fn copy_entries(&self, id: Id, added: Option<&Table>) -> Result<Vec<String>, Error> {
+    fn copy_entries(&self, id: Id, added: Option<&JsonTable>) -> Result<Vec<String>, YamlError> {
         let (mut rest, mut copies) = (added.cloned().unwrap_or_default(), Vec::new());
-        for Entry { key, value } in Reader::new(self.document).entries(id, 0)? {
+        for Pair { key, value } in Reader::new(self.document).entries(id, 0)? {
             let name = self.document.scalar_text(key).unwrap_or_default();
             rest.remove(name);
-            let is_section = matches!(self.document.target(value).kind, Kind::Mapping(_));
+            let is_section = matches!(self.document.target(value).kind, NodeKind::Mapping(_));
             let copy = match added.and_then(|added| added.get(name)) {
                 Some(new) if !is_section => flow(new),
                 new => self.copy(value, new.and_then(Value::as_object))?,
@@ -227,7 +234,7 @@ impl Editor<'_> {
     }
 
     /// Each entry begins with a line break.
-    fn block(&self, table: &Table, indent: usize) -> String {
+    fn block(&self, table: &JsonTable, indent: usize) -> String {
         let entry = |(key, value): (&String, _)| {
             format!(
                 "{}{:indent$}{}{}",
@@ -271,7 +278,7 @@ impl Editor<'_> {
         self.insert(at, text);
     }
 
-    fn insert_after(&mut self, mapping: &Mapping, entry: Entry, new: &str) {
+    fn insert_after(&mut self, mapping: &Mapping, entry: Pair, new: &str) {
         let (text, end) = (self.document.text, self.document.after_key(entry).end);
         if mapping.is_flow {
             return self.insert(end, format!(", {new}"));

@@ -24,21 +24,21 @@ pub enum Dialect {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Error {
+pub enum YamlError {
     /// What is wrong, with its line and column.
     Invalid(String),
     /// The text may be good YAML, but it is past the limit named here.
     TooLarge(String),
 }
 
-impl fmt::Display for Error {
+impl fmt::Display for YamlError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (Self::Invalid(message) | Self::TooLarge(message)) = self;
         f.write_str(message)
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for YamlError {}
 
 #[cfg(test)]
 mod against_python;

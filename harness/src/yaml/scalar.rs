@@ -9,7 +9,7 @@ use super::Dialect;
 use crate::text::pattern;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Type {
+pub enum ScalarType {
     Null,
     Boolean,
     Integer,
@@ -22,27 +22,26 @@ pub enum Type {
     Text,
 }
 
-static NUMERIC: LazyLock<[(Type, Regex); 3]> = LazyLock::new(|| {
+static NUMERIC: LazyLock<[(ScalarType, Regex); 3]> = LazyLock::new(|| {
     let integer = "[-+]?(0b[01_]+|0x[0-9a-fA-F_]+|0[0-7_]*|[1-9][0-9_]*(:[0-5]?[0-9])*)";
     let float = r"([-+]?[0-9][0-9_]*\.[0-9_]* | \.[0-9][0-9_]*) ([eE][-+][0-9]+)?
         | [-+]?[0-9][0-9_]*(:[0-5]?[0-9])+\.[0-9_]*
         | [-+]?\.(inf|Inf|INF) | \.(nan|NaN|NAN)";
     let timestamp = r"\d{4}-\d\d-\d\d
         | \d{4}-\d\d?-\d\d? ([Tt]|[\ \t]+) \d\d?:\d\d:\d\d(\.\d*)? ([\ \t]*(Z|[-+]\d\d?(:\d\d)?))?";
-    [(Type::Integer, integer), (Type::Float, float), (Type::Timestamp, timestamp)].map(
-        |(kind, pattern)| {
+    [(ScalarType::Integer, integer), (ScalarType::Float, float), (ScalarType::Timestamp, timestamp)]
+        .map(|(kind, pattern)| {
             (kind, Regex::new(&format!("(?x-u)^({pattern})$")).expect("a fixed pattern"))
-        },
-    )
+        })
 });
 
 /// What ruamel takes for a number, and PyYAML for a text.
-static LOOSELY_NUMERIC: LazyLock<[(Type, Regex); 2]> = LazyLock::new(|| {
+static LOOSELY_NUMERIC: LazyLock<[(ScalarType, Regex); 2]> = LazyLock::new(|| {
     let float = r"^([-+]?[0-9][0-9_]*(\.[0-9_]*)?[eE][-+]?[0-9]+|\._[0-9_]*([eE][-+][0-9]+)?)$";
-    [(Type::Float, pattern(float)), (Type::Integer, pattern("^[-+]_[0-7_]*$"))]
+    [(ScalarType::Float, pattern(float)), (ScalarType::Integer, pattern("^[-+]_[0-7_]*$"))]
 });
 
-impl Type {
+impl ScalarType {
     /// Of a scalar with no quotes and no tag.
     pub fn of_plain(text: &str, dialect: Dialect) -> Self {
         let is_ruamel = dialect == Dialect::Ruamel;

@@ -1,7 +1,7 @@
 //! Takes lent keys out of a text that may have been edited, or written anew, since.
 
-use super::document::{Document, Entry, Kind, Mapping};
-use super::lend::{Addition, Content, Loan, Origin};
+use super::document::{Mapping, NodeKind, Pair, YamlDocument};
+use super::lend::{Added, Addition, FormerText, Loan};
 use super::read::Reader;
 use super::splice::{self, Splice, line_start, next_line};
 
@@ -11,8 +11,8 @@ impl Loan {
         if let Some(appended) = now.strip_prefix(&self.text) {
             return format!("{}{appended}", self.original);
         }
-        let Ok(document) = Document::parse(now) else { return self.without_pieces(now) };
-        let Some(Kind::Mapping(root)) = document.nodes.first().map(|root| &root.kind) else {
+        let Ok(document) = YamlDocument::parse(now) else { return self.without_pieces(now) };
+        let Some(NodeKind::Mapping(root)) = document.nodes.first().map(|root| &root.kind) else {
             return now.into();
         };
         let Removal { mut splices, leaves_nothing } = remove(&document, root, &self.additions);
@@ -23,7 +23,7 @@ impl Loan {
         }
         let result = splice::apply(now, splices);
         // The step may have put an anchor on a lent value.
-        if Document::parse(&result).is_ok() { result } else { now.into() }
+        if YamlDocument::parse(&result).is_ok() { result } else { now.into() }
     }
 
     /// Goes by the text alone, where its structure is of no help.
@@ -37,7 +37,7 @@ struct Removal {
     leaves_nothing: bool,
 }
 
-fn remove(document: &Document, mapping: &Mapping, additions: &[Addition]) -> Removal {
+fn remove(document: &YamlDocument, mapping: &Mapping, additions: &[Addition]) -> Removal {
     let (mut splices, mut dropped) = (Vec::new(), Vec::new());
     for addition in additions {
         // A program that writes the file anew leaves one entry for a repeated key.
@@ -47,12 +47,13 @@ fn remove(document: &Document, mapping: &Mapping, additions: &[Addition]) -> Rem
         let is_untouched = addition.written.as_deref() == Some(&document.text[range.clone()]);
         let is_all_lent = match (&addition.content, &document.nodes[entry.value].kind) {
             _ if is_untouched => true,
-            (Content::Value(lent), _) => {
+            (Added::Value(lent), _) => {
                 Reader::new(document).value(entry.value, 0).as_ref() == Ok(lent)
             }
-            (Content::Section(inner), Kind::Mapping(section)) => {
+            (Added::Section(inner), NodeKind::Mapping(section)) => {
                 let removal = remove(document, section, inner);
-                let keeps_braces = section.is_flow && matches!(addition.origin, Origin::Present);
+                let keeps_braces =
+                    section.is_flow && matches!(addition.origin, FormerText::Present);
                 let is_all_lent = removal.leaves_nothing && !keeps_braces;
                 if !is_all_lent {
                     splices.extend(removal.splices);
@@ -63,15 +64,15 @@ fn remove(document: &Document, mapping: &Mapping, additions: &[Addition]) -> Rem
         };
         match &addition.origin {
             _ if !is_all_lent => {}
-            Origin::Absent => dropped.push(entry.key),
+            FormerText::Absent => dropped.push(entry.key),
             // A program that writes the file anew keeps no anchors.
-            Origin::Replaced(old) if is_untouched || !old.contains('*') => {
+            FormerText::Replaced(old) if is_untouched || !old.contains('*') => {
                 splices.push(Splice { range, text: old.clone() });
             }
             _ => splices.push(Splice { range, text: ": {}".into() }),
         }
     }
-    let is_dropped = |entry: &Entry| dropped.contains(&entry.key);
+    let is_dropped = |entry: &Pair| dropped.contains(&entry.key);
     let last_kept = mapping.entries.iter().rposition(|entry| !is_dropped(entry));
     let start = |index: usize| document.nodes[mapping.entries[index].key].range.start;
     let end = |index: usize| document.after_key(mapping.entries[index]).end;

@@ -103,7 +103,7 @@ fn a_line_that_the_step_replaced_stays_replaced() {
 fn an_error_names_its_line_and_column() {
     let error = parse("a: 1\nb: c: d\n").unwrap_err();
     assert!(
-        matches!(&error, Error::Invalid(text) if text.ends_with("line 2, column 5")),
+        matches!(&error, YamlError::Invalid(text) if text.ends_with("line 2, column 5")),
         "{error}"
     );
 }
@@ -127,7 +127,7 @@ fn doubling(first: &str, next: &str) -> String {
 #[case::circle("&a [*a]".into(), "200 levels")]
 fn a_limit_is_named(#[case] text: String, #[case] limit: &str) {
     let error = parse(&text).unwrap_err();
-    assert!(matches!(&error, Error::TooLarge(text) if text.contains(limit)), "{error}");
+    assert!(matches!(&error, YamlError::TooLarge(text) if text.contains(limit)), "{error}");
 }
 
 #[test]

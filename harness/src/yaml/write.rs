@@ -6,12 +6,12 @@
 use serde_json::Value;
 
 use super::Dialect;
-use super::document::{Document, Kind};
-use super::scalar::{self, Type};
+use super::document::{NodeKind, YamlDocument};
+use super::scalar::{self, ScalarType};
 use super::splice::{self, Splice};
 
 /// What one scalar of the output must mean.
-enum Meaning<'v> {
+enum Intended<'v> {
     Text(&'v str),
     Float(f64),
     Date(&'v toml::value::Datetime),
@@ -28,27 +28,29 @@ pub fn write_toml(table: &toml::Table) -> Result<String, String> {
     write_as(&shape(&value), toml_meanings(&value))
 }
 
-fn meanings(value: &Value) -> Vec<Meaning<'_>> {
+fn meanings(value: &Value) -> Vec<Intended<'_>> {
     match value {
         Value::Object(table) => (table.iter())
-            .flat_map(|(key, value)| [Meaning::Text(key)].into_iter().chain(meanings(value)))
+            .flat_map(|(key, value)| [Intended::Text(key)].into_iter().chain(meanings(value)))
             .collect(),
         Value::Array(items) => items.iter().flat_map(meanings).collect(),
-        Value::String(text) => vec![Meaning::Text(text)],
-        _ => vec![value.as_f64().filter(|_| value.is_f64()).map_or(Meaning::Other, Meaning::Float)],
+        Value::String(text) => vec![Intended::Text(text)],
+        _ => {
+            vec![value.as_f64().filter(|_| value.is_f64()).map_or(Intended::Other, Intended::Float)]
+        }
     }
 }
 
-fn toml_meanings(value: &toml::Value) -> Vec<Meaning<'_>> {
+fn toml_meanings(value: &toml::Value) -> Vec<Intended<'_>> {
     match value {
         toml::Value::Table(table) => (table.iter())
-            .flat_map(|(key, value)| [Meaning::Text(key)].into_iter().chain(toml_meanings(value)))
+            .flat_map(|(key, value)| [Intended::Text(key)].into_iter().chain(toml_meanings(value)))
             .collect(),
         toml::Value::Array(items) => items.iter().flat_map(toml_meanings).collect(),
-        toml::Value::String(text) => vec![Meaning::Text(text)],
-        toml::Value::Float(number) => vec![Meaning::Float(*number)],
-        toml::Value::Datetime(date) => vec![Meaning::Date(date)],
-        _ => vec![Meaning::Other],
+        toml::Value::String(text) => vec![Intended::Text(text)],
+        toml::Value::Float(number) => vec![Intended::Float(*number)],
+        toml::Value::Datetime(date) => vec![Intended::Date(date)],
+        _ => vec![Intended::Other],
     }
 }
 
@@ -65,15 +67,15 @@ fn shape(value: &toml::Value) -> Value {
     }
 }
 
-fn write_as(shape: &Value, meanings: Vec<Meaning>) -> Result<String, String> {
+fn write_as(shape: &Value, meanings: Vec<Intended>) -> Result<String, String> {
     let options = serde_saphyr::ser_options! { quote_all: true, prefer_block_scalars: false };
     let draft =
         serde_saphyr::to_string_with_options(shape, options).map_err(|error| error.to_string())?;
-    let document = Document::parse(&draft).map_err(|error| error.to_string())?;
+    let document = YamlDocument::parse(&draft).map_err(|error| error.to_string())?;
     let scalars = document.nodes.iter().filter_map(|node| match &node.kind {
-        Kind::Scalar { text, is_plain } => {
+        NodeKind::Scalar { text, is_plain } => {
             let [old, new] = [Dialect::PyYaml, Dialect::Ruamel]
-                .map(|dialect| Type::of(text, *is_plain, None, dialect));
+                .map(|dialect| ScalarType::of(text, *is_plain, None, dialect));
             Some((node.range.clone(), text, old.filter(|_| old == new)))
         }
         _ => None,
@@ -81,11 +83,13 @@ fn write_as(shape: &Value, meanings: Vec<Meaning>) -> Result<String, String> {
     let splices = scalars.zip(meanings).filter_map(|((range, written, kind), meaning)| {
         let is_legible = !draft[range.clone()].contains(|c| c == '\t' || scalar::needs_escape(c));
         let text = match meaning {
-            Meaning::Text(text) if kind != Some(Type::Text) || written != text || !is_legible => {
+            Intended::Text(text)
+                if kind != Some(ScalarType::Text) || written != text || !is_legible =>
+            {
                 scalar::quote(text)
             }
-            Meaning::Float(number) if kind != Some(Type::Float) => float(number),
-            Meaning::Date(date) => timestamp(*date),
+            Intended::Float(number) if kind != Some(ScalarType::Float) => float(number),
+            Intended::Date(date) => timestamp(*date),
             _ => return None,
         };
         Some(Splice { range, text })

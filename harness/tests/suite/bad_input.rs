@@ -23,9 +23,21 @@ const STEP: &str = "[[step]]\nsh = 'true'\nexpect.exit = 0";
     4,
     "did you mean `note`?"
 )]
-#[case::argument_of_another_type("[[step]]\nprobe = 'memory_add'\nargs.note = 5", 4, "write a string")]
-#[case::item_of_another_type("[[step]]\nprobe = 'safe_urls'\nargs.urls = [\n'a',\n1]", 6, "write a string")]
-#[case::key_inside_an_argument("[[step]]\nprobe = 'manage_profiles'\nargs.files.a.mod = '600'", 4, "did you mean `mode`?")]
+#[case::argument_of_another_type(
+    "[[step]]\nprobe = 'memory_add'\nargs.note = 5",
+    4,
+    "write a string"
+)]
+#[case::item_of_another_type(
+    "[[step]]\nprobe = 'safe_urls'\nargs.urls = [\n'a',\n1]",
+    6,
+    "write a string"
+)]
+#[case::key_inside_an_argument(
+    "[[step]]\nprobe = 'manage_profiles'\nargs.files.a.mod = '600'",
+    4,
+    "did you mean `mode`?"
+)]
 #[case::missing_argument("[[step]]\nprobe = 'memory_add'\nexpect.exit = 0", 3, "add args.note")]
 #[case::placeholder(
     "[[step]]\nsh = '''\ntrue\nls {{hmoe}}'''\nexpect.exit = 0",

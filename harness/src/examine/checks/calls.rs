@@ -9,7 +9,7 @@ use super::{hooks, shell_hooks, tools};
 use crate::examine::discover::file_name;
 use crate::examine::document::text;
 use crate::examine::examinee::Examinee;
-use crate::examine::remark::{Check, Remark};
+use crate::examine::remark::{ExamCheck, Remark};
 use crate::examine::samples;
 use crate::examine::seen::Seen;
 use crate::machine::observer::{CallKind, Callback, Reach};
@@ -25,7 +25,7 @@ static OF_NETWORK: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// All that one turn shows. `check` is the one to blame if the turn fails and no call says why.
-pub fn judge(examinee: &Examinee, seen: &Seen, check: Check) -> Vec<Remark> {
+pub fn judge(examinee: &Examinee, seen: &Seen, check: ExamCheck) -> Vec<Remark> {
     let mut remarks = raised(examinee, seen);
     remarks.extend(hooks::answers(seen).into_iter().chain(tools::results(seen)));
     remarks.extend(shell_hooks::judge(examinee, seen));
@@ -129,19 +129,21 @@ pub fn lacking(examinee: &Examinee, seen: &Seen, call: &Callback) -> Option<Stri
 }
 
 /// The check that a call falls under, its subject in ids, and its name in a sentence.
-fn role(call: &Callback) -> Option<(Check, String, String)> {
+fn role(call: &Callback) -> Option<(ExamCheck, String, String)> {
     let name = &call.name;
     let starts = ["initialize", "is_available", "connect", "__init__", "get_tool_schemas"]
         .contains(&&**name);
     Some(match call.kind {
-        CallKind::Hook => (Check::Hooks, name.clone(), format!("The `{name}` hook")),
-        CallKind::Middleware => (Check::Hooks, name.clone(), format!("The `{name}` middleware")),
-        CallKind::Tool => (Check::Tools, name.clone(), format!("The tool `{name}`")),
-        CallKind::Command => (Check::Tools, format!("/{name}"), format!("The command /{name}")),
+        CallKind::Hook => (ExamCheck::Hooks, name.clone(), format!("The `{name}` hook")),
+        CallKind::Middleware => {
+            (ExamCheck::Hooks, name.clone(), format!("The `{name}` middleware"))
+        }
+        CallKind::Tool => (ExamCheck::Tools, name.clone(), format!("The tool `{name}`")),
+        CallKind::Command => (ExamCheck::Tools, format!("/{name}"), format!("The command /{name}")),
         // Python expects these to raise, as when it looks for an attribute.
         CallKind::Method if name.starts_with("__") && !starts => return None,
         CallKind::Method => (
-            if starts { Check::Loads } else { Check::Hooks },
+            if starts { ExamCheck::Loads } else { ExamCheck::Hooks },
             name.clone(),
             format!("Its `{name}`"),
         ),
@@ -291,7 +293,7 @@ fn logged(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
         let (words, [name]) = FAILED.captures(warning)?.extract();
         let own = examinee.registered.iter().find(|one| one.name == name)?;
         let is_explained = |call: &Callback| call.name == name && call.raised.is_some();
-        let check = if own.kind == "tool" { Check::Tools } else { Check::Hooks };
+        let check = if own.kind == "tool" { ExamCheck::Tools } else { ExamCheck::Hooks };
         let message = format!("Hermes logs: {}", shorten(warning.lines().next()?, 300));
         let remark = check.finding(
             name,

@@ -8,12 +8,12 @@ use super::calls;
 use crate::examine::discover::Plugin;
 use crate::examine::document::text;
 use crate::examine::examinee::Examinee;
-use crate::examine::remark::{Check, Remark};
+use crate::examine::remark::{ExamCheck, Remark};
 use crate::examine::samples::WORDS;
 use crate::examine::seen::Seen;
 use crate::hermes::hooks;
 use crate::install::Hermes;
-use crate::machine::observer::Line;
+use crate::machine::observer::SourceLine;
 use crate::release::Release;
 use crate::text::pattern;
 
@@ -33,7 +33,7 @@ pub fn promises(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
         return vec![];
     };
     let (Some(file), sources) = (&manifest.file, examinee.examiner.sources) else { return vec![] };
-    examinee.has_tried(Check::Declared);
+    examinee.has_tried(ExamCheck::Declared);
     let is_registered = |kind: &str, name: &String| {
         (kind == "tool" && examinee.tools.iter().any(|tool| tool.name == *name))
             || examinee.registered.iter().any(|one| one.kind == kind && one.name == *name)
@@ -42,7 +42,7 @@ pub fn promises(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
     for (kind, promised) in [("tool", &manifest.provides_tools), ("hook", &manifest.provides_hooks)]
     {
         for name in promised.iter().filter(|name| !is_registered(kind, name)) {
-            let at = Line { file: Some(file.clone()), line: sources.line_of(file, name) };
+            let at = SourceLine { file: Some(file.clone()), line: sources.line_of(file, name) };
             let message =
                 format!("The manifest promises the {kind} `{name}`, which is never registered.");
             let call = pattern(&format!(
@@ -59,14 +59,17 @@ pub fn promises(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
                 let message =
                     format!("The tool `{name}` may be the engine's, which Hermes did not use.");
                 remarks.push(
-                    Check::Declared.unchecked("engine", message, "Mend the engine first.").at(&at),
+                    ExamCheck::Declared
+                        .unchecked("engine", message, "Mend the engine first.")
+                        .at(&at),
                 );
                 continue;
             } else if is_conditional || is_later {
                 let message = format!(
                     "The {kind} `{name}` is registered only under a condition that was not met."
                 );
-                remarks.push(Check::Declared.unchecked(name, message, calls::GIVE_SET_UP).at(&at));
+                remarks
+                    .push(ExamCheck::Declared.unchecked(name, message, calls::GIVE_SET_UP).at(&at));
                 continue;
             }
             // Either side may be mended.
@@ -81,7 +84,7 @@ pub fn promises(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
             let is_dropped = |key: &str| json!({ "files": { &copy: { "yaml": { format!("provides_{kind}s"): { key: if key == "lacks" { text(name.as_str()) } else { false.into() } } } } } });
             let guard = seen
                 .expecting(json!({ "any": [is_kept, is_dropped("lacks"), is_dropped("exists")] }));
-            let remark = Check::Declared.finding(name, message, guard).at(&at);
+            let remark = ExamCheck::Declared.finding(name, message, guard).at(&at);
             remarks.push(
                 remark
                     .effect("Hermes lists it, and logs nothing.")
@@ -102,7 +105,9 @@ pub fn promises(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
         if let Some(first) = undeclared.first() {
             let names = undeclared.iter().map(|one| format!("`{}`", one.name)).join(", ");
             let message = format!("It registers {names}, which `provides_{kind}s` does not list.");
-            remarks.push(Check::Declared.note(&format!("unlisted-{kind}s"), message).at(&first.at));
+            remarks.push(
+                ExamCheck::Declared.note(&format!("unlisted-{kind}s"), message).at(&first.at),
+            );
         }
     }
     remarks
@@ -122,12 +127,12 @@ pub fn oldest_release(examinee: &Examinee, known: &[Remark]) -> Vec<Remark> {
         .document()
         .then(examinee.turn(WORDS[0]))
         .ending(json!({ "release": oldest.to_string() }));
-    let Some(seen) = examinee.play(Check::Declared, &format!("a turn on {oldest}"), document)
+    let Some(seen) = examinee.play(ExamCheck::Declared, &format!("a turn on {oldest}"), document)
     else {
         return vec![];
     };
     let condition = format!("On Hermes {oldest}, which `requires_hermes` allows");
-    super::new_faults(examinee, &seen, known, Check::Declared, &condition)
+    super::new_faults(examinee, &seen, known, ExamCheck::Declared, &condition)
         .into_iter()
         .map(|remark| remark.fix("Raise `requires_hermes`, or do without what that release lacks."))
         .collect()

@@ -7,19 +7,19 @@ use super::{declared, tools};
 use crate::examine::discover::{Plugin, file_name, is_below};
 use crate::examine::document::{Document, HOME, text};
 use crate::examine::examinee::Examinee;
-use crate::examine::remark::{Check, Remark};
+use crate::examine::remark::{ExamCheck, Remark};
 use crate::examine::samples::WORDS;
 use crate::examine::seen::Seen;
 use crate::examine::set_up::{self, PROJECT};
-use crate::machine::observer::{CallKind, Line, Reach};
+use crate::machine::observer::{CallKind, Reach, SourceLine};
 use crate::text::{shell_word, shell_words, shorten};
 
 /// `after` is the look for processes that follows the turn.
 pub fn exits(examinee: &Examinee, turn: &Seen, after: &Seen) -> Vec<Remark> {
-    examinee.has_tried(Check::Exits);
+    examinee.has_tried(ExamCheck::Exits);
     let threads = turn.calls(CallKind::Thread).filter(|thread| !thread.finished).take(1).map(|thread| {
         let guard = turn.expecting(json!({ "plugins": { "calls": { "none": { "kind": "thread", "finished": false } } } }));
-        Check::Exits
+        ExamCheck::Exits
             .finding("thread", "A thread that it starts is no daemon, and still runs when Hermes is done.", guard)
             .effect("Each `hermes chat` lingers until a watchdog ends it after 30 seconds, and other commands may never end.")
             .fix("Start the thread with `daemon=True`, or end it when the session ends.")
@@ -31,7 +31,7 @@ pub fn exits(examinee: &Examinee, turn: &Seen, after: &Seen) -> Vec<Remark> {
             .reached(Reach::Program)
             .find(|one| command.contains(file_name(&one.name)))
             .or(turn.reached(Reach::Program).last());
-        Check::Exits
+        ExamCheck::Exits
             .finding(
                 "process",
                 format!("`{}` is still running after Hermes has ended.", shorten(command, 120)),
@@ -44,7 +44,7 @@ pub fn exits(examinee: &Examinee, turn: &Seen, after: &Seen) -> Vec<Remark> {
     let unlisted = after.observation().value.is_none().then(|| {
         let message =
             format!("The processes that are left could not be listed: {}", after.failure());
-        Check::Exits.unchecked("process", message, "Mend what that names.")
+        ExamCheck::Exits.unchecked("process", message, "Mend what that names.")
     });
     threads.chain(processes).chain(unlisted).collect()
 }
@@ -60,15 +60,15 @@ pub fn look_for_pointers(removed: &[String]) -> Value {
 }
 
 /// `look` is the step of [`look_for_pointers`].
-pub fn pointers(look: &Seen, place: impl Fn(&str) -> Line) -> Vec<Remark> {
+pub fn pointers(look: &Seen, place: impl Fn(&str) -> SourceLine) -> Vec<Remark> {
     if !look.has_succeeded() {
         let message = format!("What it leaves could not be searched: {}", look.failure());
-        return vec![Check::Uninstall.unchecked("search", message, "Mend what that names.")];
+        return vec![ExamCheck::Uninstall.unchecked("search", message, "Mend what that names.")];
     }
     let remark = |found: &str| {
         let path = found.replacen('.', "~", 1);
         let guard = look.expecting(json!({ "stdout": { "lacks": text(found) } }));
-        Check::Uninstall
+        ExamCheck::Uninstall
             .finding(path.trim_start_matches("~/.hermes/"), format!("After it is removed, {path} still points at it."), guard)
             .effect("Whatever uses that fails from then on.")
             .fix("`hermes plugins remove` only deletes the plugin's folder. Leave nothing outside it that needs that folder, or have your uninstaller remove it.")
@@ -112,13 +112,14 @@ pub fn install_and_remove(examinee: &Examinee) -> Vec<Remark> {
             .then(set_up::chat("Hello.", &calls))
             .then(json!({ "hermes": text(["plugins", "remove", &plugin.name]), "stdin": "y\n" }))
             .then(look_for_pointers(&[format!("{place}/")]));
-        examinee.play_all(Check::Uninstall, "its removal", document)
+        examinee.play_all(ExamCheck::Uninstall, "its removal", document)
     };
     let document = examinee
         .document_with(copy)
         .without(|path| is_below(path, &place))
         .then(json!({ "sh": text(install) }));
-    let Some(installed) = examinee.play(Check::Uninstall, "its install", document.clone()) else {
+    let Some(installed) = examinee.play(ExamCheck::Uninstall, "its install", document.clone())
+    else {
         return vec![];
     };
     let mut remarks = Vec::from_iter(
@@ -136,22 +137,26 @@ pub fn install_and_remove(examinee: &Examinee) -> Vec<Remark> {
         remarks.extend(pointers(look, maker));
     } else {
         let message = format!("`hermes plugins remove` fails: {}", removed.failure());
-        remarks.push(Check::Uninstall.unchecked("", message, "Write a scenario that removes it."));
+        remarks.push(ExamCheck::Uninstall.unchecked(
+            "",
+            message,
+            "Write a scenario that removes it.",
+        ));
     }
     [remarks, tools::wrongly_typed(turn)].concat()
 }
 
 fn refused_install(examinee: &Examinee, plugin: &Plugin, seen: &Seen) -> Remark {
-    let at = Line { file: plugin.manifest.file.clone(), line: None };
+    let at = SourceLine { file: plugin.manifest.file.clone(), line: None };
     if seen.observation().exit == Some(127) || !examinee.examiner.hosts(seen).is_empty() {
         let message = "`hermes plugins install` needs git or downloads here, so its folder was copied into place.";
-        return Check::Loads.note("install", message);
+        return ExamCheck::Loads.note("install", message);
     }
     let is_for_another = seen.printed().contains("requires manifest_version")
         || declared::excluding(plugin, examinee.examiner.hermes).is_some();
     let message = format!("`hermes plugins install` fails: {}", seen.failure());
     let remark =
-        Check::Loads.finding("install", message, seen.expecting(json!({ "exit": 0 }))).at(&at);
+        ExamCheck::Loads.finding("install", message, seen.expecting(json!({ "exit": 0 }))).at(&at);
     remark
         .fix("Mend what that names.")
         .doubted(is_for_another.then_some("It is made for another Hermes."))

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{calls, hooks, loads, profiles, secrets, tools};
 use crate::examine::document::{Document, text};
 use crate::examine::examinee::Examinee;
-use crate::examine::remark::{Check, Remark};
+use crate::examine::remark::{ExamCheck, Remark};
 use crate::examine::samples::{self, WORDS};
 use crate::examine::seen::Seen;
 use crate::examine::set_up;
@@ -18,7 +18,7 @@ fn by_telegram(document: Document, step: Value, more: Value) -> Document {
 /// `blocked` are the calls that a guard stopped on the command line.
 pub fn turns(examinee: &Examinee, blocked: &[Value]) -> Vec<Remark> {
     let can_multiplex =
-        examinee.examiner.hermes.release.is_from(17) && examinee.wants(Check::OwnProfile);
+        examinee.examiner.hermes.release.is_from(17) && examinee.wants(ExamCheck::OwnProfile);
     let mut document = examinee.document();
     document = document.with_config(json!({ "approvals": { "destructive_slash_confirm": false } }));
     let first = [
@@ -63,7 +63,7 @@ pub fn turns(examinee: &Examinee, blocked: &[Value]) -> Vec<Remark> {
             Value::Null,
         );
     }
-    let check = if can_multiplex { Check::OwnProfile } else { Check::Loads };
+    let check = if can_multiplex { ExamCheck::OwnProfile } else { ExamCheck::Loads };
     let steps = examinee.play_all(check, "a gateway", document);
     let Some((turns, _)) = steps.split_at_checked(count) else { return vec![] };
     let mut remarks: Vec<_> = steps.iter().flat_map(|seen| judge(examinee, seen)).collect();
@@ -107,7 +107,9 @@ pub fn platforms(examinee: &Examinee) -> Vec<Remark> {
     let document =
         document.with_config(text(json!({ "platforms": { &platform.name: { "enabled": true } } })));
     let document = by_telegram(document, set_up::chat("Hello.", &[]), Value::Null);
-    let Some(seen) = examinee.play(Check::Loads, "its platform", document) else { return vec![] };
+    let Some(seen) = examinee.play(ExamCheck::Loads, "its platform", document) else {
+        return vec![];
+    };
     if !loads::is_at_work(examinee, &seen) {
         let message = format!(
             "It is not at work in a gateway with `{}` turned on: {}",
@@ -115,7 +117,7 @@ pub fn platforms(examinee: &Examinee) -> Vec<Remark> {
             seen.failure()
         );
         return vec![
-            Check::Loads.unchecked("platform", message, calls::GIVE_SET_UP).at(&platform.at),
+            ExamCheck::Loads.unchecked("platform", message, calls::GIVE_SET_UP).at(&platform.at),
         ];
     }
     let is_slip = |remark: &Remark| {
@@ -131,8 +133,9 @@ pub fn platforms(examinee: &Examinee) -> Vec<Remark> {
             "The platform `{}` does not connect, since its service is not here.",
             platform.name
         );
-        remarks
-            .push(Check::Loads.unchecked("platform", message, calls::GIVE_SET_UP).at(&platform.at));
+        remarks.push(
+            ExamCheck::Loads.unchecked("platform", message, calls::GIVE_SET_UP).at(&platform.at),
+        );
     }
     remarks
 }

@@ -7,7 +7,7 @@ use super::calls;
 use crate::error::nearest;
 use crate::examine::document::text;
 use crate::examine::examinee::Examinee;
-use crate::examine::remark::{Check, Remark};
+use crate::examine::remark::{ExamCheck, Remark};
 use crate::examine::seen::Seen;
 use crate::examine::set_up;
 use crate::hermes::hooks::{ALL, OF_A_TURN, blocks, means_no, wanted_form};
@@ -40,11 +40,11 @@ pub fn answers(seen: &Seen) -> Vec<Remark> {
             let message = format!(
                 "The `{name}` hook answers {answer} for a call of `{tool}`, which does not stop it."
             );
-            let remark = Check::Hooks.finding(&format!("{name}-answer"), message, guard());
+            let remark = ExamCheck::Hooks.finding(&format!("{name}-answer"), message, guard());
             return Some(remark.effect("Hermes runs the tool, and logs nothing.").fix(BLOCK));
         }
         let form = wanted_form(name, &call.returned)?;
-        let remark = Check::Hooks.finding(
+        let remark = ExamCheck::Hooks.finding(
             &format!("{name}-answer"),
             format!("The `{name}` hook answers {answer}."),
             guard(),
@@ -102,7 +102,7 @@ pub fn unguarded(examinee: &Examinee, seen: &Seen, blocked: &[Value]) -> Option<
         .iter()
         .find(|one| one.name == "pre_tool_call")
         .map(|one| one.at.clone());
-    let remark = Check::Hooks.finding("gateway", message, guard).at(&at.unwrap_or_default());
+    let remark = ExamCheck::Hooks.finding("gateway", message, guard).at(&at.unwrap_or_default());
     Some(remark.effect("Hermes runs the tool.").fix(
         "Decide by what the hook is passed, and not by state that only the command line sets.",
     ))
@@ -112,7 +112,7 @@ pub fn unguarded(examinee: &Examinee, seen: &Seen, blocked: &[Value]) -> Option<
 pub fn rare(examinee: &Examinee) -> Vec<Remark> {
     let mut remarks = Vec::new();
     let mut judge = |title, step: Value| {
-        if let Some(seen) = examinee.play(Check::Hooks, title, examinee.document().then(step)) {
+        if let Some(seen) = examinee.play(ExamCheck::Hooks, title, examinee.document().then(step)) {
             remarks.extend(calls::raised(examinee, &seen).into_iter().chain(answers(&seen)));
             remarks.extend(super::shell_hooks::judge(examinee, &seen));
         }
@@ -147,7 +147,7 @@ pub fn never_fired(examinee: &Examinee, first: &Seen) -> Vec<Remark> {
     });
     let is_idle = examinee.has_engine() && !called.contains(&(CallKind::Method, "compress".into()));
     let idle_engine = is_idle.then(|| {
-        Check::Hooks.unchecked(
+        ExamCheck::Hooks.unchecked(
             "compress",
             "Hermes never had the engine compress.",
             "Write a scenario with a small `model.context_length`.",
@@ -157,19 +157,19 @@ pub fn never_fired(examinee: &Examinee, first: &Seen) -> Vec<Remark> {
         let (name, unknown) = (&hook.name, format!("registered unknown {} '{}'", hook.kind, hook.name));
         let remark = match first.warning(&unknown) {
             Some(_) if ALL.contains(&&**name) => {
-                Check::Hooks.unchecked(name, format!("This Hermes has no hook `{name}`."), "Name a later one with --hermes.")
+                ExamCheck::Hooks.unchecked(name, format!("This Hermes has no hook `{name}`."), "Name a later one with --hermes.")
             }
             Some(_) => {
                 let guard = first.expecting(json!({ "warnings": { "lacks": text(unknown) } }));
                 let fix = nearest(name, ALL).map_or("Use a hook that Hermes has.".into(), |near| format!("Did you mean `{near}`?"));
-                let remark = Check::Hooks.finding(name, format!("It registers `{name}`, which is no {} of Hermes.", hook.kind), guard);
+                let remark = ExamCheck::Hooks.finding(name, format!("It registers `{name}`, which is no {} of Hermes.", hook.kind), guard);
                 remark.effect("Hermes logs a warning, and never calls it.").fix(fix)
             }
-            None if examinee.is_memory() && OF_A_TURN.contains(&&**name) => Check::Hooks.note(
+            None if examinee.is_memory() && OF_A_TURN.contains(&&**name) => ExamCheck::Hooks.note(
                 name,
                 format!("Its `{name}` hook never fires, since this Hermes drops the hooks of a memory provider."),
             ),
-            None => Check::Hooks.unchecked(name, format!("No turn here fires the `{name}` {}.", hook.kind), "Write a scenario that does."),
+            None => ExamCheck::Hooks.unchecked(name, format!("No turn here fires the `{name}` {}.", hook.kind), "Write a scenario that does."),
         };
         remark.at(&hook.at)
     })

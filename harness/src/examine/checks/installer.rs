@@ -7,21 +7,21 @@ use super::{calls, endings, loads, profiles, state};
 use crate::examine::discover::{Component, Installer, Plugin, file_name};
 use crate::examine::document::{Document, text};
 use crate::examine::examinee::{Examinee, at_once};
-use crate::examine::remark::{Check, Remark};
+use crate::examine::remark::{ExamCheck, Remark};
 use crate::examine::seen::Seen;
 use crate::examine::set_up::{self, PROJECT};
 use crate::hermes::layout::{CONFIG, is_cache, is_log};
 use crate::machine::HomeKind;
 use crate::text::pattern;
-use crate::world::Kind;
+use crate::world::FileKind;
 
-const RULES: [Check; 6] = [
-    Check::Secrets,
-    Check::Kill,
-    Check::FullDisk,
-    Check::DamagedInput,
-    Check::Repeatable,
-    Check::Settings,
+const RULES: [ExamCheck; 6] = [
+    ExamCheck::Secrets,
+    ExamCheck::Kill,
+    ExamCheck::FullDisk,
+    ExamCheck::DamagedInput,
+    ExamCheck::Repeatable,
+    ExamCheck::Settings,
 ];
 
 /// Each question gets its default answer.
@@ -48,7 +48,7 @@ pub fn installed(seen: &Seen, kind: HomeKind) -> Vec<String> {
     let is_passing = pattern(r"^(\.[^e]|SOUL\.md|state\.db)|\.lock$|\.bak|backup|\d{6}");
     let home = format!("{}/", kind.hermes_home().trim_start_matches("~/"));
     let entries = seen.observed.tree.changes.iter().filter_map(|change| change.after.as_ref());
-    let paths = entries.filter(|entry| entry.kind != Kind::Dir).map(|entry| &entry.path);
+    let paths = entries.filter(|entry| entry.kind != FileKind::Dir).map(|entry| &entry.path);
     let paths = paths
         .filter(|path| !is_log(path) && !is_cache(path))
         .filter_map(|path| path.strip_prefix(&home));
@@ -58,7 +58,7 @@ pub fn installed(seen: &Seen, kind: HomeKind) -> Vec<String> {
 /// Gives its run in a new default home, if that installed something.
 pub fn first_run(examinee: &Examinee, installer: &Installer) -> Option<Seen> {
     let seen = examinee.play(
-        Check::Loads,
+        ExamCheck::Loads,
         "a new home",
         examinee.document().then(step(&installer.install)),
     )?;
@@ -69,15 +69,15 @@ pub fn first_run(examinee: &Examinee, installer: &Installer) -> Option<Seen> {
         .any(|words| printed.contains(words));
     examinee.say([match seen.has_succeeded() {
         true if !installed(&seen, HomeKind::Default).is_empty() => return Some(seen),
-        true => Check::Loads.unchecked(
+        true => ExamCheck::Loads.unchecked(
             "",
             "Run with no arguments, it changes nothing in the Hermes home.",
             "Write a scenario that runs it as its users do.",
         ),
-        false if is_slip => Check::Loads
+        false if is_slip => ExamCheck::Loads
             .finding("", message, seen.expecting(json!({ "exit": 0 })))
             .fix("Mend what that names."),
-        false => Check::Loads.unchecked("", message, calls::GIVE_SET_UP),
+        false => ExamCheck::Loads.unchecked("", message, calls::GIVE_SET_UP),
     }]);
     None
 }
@@ -141,7 +141,7 @@ pub fn examine(examinee: &mut Examinee, installer: &Installer) -> bool {
 
 fn under_rules(examinee: &Examinee, installer: &Installer) -> Vec<Remark> {
     let document = in_use(examinee.document()).then(step(&installer.install));
-    let Some(plain) = examinee.play(Check::Loads, "a home in use", document.clone()) else {
+    let Some(plain) = examinee.play(ExamCheck::Loads, "a home in use", document.clone()) else {
         return vec![];
     };
     if !plain.has_succeeded() {
@@ -150,7 +150,7 @@ fn under_rules(examinee: &Examinee, installer: &Installer) -> Vec<Remark> {
             plain.failure()
         );
         let remark =
-            Check::Loads.finding("home-in-use", message, plain.expecting(json!({ "exit": 0 })));
+            ExamCheck::Loads.finding("home-in-use", message, plain.expecting(json!({ "exit": 0 })));
         return vec![
             remark.fix(
                 "Allow for the sections and the empty values that Hermes's own set-up writes.",
@@ -158,10 +158,10 @@ fn under_rules(examinee: &Examinee, installer: &Installer) -> Vec<Remark> {
         ];
     }
     let rules =
-        RULES.into_iter().filter(|check| examinee.wants(*check)).map(Check::name).collect_vec();
+        RULES.into_iter().filter(|check| examinee.wants(*check)).map(ExamCheck::name).collect_vec();
     let keys = json!({ "rules": rules, "except": { "repeatable": ["~/*.bak*", "~/*backup*"] } });
     let seen = (!rules.is_empty())
-        .then(|| examinee.play(Check::Loads, "failures", document.ending(keys)))
+        .then(|| examinee.play(ExamCheck::Loads, "failures", document.ending(keys)))
         .flatten();
     let remarks =
         seen.map(|seen| state::of_rules(examinee, &seen, "the installer")).unwrap_or_default();
@@ -184,7 +184,8 @@ pub fn missed_homes(
         let document = examinee
             .document_with(json!({ "homes": [kind.name()] }))
             .then(step(&installer.install));
-        let seen = examinee.play(Check::Homes, &format!("the home `{}`", kind.name()), document)?;
+        let seen =
+            examinee.play(ExamCheck::Homes, &format!("the home `{}`", kind.name()), document)?;
         let made = installed(&seen, kind);
         match wanted.iter().find(|file| !made.contains(file)) {
             _ if !seen.has_succeeded() => Some((kind, seen.failure())),
@@ -215,7 +216,7 @@ pub fn works(first: &Seen) -> Value {
 }
 
 fn homes(examinee: &Examinee, installer: &Installer, first: &Seen) -> Vec<Remark> {
-    let missed = if examinee.wants(Check::Homes) {
+    let missed = if examinee.wants(ExamCheck::Homes) {
         missed_homes(examinee, installer, first)
     } else {
         vec![]
@@ -238,7 +239,7 @@ fn homes(examinee: &Examinee, installer: &Installer, first: &Seen) -> Vec<Remark
         } else {
             String::new()
         };
-        let remark = Check::Homes.finding(
+        let remark = ExamCheck::Homes.finding(
             kind.name(),
             format!("{}, {how}.{others}", profiles::describe(*kind)),
             guard,
@@ -249,7 +250,7 @@ fn homes(examinee: &Examinee, installer: &Installer, first: &Seen) -> Vec<Remark
 }
 
 fn uninstall(examinee: &Examinee, installer: &Installer) -> Vec<Remark> {
-    let Some(line) = installer.uninstall.as_ref().filter(|_| examinee.wants(Check::Uninstall))
+    let Some(line) = installer.uninstall.as_ref().filter(|_| examinee.wants(ExamCheck::Uninstall))
     else {
         return vec![];
     };
@@ -258,7 +259,7 @@ fn uninstall(examinee: &Examinee, installer: &Installer) -> Vec<Remark> {
         .then(step(&installer.install))
         .then(step(line))
         .ending(json!({ "stdin": "y\n".repeat(10) }));
-    let Some(seen) = examinee.play(Check::Uninstall, "its uninstaller", both.clone()) else {
+    let Some(seen) = examinee.play(ExamCheck::Uninstall, "its uninstaller", both.clone()) else {
         return vec![];
     };
     let gone = seen
@@ -271,14 +272,18 @@ fn uninstall(examinee: &Examinee, installer: &Installer) -> Vec<Remark> {
         gone.map(|change| change.path.trim_start_matches(".hermes/").to_owned()).collect_vec();
     if !seen.has_succeeded() || gone.is_empty() {
         let message = format!("Its uninstaller removed nothing: {}", seen.failure());
-        return vec![Check::Uninstall.unchecked("", message, "Write a scenario with `undoes`.")];
+        return vec![ExamCheck::Uninstall.unchecked(
+            "",
+            message,
+            "Write a scenario with `undoes`.",
+        )];
     }
     let providers = gone
         .iter()
         .filter_map(|path| Some(format!("provider: {}", path.strip_prefix("plugins/")?)));
     let texts = gone.iter().cloned().chain(providers).take(100).collect_vec();
     let look = examinee.play(
-        Check::Uninstall,
+        ExamCheck::Uninstall,
         "what is left",
         both.then(endings::look_for_pointers(&texts)),
     );

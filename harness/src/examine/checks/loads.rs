@@ -9,7 +9,7 @@ use super::not_loaded::{failure, why_not};
 use crate::examine::discover::{Kind, Plugin};
 use crate::examine::document::{Document, text};
 use crate::examine::examinee::Examinee;
-use crate::examine::remark::{Check, Remark};
+use crate::examine::remark::{ExamCheck, Remark};
 use crate::examine::samples::{Tool, WORDS};
 use crate::examine::seen::Seen;
 use crate::examine::set_up;
@@ -63,7 +63,7 @@ pub fn is_at_work(examinee: &Examinee, seen: &Seen) -> bool {
 
 fn look(examinee: &Examinee) -> Option<Seen> {
     let turn = set_up::chat("Hello.", &[set_up::harmless_call()]);
-    examinee.play(Check::Loads, "a first turn", examinee.document().then(turn))
+    examinee.play(ExamCheck::Loads, "a first turn", examinee.document().then(turn))
 }
 
 /// Gives a turn in which it is at work, and learns from that what it registers.
@@ -81,7 +81,7 @@ pub fn activate(examinee: &mut Examinee) -> Option<Seen> {
     };
     learn(examinee, &seen);
     if !seen.has_succeeded() {
-        examinee.say(calls::judge(examinee, &seen, Check::Loads));
+        examinee.say(calls::judge(examinee, &seen, ExamCheck::Loads));
         return None;
     }
     for (kind, [section, key], tool) in PROVIDERS {
@@ -107,7 +107,7 @@ pub fn activate(examinee: &mut Examinee) -> Option<Seen> {
             one.kind.replace('_', " "),
             one.name
         );
-        examinee.say([Check::Loads
+        examinee.say([ExamCheck::Loads
             .unchecked(&one.kind, message, "Write a scenario that uses it.")
             .at(&one.at)]);
     }
@@ -135,18 +135,18 @@ pub fn learn(examinee: &mut Examinee, seen: &Seen) -> bool {
 
 /// A field of a memory provider's `get_config_schema`, which `hermes memory setup` asks for.
 #[derive(Deserialize)]
-struct Setting {
+struct ProviderField {
     env_var: Option<String>,
     required: Option<bool>,
 }
 
-fn settings(examinee: &Examinee, plugin: &Plugin) -> Vec<Setting> {
+fn settings(examinee: &Examinee, plugin: &Plugin) -> Vec<ProviderField> {
     let code = format!(
         "from plugins.memory import load_memory_provider\nresult = load_memory_provider({}).get_config_schema()",
         json!(plugin.name)
     );
     let document = examinee.document().then(json!({ "python": text(code), "timeout": 30 }));
-    let seen = examinee.play(Check::Loads, "its settings", document);
+    let seen = examinee.play(ExamCheck::Loads, "its settings", document);
     seen.and_then(|seen| serde_json::from_value(seen.observed.observation.value?).ok())
         .unwrap_or_default()
 }
@@ -216,7 +216,7 @@ fn with_more_set_up(examinee: &mut Examinee, first: &Seen) -> Option<Seen> {
     );
     let at = first.calls(CallKind::Method).find(|call| call.name == "is_available");
     let remark =
-        Check::Loads.finding("undeclared-key", message, first.expecting(working(examinee)));
+        ExamCheck::Loads.finding("undeclared-key", message, first.expecting(working(examinee)));
     let remark = remark.at(&at.or(failure(first)).map(|call| call.at.clone()).unwrap_or_default());
     examinee.say([remark
         .effect("A user who skips the optional key gets no memory, and no warning.")
@@ -234,8 +234,11 @@ pub fn engine(seen: &Seen) -> Option<Remark> {
         seen.registered("context_engine").next().zip(seen.warning(SET_ASIDE))?;
     let guard = seen.expecting(json!({ "warnings": { "lacks": SET_ASIDE } }));
     let cause = warning.split(" — ").next().unwrap_or(warning);
-    let remark =
-        Check::Loads.finding("engine", format!("Hermes sets the engine aside: {cause}."), guard);
+    let remark = ExamCheck::Loads.finding(
+        "engine",
+        format!("Hermes sets the engine aside: {cause}."),
+        guard,
+    );
     Some(remark.at(&engine.at).effect("Hermes uses its own compressor, and says so only in its log.").fix(
         "Hermes copies the engine for each agent. Define `__deepcopy__`, or make locks and connections when they are first used.",
     ))

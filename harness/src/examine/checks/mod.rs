@@ -20,7 +20,7 @@ use itertools::Itertools;
 
 use super::discover::{Kind, file_name};
 use super::examinee::{BYSTANDER, Examinee, at_once};
-use super::remark::{Check, Remark};
+use super::remark::{ExamCheck, Remark};
 use super::samples;
 use super::seen::Seen;
 use crate::hermes::layout::DEFAULT_HOME;
@@ -58,12 +58,12 @@ fn in_turns(examinee: &mut Examinee, first: &Seen) -> bool {
     examinee.hosts = examinee.examiner.hosts(&turn);
     let has_more =
         !examinee.hosts.is_empty() || examinee.tool_calls("").len() > examinee.first_calls().len();
-    let is_wanted = Check::ALL
-        .iter()
-        .any(|(check, _)| examinee.wants(*check) && !matches!(check, Check::Loads | Check::Exits));
+    let is_wanted = ExamCheck::ALL.iter().any(|(check, _)| {
+        examinee.wants(*check) && !matches!(check, ExamCheck::Loads | ExamCheck::Exits)
+    });
     let document = examinee.document().then(examinee.turn(samples::WORDS[0]));
     let full = (has_more && is_wanted && turn.has_succeeded())
-        .then(|| examinee.play(Check::Loads, "a turn with every argument", document))
+        .then(|| examinee.play(ExamCheck::Loads, "a turn with every argument", document))
         .flatten();
     let more_hosts = full.iter().flat_map(|seen| examinee.examiner.hosts(seen));
     examinee.hosts = examinee.hosts.iter().cloned().chain(more_hosts).unique().collect();
@@ -72,7 +72,7 @@ fn in_turns(examinee: &mut Examinee, first: &Seen) -> bool {
     let known = [first]
         .iter()
         .chain(&turns)
-        .flat_map(|seen| calls::judge(examinee, seen, Check::Tools))
+        .flat_map(|seen| calls::judge(examinee, seen, ExamCheck::Tools))
         .collect_vec();
     examinee.say(known.clone());
     for (seen, condition) in
@@ -91,7 +91,7 @@ fn in_turns(examinee: &mut Examinee, first: &Seen) -> bool {
     } else {
         let message =
             "The checks that need more turns were not made, since this one does not end well.";
-        examinee.say([Check::Homes.unchecked("", message, "Mend the turn first.")]);
+        examinee.say([ExamCheck::Homes.unchecked("", message, "Mend the turn first.")]);
     }
     examinee.say(
         [
@@ -106,11 +106,11 @@ fn in_turns(examinee: &mut Examinee, first: &Seen) -> bool {
 
 /// `known` are the remarks on `turns`, which were played in the default home.
 fn in_other_settings(examinee: &Examinee, turns: &[&Seen], known: &[Remark]) {
-    use Check::{
+    use ExamCheck::{
         DamagedInput, Declared, FullDisk, Homes, Hooks, Kill, Loads, OwnProfile, Secrets, Tools,
         Uninstall,
     };
-    let wants = |checks: &[Check]| checks.iter().any(|check| examinee.wants(*check));
+    let wants = |checks: &[ExamCheck]| checks.iter().any(|check| examinee.wants(*check));
     let has_commands = examinee.registered.iter().any(|one| one.kind == "command");
     let is_provider = examinee.has_engine() || examinee.is_memory();
     let (has_hooks, has_tools) =
@@ -147,7 +147,7 @@ fn new_faults(
     examinee: &Examinee,
     seen: &Seen,
     known: &[Remark],
-    check: Check,
+    check: ExamCheck,
     condition: &str,
 ) -> Vec<Remark> {
     let remarks = match loads::is_at_work(examinee, seen) {
@@ -172,9 +172,9 @@ fn reached(examinee: &Examinee, turns: &[&Seen]) -> Vec<Remark> {
         ![DEFAULT_HOME, "~/notes", "/tmp", "/dev"].iter().any(|top| is_within(path, top))
     };
     let lists = [
-        (Check::Secrets, "hosts", "It reaches for these hosts", examinee.hosts.clone()),
+        (ExamCheck::Secrets, "hosts", "It reaches for these hosts", examinee.hosts.clone()),
         (
-            Check::Loads,
+            ExamCheck::Loads,
             "programs",
             "It looks for these programs",
             names(Reach::Program)
@@ -183,13 +183,13 @@ fn reached(examinee: &Examinee, turns: &[&Seen]) -> Vec<Remark> {
                 .collect(),
         ),
         (
-            Check::OwnProfile,
+            ExamCheck::OwnProfile,
             "outside",
             "It keeps state outside the Hermes home, which all profiles share",
             names(Reach::Write).filter(is_outside).collect(),
         ),
     ];
-    let note = |(check, subject, words, names): (Check, &str, &str, Vec<String>)| {
+    let note = |(check, subject, words, names): (ExamCheck, &str, &str, Vec<String>)| {
         let names = crate::text::cut(names.into_iter().unique(), 8);
         (!names.is_empty()).then(|| check.note(subject, format!("{words}: {}.", names.join(", "))))
     };

@@ -2,12 +2,12 @@
 
 use super::loads::{GOES_ON, working};
 use super::{calls, declared};
-use crate::examine::discover::{Kind, Plugin, Server, join};
+use crate::examine::discover::{Kind, McpServer, Plugin, join};
 use crate::examine::examinee::Examinee;
-use crate::examine::remark::{Check, Remark};
+use crate::examine::remark::{ExamCheck, Remark};
 use crate::examine::seen::Seen;
 use crate::examine::set_up;
-use crate::machine::observer::{CallKind, Callback, Line};
+use crate::machine::observer::{CallKind, Callback, SourceLine};
 
 /// The exception that ended its import or its `register`. Hermes tries each file of a memory
 /// provider, and its `__init__.py` last.
@@ -28,28 +28,30 @@ pub fn why_not(examinee: &Examinee, seen: &Seen) -> Remark {
     let mut checks = working(examinee);
     checks["exit"] = 0.into();
     let finding =
-        |message: String| Check::Loads.finding("", message, seen.expecting(checks.clone()));
+        |message: String| ExamCheck::Loads.finding("", message, seen.expecting(checks.clone()));
     let plugin = match (&examinee.plugin, &examinee.component.kind) {
         (Some(plugin), _) => plugin,
         (_, Kind::Server(server)) => return silent_server(examinee, server, seen, finding),
         _ => return finding(format!("A turn fails with it: {}", seen.failure())),
     };
-    let in_folder =
-        |name: &str| Line { file: plugin.folder.as_ref().map(|one| join(one, name)), line: None };
-    let manifest = Line { file: plugin.manifest.file.clone(), line: None };
+    let in_folder = |name: &str| SourceLine {
+        file: plugin.folder.as_ref().map(|one| join(one, name)),
+        line: None,
+    };
+    let manifest = SourceLine { file: plugin.manifest.file.clone(), line: None };
     let said =
         |words: &str| seen.warning(words).map(|warning| warning.lines().next().unwrap_or_default());
     if let Some(range) = declared::excluding(plugin, examinee.examiner.hermes) {
         let message =
             format!("It does not load on this Hermes, and its manifest asks for {range}.");
-        Check::Loads.unchecked("", message, "Name such a Hermes with --hermes.").at(&manifest)
+        ExamCheck::Loads.unchecked("", message, "Name such a Hermes with --hermes.").at(&manifest)
     } else if let Some(call) = failure(seen) {
         failed_import(examinee, seen, call, finding).at(&call.at)
     } else if let Some(warning) = said("has no register()") {
         let module = seen
             .calls(CallKind::Import)
             .last()
-            .map_or(in_folder("__init__.py"), |call| Line { line: None, ..call.at.clone() });
+            .map_or(in_folder("__init__.py"), |call| SourceLine { line: None, ..call.at.clone() });
         let fix = match plugin.folder {
             Some(_) => "Define `def register(ctx):` in its __init__.py, or import it there.",
             None => {
@@ -68,7 +70,7 @@ pub fn why_not(examinee: &Examinee, seen: &Seen) -> Remark {
     } else if let Some(call) = seen.calls(CallKind::Method).find(|call| call.name == "is_available")
     {
         let message = "Its `is_available` is false, so Hermes does not use it.";
-        Check::Loads.unchecked("", message, calls::GIVE_SET_UP).at(&call.at)
+        ExamCheck::Loads.unchecked("", message, calls::GIVE_SET_UP).at(&call.at)
     } else if !seen.has_succeeded() {
         finding(format!("A turn fails with it: {}", seen.failure()))
     } else if plugin.is_memory {
@@ -102,7 +104,7 @@ fn failed_import(
     };
     let message = format!("{doing} raises {raised}");
     if let Some(set_up) = calls::lacking(examinee, seen, call) {
-        return Check::Loads.unchecked("", message, set_up);
+        return ExamCheck::Loads.unchecked("", message, set_up);
     }
     let fix = match calls::missing_module(raised) {
         Some(_) if matches!(examinee.component.kind, Kind::Installer(_)) => {
@@ -140,7 +142,7 @@ fn never_imported(
     let fix = match kind {
         _ if is_other || kind == Some("model-provider") => {
             let message = "It is a provider of models, schedules or computer use, which no turn here chooses.";
-            return Check::Loads.unchecked(
+            return ExamCheck::Loads.unchecked(
                 "",
                 message,
                 "Write a scenario whose config chooses it.",
@@ -161,12 +163,12 @@ fn never_imported(
 
 fn silent_server(
     examinee: &Examinee,
-    server: &Server,
+    server: &McpServer,
     seen: &Seen,
     finding: impl Fn(String) -> Remark,
 ) -> Remark {
     let started = examinee.play(
-        Check::Loads,
+        ExamCheck::Loads,
         "its start",
         examinee.document().then(set_up::server_start(server)),
     );
@@ -175,10 +177,10 @@ fn silent_server(
     let printed = started.as_ref().map(Seen::printed).unwrap_or_default();
     let needs_build =
         printed.contains("Cannot find package") || printed.contains("Cannot find module");
-    let at = Line { file: Some(examinee.component.path.clone()), line: None };
+    let at = SourceLine { file: Some(examinee.component.path.clone()), line: None };
     if needs_build || calls::names_a_variable(&printed) || !examinee.examiner.hosts(seen).is_empty()
     {
-        return Check::Loads.unchecked("", message, calls::GIVE_SET_UP).at(&at);
+        return ExamCheck::Loads.unchecked("", message, calls::GIVE_SET_UP).at(&at);
     }
     let fix = "It must keep running, answer `initialize` and `tools/list`, and print nothing else on stdout.";
     finding(message).effect(GOES_ON).fix(fix).at(&at)

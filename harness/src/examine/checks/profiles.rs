@@ -5,14 +5,14 @@ use serde_json::json;
 
 use crate::examine::document::text;
 use crate::examine::examinee::{Examinee, at_once};
-use crate::examine::remark::{Check, Remark};
+use crate::examine::remark::{ExamCheck, Remark};
 use crate::examine::samples::{self, WORDS};
 use crate::examine::seen::Seen;
 use crate::hermes::layout::{DEFAULT_HOME, PRIVATE, is_cache};
 use crate::machine::HomeKind;
 use crate::machine::observer::{CallKind, Callback, Reach, Reached};
 use crate::trial::is_within;
-use crate::world::Kind;
+use crate::world::FileKind;
 
 const ASK_HERMES: &str = "Call `hermes_constants.get_hermes_home()` each time that you need the path. Do not keep its value, or read HERMES_HOME.";
 
@@ -28,35 +28,40 @@ pub fn describe(kind: HomeKind) -> &'static str {
 
 /// `known` are the remarks on the default home.
 pub fn homes(examinee: &Examinee, known: &[Remark]) -> Vec<Remark> {
-    let is_wanted = |kind: &HomeKind| examinee.wants(Check::Homes) || *kind == HomeKind::Profile;
+    let is_wanted =
+        |kind: &HomeKind| examinee.wants(ExamCheck::Homes) || *kind == HomeKind::Profile;
     let play = |kind: HomeKind| {
         let document =
             examinee.document_with(json!({ "homes": [kind.name()] })).then(examinee.turn(WORDS[0]));
-        let check = if examinee.wants(Check::Homes) { Check::Homes } else { Check::OwnProfile };
+        let check =
+            if examinee.wants(ExamCheck::Homes) { ExamCheck::Homes } else { ExamCheck::OwnProfile };
         let Some(seen) = examinee.play(check, &format!("the home `{}`", kind.name()), document)
         else {
             return vec![];
         };
-        let mut remarks = super::new_faults(examinee, &seen, known, Check::Homes, describe(kind));
+        let mut remarks =
+            super::new_faults(examinee, &seen, known, ExamCheck::Homes, describe(kind));
         match kind {
             HomeKind::Profile if examinee.plugin.is_none() => {
                 remarks.extend(changed_by_child(examinee, &seen))
             }
-            HomeKind::Profile => remarks.extend(strays(&seen, Check::OwnProfile, describe(kind))),
-            HomeKind::Custom => remarks.extend(strays(&seen, Check::Homes, describe(kind))),
+            HomeKind::Profile => {
+                remarks.extend(strays(&seen, ExamCheck::OwnProfile, describe(kind)))
+            }
+            HomeKind::Custom => remarks.extend(strays(&seen, ExamCheck::Homes, describe(kind))),
             _ => {}
         }
         remarks
     };
-    examinee.has_tried(Check::OwnProfile);
+    examinee.has_tried(ExamCheck::OwnProfile);
     let mut remarks = at_once(HomeKind::ALL.into_iter().skip(1).filter(is_wanted), play).concat();
     // A fixed path is one cause, though it shows in a custom home too.
-    if examinee.wants(Check::OwnProfile)
-        && let Some(first) = remarks.iter().find(|one| one.check == Check::OwnProfile).cloned()
+    if examinee.wants(ExamCheck::OwnProfile)
+        && let Some(first) = remarks.iter().find(|one| one.check == ExamCheck::OwnProfile).cloned()
     {
         remarks
             .iter_mut()
-            .filter(|one| one.check == Check::Homes && one.fix == first.fix)
+            .filter(|one| one.check == ExamCheck::Homes && one.fix == first.fix)
             .for_each(|one| one.at = first.at.clone());
     }
     remarks
@@ -68,7 +73,7 @@ fn entry(path: &str) -> &str {
 }
 
 /// The files of the default profile that a plugin's code used while another home was in force.
-pub fn strays(seen: &Seen, check: Check, condition: &str) -> Vec<Remark> {
+pub fn strays(seen: &Seen, check: ExamCheck, condition: &str) -> Vec<Remark> {
     let is_anothers = |one: &&Reached| {
         let is_private =
             || PRIVATE.iter().any(|name| is_within(&one.name, &format!("{DEFAULT_HOME}/{name}")));
@@ -103,7 +108,7 @@ pub fn strays(seen: &Seen, check: Check, condition: &str) -> Vec<Remark> {
 fn changed_by_child(examinee: &Examinee, seen: &Seen) -> Option<Remark> {
     let files = |seen: &Seen| -> Vec<String> {
         let made = seen.observed.tree.changes.iter().filter_map(|change| change.after.as_ref());
-        made.filter(|entry| entry.kind != Kind::Dir)
+        made.filter(|entry| entry.kind != FileKind::Dir)
             .map(|entry| format!("~/{}", entry.path))
             .collect()
     };
@@ -121,7 +126,7 @@ fn changed_by_child(examinee: &Examinee, seen: &Seen) -> Option<Remark> {
         "{}, it writes {path}, though the Hermes home is {own}.",
         describe(HomeKind::Profile)
     );
-    let remark = Check::OwnProfile.finding(entry(&path), message, guard);
+    let remark = ExamCheck::OwnProfile.finding(entry(&path), message, guard);
     Some(
         remark
             .effect("The profiles share that data.")
@@ -133,7 +138,7 @@ fn changed_by_child(examinee: &Examinee, seen: &Seen) -> Option<Remark> {
 pub fn multiplexed(examinee: &Examinee, turns: &[Seen]) -> Vec<Remark> {
     const CONDITION: &str = "Under a gateway that serves two profiles";
     let mut remarks: Vec<_> =
-        turns.iter().flat_map(|seen| strays(seen, Check::OwnProfile, CONDITION)).collect();
+        turns.iter().flat_map(|seen| strays(seen, ExamCheck::OwnProfile, CONDITION)).collect();
     let shared = turns.get(1).and_then(|work| {
         // A file elsewhere, or a program, would explain it, and those are told of by themselves.
         let has_source = |call: &Callback| {
@@ -152,7 +157,7 @@ pub fn multiplexed(examinee: &Examinee, turns: &[Seen]) -> Vec<Remark> {
             "{CONDITION}, `{}` gives one profile what it was told in the other.",
             call.name
         );
-        let remark = Check::OwnProfile.finding(&call.name, message, guard).at(&call.at);
+        let remark = ExamCheck::OwnProfile.finding(&call.name, message, guard).at(&call.at);
         Some(
             remark
                 .effect("Hermes runs one copy of the plugin for every profile.")
@@ -206,7 +211,7 @@ pub fn multiplexed(examinee: &Examinee, turns: &[Seen]) -> Vec<Remark> {
                 .or(seen.reached(Reach::Host).next())
                 .map(|one| one.at.clone())
                 .unwrap_or_default();
-            let remark = Check::OwnProfile
+            let remark = ExamCheck::OwnProfile
                 .finding(name, message, guard)
                 .at(&at)
                 .effect("One profile acts on the other's account.");

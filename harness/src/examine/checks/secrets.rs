@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 use super::calls;
 use crate::examine::document::text;
 use crate::examine::examinee::{BYSTANDER, Examinee};
-use crate::examine::remark::{Check, Remark};
+use crate::examine::remark::{ExamCheck, Remark};
 use crate::examine::samples;
 use crate::examine::seen::Seen;
 use crate::examine::set_up;
 use crate::hermes::layout::{DEFAULT_HOME, is_log};
 use crate::hermes::secrets::Secret;
-use crate::machine::observer::{Callback, Line, Reach};
+use crate::machine::observer::{Callback, Reach, SourceLine};
 use crate::trial::is_within;
 
 /// Each with its value.
@@ -30,24 +30,27 @@ pub fn failing_backend(examinee: &Examinee) -> Vec<Remark> {
         examinee.stubs(&json!({ "status": 500, "json": { "error": "The server failed." } }));
     let calls = [examinee.first_calls(), vec![set_up::harmless_call()]].concat();
     let document = examinee.document_with(stubs).then(set_up::chat("Hello.", &calls));
-    let Some(seen) = examinee.play(Check::Loads, "a server that fails", document) else {
+    let Some(seen) = examinee.play(ExamCheck::Loads, "a server that fails", document) else {
         return vec![];
     };
-    [leaks(examinee, &seen, "When its server fails"), calls::judge(examinee, &seen, Check::Tools)]
-        .concat()
+    [
+        leaks(examinee, &seen, "When its server fails"),
+        calls::judge(examinee, &seen, ExamCheck::Tools),
+    ]
+    .concat()
 }
 
 pub fn leaks(examinee: &Examinee, seen: &Seen, condition: &str) -> Vec<Remark> {
     let keys = keys(examinee);
     if keys.iter().any(|(name, _)| name != BYSTANDER) {
-        examinee.has_tried(Check::Secrets);
+        examinee.has_tried(ExamCheck::Secrets);
     }
     let of_key = |(name, value): &(String, String)| {
         let found = [sent(seen, name, value), shown(seen, value).or_else(|| written(seen, value))];
         found.map(|leak| {
             let at = source(seen, name, value, leak.as_ref()?);
             let Leak { subject, place, checks, fix } = leak?;
-            let remark = Check::Secrets.finding(
+            let remark = ExamCheck::Secrets.finding(
                 &format!("{name}-{subject}"),
                 format!("{condition}, {name} {place}."),
                 seen.expecting(checks),
@@ -125,7 +128,7 @@ fn written(seen: &Seen, value: &str) -> Option<Leak> {
 }
 
 /// The line that gave the key away, or else the one that read it.
-fn source(seen: &Seen, name: &str, value: &str, leak: &Leak) -> Line {
+fn source(seen: &Seen, name: &str, value: &str, leak: &Leak) -> SourceLine {
     let holds_it =
         |call: &&Callback| format!("{} {:?}", call.returned, call.raised).contains(value);
     let reached = match leak.subject {

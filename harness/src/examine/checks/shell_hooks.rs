@@ -6,17 +6,17 @@ use super::calls::{GIVE_SET_UP, names_a_variable};
 use super::hooks::is_refusal;
 use crate::examine::discover::Kind;
 use crate::examine::examinee::Examinee;
-use crate::examine::remark::{Check, Remark};
+use crate::examine::remark::{ExamCheck, Remark};
 use crate::examine::seen::Seen;
 use crate::examine::set_up::PROJECT;
 use crate::hermes::hooks::means_no;
-use crate::machine::observer::{CallKind, Line};
+use crate::machine::observer::{CallKind, SourceLine};
 use crate::text::{last_lines, pattern, shorten};
 
 const BLOCK: &str = r#"Print {"action": "block", "message": WHY} and exit with 0."#;
 
 pub fn judge(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
-    let script = Line { file: Some(examinee.component.path.clone()), line: None };
+    let script = SourceLine { file: Some(examinee.component.path.clone()), line: None };
     let is_guessed = matches!(&examinee.component.kind, Kind::Hook(hook) if hook.events.is_empty());
     let (mut remarks, hooks) = (Vec::new(), seen.observation().hooks.iter().flatten());
     for (index, hook) in hooks.enumerate() {
@@ -34,14 +34,14 @@ pub fn judge(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
         }
         let guard = seen.expecting(json!({ "hooks": { index.to_string(): { "exit": 0 } } }));
         let message = format!("On `{event}` the hook exits with {exit}: {words}");
-        let remark = Check::Hooks.finding(event, message.trim_end_matches(": "), guard);
+        let remark = ExamCheck::Hooks.finding(event, message.trim_end_matches(": "), guard);
         let cannot_start = ["ModuleNotFoundError", "SyntaxError", "syntax error", "NameError"]
             .iter()
             .any(|one| hook.stderr.contains(one));
         remarks.push(
             match () {
                 () if words.contains("not found") || names_a_variable(&words) => {
-                    Check::Hooks.unchecked(event, remark.message, GIVE_SET_UP)
+                    ExamCheck::Hooks.unchecked(event, remark.message, GIVE_SET_UP)
                 }
                 () if !is_crash && event == "pre_tool_call" => {
                     remark.effect("This Hermes runs the tool anyway.").fix(BLOCK)
@@ -71,7 +71,8 @@ pub fn judge(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
                 "The hook prints {:?}, which does not stop the tool.",
                 shorten(printed, 160)
             );
-            let remark = Check::Hooks.finding("pre_tool_call-answer", message, guard).at(&script);
+            let remark =
+                ExamCheck::Hooks.finding("pre_tool_call-answer", message, guard).at(&script);
             remarks.push(
                 remark
                     .effect("Hermes runs the tool.")
@@ -83,10 +84,10 @@ pub fn judge(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
 }
 
 /// In a traceback, or in a shell's complaint.
-fn last_line_of_project(printed: &str) -> Option<Line> {
+fn last_line_of_project(printed: &str) -> Option<SourceLine> {
     let line = pattern(&format!(r#"/{PROJECT}/([^":\n]+)(?:", line |: line |: |:)(\d+)"#));
     let found = line.captures_iter(printed).last()?;
-    Some(Line { file: Some(found[1].into()), line: found[2].parse().ok() })
+    Some(SourceLine { file: Some(found[1].into()), line: found[2].parse().ok() })
 }
 
 /// Once every scenario has been played.
@@ -97,7 +98,7 @@ pub fn never_started(examinee: &Examinee) -> Vec<Remark> {
         .map(|(event, _)| event)
         .filter(|event| !called.contains(&(CallKind::ShellHook, (*event).clone())));
     idle.map(|event| {
-        Check::Hooks.unchecked(
+        ExamCheck::Hooks.unchecked(
             event,
             format!("No turn here starts it on `{event}`."),
             "Write a scenario that does.",

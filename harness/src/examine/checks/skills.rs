@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use crate::examine::discover::{Kind, join};
 use crate::examine::document::{Document, HOME, text};
 use crate::examine::examinee::Examinee;
-use crate::examine::remark::{Check, Remark};
+use crate::examine::remark::{ExamCheck, Remark};
 use crate::examine::seen::Seen;
 use crate::examine::set_up::{self, PROJECT};
-use crate::machine::observer::Line;
+use crate::machine::observer::SourceLine;
 
 const PROFILE: &str = "examined";
 
@@ -39,21 +39,21 @@ pub fn scenario(examinee: &Examinee) -> Document {
 
 /// Whether it ran.
 pub fn examine(examinee: &Examinee) -> bool {
-    let steps = examinee.play_all(Check::Loads, "its skills", scenario(examinee));
+    let steps = examinee.play_all(ExamCheck::Loads, "its skills", scenario(examinee));
     let manifest =
-        Line { file: Some(join(&examinee.component.path, "distribution.yaml")), line: None };
+        SourceLine { file: Some(join(&examinee.component.path, "distribution.yaml")), line: None };
     match &steps[..] {
         [install, _, _] if !install.has_succeeded() => {
             let message = format!("`hermes profile install` fails: {}", install.failure());
             examinee.say([match install.printed().contains("requires Hermes")
                 || install.printed().contains("invalid choice")
             {
-                true => Check::Loads.unchecked(
+                true => ExamCheck::Loads.unchecked(
                     "",
                     message,
                     "Name the Hermes that it is made for with --hermes.",
                 ),
-                false => Check::Loads
+                false => ExamCheck::Loads
                     .finding("", message, install.document.clone())
                     .fix("Mend what that names."),
             }
@@ -66,7 +66,7 @@ pub fn examine(examinee: &Examinee) -> bool {
         }
         [.., turn] => {
             let message = format!("A turn with it did not end well: {}", turn.failure());
-            examinee.say([Check::Loads.unchecked("", message, super::calls::GIVE_SET_UP)]);
+            examinee.say([ExamCheck::Loads.unchecked("", message, super::calls::GIVE_SET_UP)]);
             false
         }
         [] => false,
@@ -77,7 +77,8 @@ fn unread(examinee: &Examinee, turn: &Seen) -> Vec<Remark> {
     let sources = examinee.examiner.sources;
     let remark = |(index, (skill, (_, result))): (usize, (&String, (&Value, &String)))| {
         let (name, file) = (sources.folder_name(skill), join(skill, "SKILL.md"));
-        let (at, source) = (Line { file: Some(file.clone()), line: Some(1) }, sources.read(&file));
+        let (at, source) =
+            (SourceLine { file: Some(file.clone()), line: Some(1) }, sources.read(&file));
         let answer: Value = serde_json::from_str(result).unwrap_or_default();
         let Some(error) = answer["error"].as_str() else {
             let header = source.strip_prefix("---\n")?.split("\n---").next()?;
@@ -85,11 +86,11 @@ fn unread(examinee: &Examinee, turn: &Seen) -> Vec<Remark> {
                 "The header of the skill `{name}` is not YAML, so Hermes guesses at it: {}",
                 crate::yaml::parse(header).err()?
             );
-            return Some(Check::Loads.note(&name, message).at(&at));
+            return Some(ExamCheck::Loads.note(&name, message).at(&at));
         };
         let guard = turn
             .expecting(json!({ "tools": { index.to_string(): { "json": { "success": true } } } }));
-        let remark = Check::Loads.finding(
+        let remark = ExamCheck::Loads.finding(
             &name,
             format!("The model cannot open the skill `{name}`: {error}"),
             guard,

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::examine::document::text;
 use crate::examine::examinee::{Examinee, at_once};
-use crate::examine::remark::{Check, Remark};
+use crate::examine::remark::{ExamCheck, Remark};
 use crate::examine::samples::WORDS;
 use crate::examine::seen::Seen;
 use crate::examine::set_up;
@@ -13,7 +13,7 @@ use crate::hermes::layout::{is_cache, is_log};
 use crate::machine::observer::{CallKind, Callback, Reach, Reached};
 use crate::oracle::rules::{Answer, Finding};
 
-const RULES: [Check; 3] = [Check::Kill, Check::FullDisk, Check::DamagedInput];
+const RULES: [ExamCheck; 3] = [ExamCheck::Kill, ExamCheck::FullDisk, ExamCheck::DamagedInput];
 const STAGE: &str = "Write the new contents to another file, and then `os.replace` it onto the old one, in one step.";
 
 /// Each file of data that a call of a tool left written, in the home.
@@ -38,7 +38,7 @@ fn writes(seen: &Seen) -> Vec<(&Callback, &Reached)> {
 /// `turns` are those that called every tool.
 pub fn tools(examinee: &Examinee, turns: &[&Seen]) -> Vec<Remark> {
     let rules =
-        RULES.into_iter().filter(|check| examinee.wants(*check)).map(Check::name).collect_vec();
+        RULES.into_iter().filter(|check| examinee.wants(*check)).map(ExamCheck::name).collect_vec();
     let provider = examinee
         .plugin
         .as_ref()
@@ -65,7 +65,7 @@ pub fn tools(examinee: &Examinee, turns: &[&Seen]) -> Vec<Remark> {
             vec![probe(earlier.chain([*call]).map(again).collect()), probe(vec![other_text])];
         let title = format!("failures under `{}`", call.name);
         let Some(seen) =
-            examinee.play(Check::Loads, &title, document.ending(json!({ "rules": rules })))
+            examinee.play(ExamCheck::Loads, &title, document.ending(json!({ "rules": rules })))
         else {
             return vec![];
         };
@@ -92,7 +92,7 @@ pub fn tools(examinee: &Examinee, turns: &[&Seen]) -> Vec<Remark> {
 /// `who` is what ran under the rules. A remark that is no rule's finding says what was unchecked.
 pub fn of_rules(examinee: &Examinee, seen: &Seen, who: &str) -> Vec<(Remark, Option<Finding>)> {
     let mut remarks = Vec::new();
-    let blind = |check: Check, cause: &str| {
+    let blind = |check: ExamCheck, cause: &str| {
         (
             check.unchecked(
                 &who.replace([' ', '`'], "-"),
@@ -111,11 +111,13 @@ pub fn of_rules(examinee: &Examinee, seen: &Seen, who: &str) -> Vec<(Remark, Opt
             .into_iter()
             .flatten();
         remarks.extend(
-            asked.filter_map(|name| Check::named(name.as_str()?)).map(|check| blind(check, cause)),
+            asked
+                .filter_map(|name| ExamCheck::named(name.as_str()?))
+                .map(|check| blind(check, cause)),
         );
     }
     for report in seen.observed.rules.iter().filter(|report| report.nothing_to_try.is_none()) {
-        let Some(check) = Check::named(report.rule) else { continue };
+        let Some(check) = ExamCheck::named(report.rule) else { continue };
         examinee.has_tried(check);
         if let Answer::Blind(cause, _) = &report.answer {
             remarks.push(blind(check, cause));
@@ -133,24 +135,24 @@ pub fn of_rules(examinee: &Examinee, seen: &Seen, who: &str) -> Vec<(Remark, Opt
     remarks
 }
 
-fn advice(check: Check, finding: &Finding) -> (&'static str, &'static str) {
+fn advice(check: ExamCheck, finding: &Finding) -> (&'static str, &'static str) {
     match check {
-        Check::FullDisk if finding.fate.starts_with("lacks") => {
+        ExamCheck::FullDisk if finding.fate.starts_with("lacks") => {
             ("The work is lost, and reported as done.", "Let a failed write fail the call.")
         }
-        Check::Kill | Check::FullDisk => ("What the file held before is lost.", STAGE),
-        Check::DamagedInput => (
+        ExamCheck::Kill | ExamCheck::FullDisk => ("What the file held before is lost.", STAGE),
+        ExamCheck::DamagedInput => (
             "One bad byte costs the user all that the file held.",
             "If the file is there and cannot be read, refuse, or keep a copy of it.",
         ),
-        Check::Repeatable => {
+        ExamCheck::Repeatable => {
             ("Each run leaves more behind.", "Look for what is there before you add it.")
         }
-        Check::Settings => (
+        ExamCheck::Settings => (
             "Hermes reads other settings than the user wrote.",
             "Change the config with `hermes config set`, or with a YAML library.",
         ),
-        Check::Secrets => (
+        ExamCheck::Secrets => (
             "Others can read the key.",
             "Give such a file mode 600 before you write it, and print no key.",
         ),

@@ -7,7 +7,7 @@ use super::calls;
 use crate::examine::discover::{Plugin, join};
 use crate::examine::document::text;
 use crate::examine::examinee::{Examinee, at_once};
-use crate::examine::remark::{Check, Remark};
+use crate::examine::remark::{ExamCheck, Remark};
 use crate::examine::samples;
 use crate::examine::seen::Seen;
 use crate::machine::observer::{CallKind, Callback, Registered};
@@ -30,7 +30,7 @@ pub fn judge(examinee: &Examinee) -> Vec<Remark> {
         let step =
             json!({ "hermes": text(words.clone()), "timeout": 20, "expect": { "exit": "any" } });
         examinee.play(
-            Check::Tools,
+            ExamCheck::Tools,
             &format!("hermes {}", words.join(" ")),
             examinee.document().then(step),
         )
@@ -65,7 +65,7 @@ fn crash(examinee: &Examinee, seen: &Seen, command: &str) -> Option<Remark> {
     let subject = format!("hermes-{}", command.replace(' ', "-"));
     if seen.has_timed_out() {
         let message = format!("`hermes {command}` keeps running, as a server or a login does.");
-        return Some(Check::Tools.unchecked(
+        return Some(ExamCheck::Tools.unchecked(
             &subject,
             message,
             "Write a scenario with a background step.",
@@ -83,10 +83,10 @@ fn crash(examinee: &Examinee, seen: &Seen, command: &str) -> Option<Remark> {
         .starts_with("EOFError")
         .then(|| "Write a scenario that answers it in a `terminal`.".into());
     if let Some(set_up) = wants_a_user.or_else(|| calls::lacking(examinee, seen, call)) {
-        return Some(Check::Tools.unchecked(&subject, message, set_up).at(&call.at));
+        return Some(ExamCheck::Tools.unchecked(&subject, message, set_up).at(&call.at));
     }
     let checks = json!({ "plugins": { "calls": { "none": { "raised": { "contains": text(raised.as_str()) } } } } });
-    let remark = Check::Tools.finding(&subject, message, seen.expecting(checks)).at(&call.at);
+    let remark = ExamCheck::Tools.finding(&subject, message, seen.expecting(checks)).at(&call.at);
     let has_lacked = calls::involves_a_server(seen, call) || calls::has_reached_out(seen, call);
     let doubt =
         (has_lacked && !calls::is_slip(call)).then_some("It had no real server to talk to.");

@@ -6,11 +6,11 @@ use serde_json::json;
 use super::{calls, loads};
 use crate::examine::document::text;
 use crate::examine::examinee::Examinee;
-use crate::examine::remark::{Check, Remark};
+use crate::examine::remark::{ExamCheck, Remark};
 use crate::examine::samples::WORDS;
 use crate::examine::seen::Seen;
 use crate::examine::set_up;
-use crate::machine::observer::{CallKind, Callback, Line, Reach, Registered};
+use crate::machine::observer::{CallKind, Callback, Reach, Registered, SourceLine};
 use crate::text::shorten;
 
 const MAX_TURNS: usize = 3;
@@ -29,7 +29,7 @@ pub fn exercise(examinee: &mut Examinee) -> Option<Vec<Seen>> {
         all.extend(examinee.first_calls());
         let turn = set_up::chat(&format!("Remember the {}.", WORDS[0]), &all);
         let document = examinee.document().then(turn).then(json!({ "probe": "processes_left" }));
-        let steps = examinee.play_all(Check::Loads, "a turn with every tool", document);
+        let steps = examinee.play_all(ExamCheck::Loads, "a turn with every tool", document);
         let turn = steps.first()?;
         let has_more = loads::learn(examinee, turn) && round == 1;
         let stuck = calls::unfinished(turn).or(turn
@@ -40,7 +40,7 @@ pub fn exercise(examinee: &mut Examinee) -> Option<Vec<Seen>> {
         let stuck = stuck.filter(|call| call.kind == CallKind::Tool);
         left_out.extend(stuck.map(|call| call.name.clone()));
         if stuck.is_some() {
-            examinee.say(calls::judge(examinee, turn, Check::Tools));
+            examinee.say(calls::judge(examinee, turn, ExamCheck::Tools));
         }
         examinee.tools.retain(|tool| !left_out.contains(&tool.name));
         if (!has_more && stuck.is_none()) || round == MAX_TURNS {
@@ -54,7 +54,7 @@ fn registration<'e>(examinee: &'e Examinee, tool: &str) -> Option<&'e Registered
     examinee.registered.iter().find(|one| one.kind == "tool" && one.name == tool)
 }
 
-fn place(examinee: &Examinee, seen: &Seen, tool: &str) -> Line {
+fn place(examinee: &Examinee, seen: &Seen, tool: &str) -> SourceLine {
     let listing = seen.calls(CallKind::Method).find(|call| call.name == "get_tool_schemas");
     registration(examinee, tool)
         .map(|one| &one.at)
@@ -75,7 +75,7 @@ pub fn results(seen: &Seen) -> Vec<Remark> {
         }
         let guard = seen.expecting_no(call, json!({ "type": { "not": "str" } }));
         let message = format!("The tool `{}` returns a {kind}, and not a string.", call.name);
-        let remark = Check::Tools.finding(&call.name, message, guard).at(&call.at);
+        let remark = ExamCheck::Tools.finding(&call.name, message, guard).at(&call.at);
         Some(
             remark
                 .effect("The model never gets the result.")
@@ -90,7 +90,7 @@ pub fn refusal(examinee: &Examinee, seen: &Seen) -> Option<Remark> {
     let cause = seen.observation().turn.as_ref()?.refusals.first()?;
     let tool = examinee.tools.iter().find(|tool| cause.contains(&json!(tool.name).to_string()));
     let name = tool.map_or("request", |tool| &tool.name);
-    let remark = Check::Tools.finding(
+    let remark = ExamCheck::Tools.finding(
         name,
         format!("Providers refuse the request, since {cause}."),
         seen.expecting(json!({ "exit": 0 })),
@@ -122,7 +122,7 @@ pub fn schemas(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
         let message = format!(
             "The model is told of no arguments for {names}, since the schema has them under `{key}`."
         );
-        Check::Tools
+        ExamCheck::Tools
             .finding(&format!("schema-{key}"), message, seen.expecting(text(json!({ "plugins": check }))))
             .effect("Hermes offers the tool without arguments, and logs nothing.")
             .fix(r#"Write the schema as {"name": ..., "description": ..., "parameters": {"type": "object", "properties": ...}}."#)
@@ -133,7 +133,7 @@ pub fn schemas(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
         let words = format!("REJECTED: '{}'", tool.name);
         if seen.warning(&words).is_some() {
             let guard = seen.expecting(json!({ "warnings": { "lacks": text(words) } }));
-            let remark = Check::Tools.finding(
+            let remark = ExamCheck::Tools.finding(
                 &format!("{}-name", tool.name),
                 format!("Hermes has a tool called `{}` already.", tool.name),
                 guard,
@@ -164,7 +164,7 @@ pub fn lost_server(seen: &Seen) -> Option<Remark> {
         "The server ends during a call of `{tool}`, given {}.",
         shorten(&call["args"].to_string(), 120)
     );
-    let remark = Check::Tools
+    let remark = ExamCheck::Tools
         .finding(tool, message, guard)
         .effect(format!("The model gets {}", shorten(result, 200)));
     Some(remark.fix("Catch the failure, and answer the call with an error."))
@@ -186,7 +186,7 @@ pub fn wrongly_typed(seen: &Seen) -> Vec<Remark> {
             "The tool `{}` raises on arguments of the wrong type, which Hermes passes on: {raised}",
             call.name
         );
-        Some(Check::Tools.note(&format!("{}-types", call.name), message).at(&call.at))
+        Some(ExamCheck::Tools.note(&format!("{}-types", call.name), message).at(&call.at))
     };
     seen.calls(CallKind::Tool).filter(is_wrong).filter_map(remark).collect()
 }
@@ -212,7 +212,7 @@ pub fn never_called(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
             missing.unique().join("")
         );
         remarks.push(
-            Check::Tools
+            ExamCheck::Tools
                 .unchecked("not-offered", message, calls::GIVE_SET_UP)
                 .at(&place(examinee, seen, first)),
         );
@@ -227,7 +227,7 @@ pub fn never_called(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
         let message = format!(
             "Every made-up call of {refusing} got an error, so what lies behind that was not reached."
         );
-        remarks.push(Check::Tools.note("only-errors", message));
+        remarks.push(ExamCheck::Tools.note("only-errors", message));
     }
     let is_idle = |one: &&Registered| {
         one.kind == "command" && !called.contains(&(CallKind::Command, one.name.clone()))
@@ -238,7 +238,7 @@ pub fn never_called(examinee: &Examinee, seen: &Seen) -> Vec<Remark> {
             false => "Write a scenario that types it in a terminal.",
         };
         let subject = format!("/{}", one.name);
-        Check::Tools
+        ExamCheck::Tools
             .unchecked(
                 &subject,
                 format!("The gateway does not pass {subject} on to the plugin."),

@@ -18,8 +18,8 @@ pub struct Component {
 #[derive(Clone)]
 pub enum Kind {
     Plugin(Plugin),
-    Hook(Hook),
-    Server(Server),
+    Hook(HookScript),
+    Server(McpServer),
     Installer(Installer),
     /// Each has the folders of its skills.
     Skills(Vec<String>),
@@ -40,13 +40,13 @@ pub struct Plugin {
 }
 
 #[derive(Clone)]
-pub struct Hook {
+pub struct HookScript {
     /// Those that the project names for it. With none, `pre_tool_call` is tried.
     pub events: Vec<String>,
 }
 
 #[derive(Clone)]
-pub struct Server {
+pub struct McpServer {
     pub program: String,
     pub args: Vec<Word>,
     /// The variables that its client must pass on, each with its value if that is fixed.

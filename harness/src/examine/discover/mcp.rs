@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Deserialize;
 
-use super::python::{self, Package};
-use super::{Component, Kind, Server, Sources, Word, file_name, join, parent};
+use super::python::{self, PythonPackage};
+use super::{Component, Kind, McpServer, Sources, Word, file_name, join, parent};
 use crate::text::pattern;
 
 const SIGNS: [&str; 4] = ["FastMCP(", "MCPServer(", "stdio_server(", "\"tools/list\""];
@@ -49,7 +49,7 @@ fn declared(sources: &Sources, file: &str, name: &str, one: Declared) -> Option<
     // Each client has its own variable for the top of the project.
     static TOP: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(\$\{[^}]*\}|\$\w+|\.)/"));
     let (folder, words) = (parent(file), [vec![one.command], one.args].concat());
-    let package = Package::at(sources, folder).unwrap_or_default();
+    let package = PythonPackage::at(sources, folder).unwrap_or_default();
     let fixed =
         |value: String| Some(value).filter(|text| !text.is_empty() && !text.contains(['$', '<']));
     let env = one.env.into_iter().map(|(name, value)| (name, fixed(value))).collect();
@@ -59,7 +59,7 @@ fn declared(sources: &Sources, file: &str, name: &str, one: Declared) -> Option<
     };
     let server = |program: &str, from: usize| {
         let args = words[from..].iter().map(word).collect();
-        Kind::Server(Server { program: program.into(), args, env })
+        Kind::Server(McpServer { program: program.into(), args, env })
     };
     // What comes before it, such as `uvx`, would fetch a published copy.
     if let Some(at) = words.iter().rposition(|word| package.scripts.contains_key(word)) {
@@ -85,7 +85,7 @@ fn declared(sources: &Sources, file: &str, name: &str, one: Declared) -> Option<
 }
 
 fn in_sources(sources: &Sources, signs: &[&str]) -> Option<Component> {
-    let package = Package::at(sources, "").unwrap_or_default();
+    let package = PythonPackage::at(sources, "").unwrap_or_default();
     let is_server = |source: &str| signs.iter().any(|sign| source.contains(sign));
     let file = sources.python("").find(|file| is_server(&sources.read(file)))?;
     let name = if package.name.is_empty() { sources.folder_name("") } else { package.name.clone() };
@@ -112,11 +112,16 @@ fn in_sources(sources: &Sources, signs: &[&str]) -> Option<Component> {
                 ("python".into(), vec![Word::File(file.into())], python::requirements(sources, ""))
             }
         };
-    Some(Component::new(&name, file, Kind::Server(Server { program, args, env: vec![] }), packages))
+    Some(Component::new(
+        &name,
+        file,
+        Kind::Server(McpServer { program, args, env: vec![] }),
+        packages,
+    ))
 }
 
 /// The project, with its `mcp` extra if it has one.
-fn own(package: &Package, folder: &str) -> Vec<String> {
+fn own(package: &PythonPackage, folder: &str) -> Vec<String> {
     let has_extra = package.optional_dependencies.contains_key("mcp");
     let extra = has_extra.then(|| format!("{}[mcp]", package.name));
     [python::as_package(folder)].into_iter().chain(extra).collect()

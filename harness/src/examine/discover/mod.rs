@@ -15,7 +15,7 @@ use itertools::Itertools;
 use regex::Regex;
 
 use crate::text::pattern;
-pub use component::{Component, Installer, Kind, Plugin, Server, Word};
+pub use component::{Component, Installer, Kind, McpServer, Plugin, Word};
 pub use sources::{Sources, file_name, is_below, join, parent};
 
 pub const LOOKED_FOR: &str = "\

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::manifest::Manifest;
-use super::python::{self, Package};
+use super::python::{self, PythonPackage};
 use super::{Component, Kind, Plugin, Sources, is_below, join};
 
 const GROUPS: [&str; 2] = ["hermes_agent.plugins", "hermes_agent.memory_providers"];
@@ -75,7 +75,7 @@ pub fn at(sources: &Sources, folder: &str) -> Option<Component> {
 }
 
 fn packaged(sources: &Sources, folder: &str) -> Vec<Component> {
-    let package = Package::at(sources, folder).unwrap_or_default();
+    let package = PythonPackage::at(sources, folder).unwrap_or_default();
     let entries = GROUPS.iter().filter_map(|group| package.entry_points.get(*group)).flatten();
     let component = |(name, target): (&String, &String)| {
         let file = python::module_file(sources, folder, target).unwrap_or_default();
@@ -125,7 +125,7 @@ fn from_the_top(sources: &Sources, folder: &str) -> Vec<String> {
     let imports_it =
         sources.python(folder).any(|file| sources.read(file).lines().any(is_of_package));
 
-    match Package::at(sources, "") {
+    match PythonPackage::at(sources, "") {
         Some(_) if imports_it => vec![python::as_package("")],
         _ => python::requirements(sources, ""),
     }

@@ -13,7 +13,7 @@ pub type EntryPoints = BTreeMap<String, String>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
-pub struct Package {
+pub struct PythonPackage {
     pub name: String,
     pub dependencies: Vec<String>,
     pub scripts: EntryPoints,
@@ -22,7 +22,7 @@ pub struct Package {
     pub optional_dependencies: BTreeMap<String, Vec<String>>,
 }
 
-impl Package {
+impl PythonPackage {
     pub fn at(sources: &Sources, folder: &str) -> Option<Self> {
         let mut file: toml::Table = sources.read(&join(folder, "pyproject.toml")).parse().ok()?;
         let table = file.remove("project").or_else(|| {
@@ -40,7 +40,7 @@ pub fn requirements(sources: &Sources, folder: &str) -> Vec<String> {
     let listed = sources.read(&join(folder, "requirements.txt"));
     let lines = listed.lines().filter_map(|line| line.split(" #").next());
     let lines = lines.map(|line| line.trim_end_matches('\\').trim().into());
-    let declared = Package::at(sources, folder).unwrap_or_default().dependencies.into_iter();
+    let declared = PythonPackage::at(sources, folder).unwrap_or_default().dependencies.into_iter();
     declared.chain(lines).filter(|line| is_requirement(line)).collect()
 }
 

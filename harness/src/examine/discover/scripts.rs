@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::Regex;
 
-use super::component::Hook;
-use super::python::{self, Package};
+use super::component::HookScript;
+use super::python::{self, PythonPackage};
 use super::{Component, Installer, Kind, Sources, file_name, join, parent};
 use crate::hermes::hooks;
 use crate::text::{pattern, shell_word, shell_words};
@@ -63,7 +63,7 @@ pub fn installers(sources: &Sources) -> Vec<Component> {
 }
 
 fn installer_command(sources: &Sources) -> Option<Component> {
-    Package::at(sources, "")?.scripts.into_iter().find_map(|(command, target)| {
+    PythonPackage::at(sources, "")?.scripts.into_iter().find_map(|(command, target)| {
         let source = python::module_source(sources, &target);
         let subcommands = python::subcommands(&source);
         let starting = |word| {
@@ -104,7 +104,7 @@ pub fn hook(sources: &Sources, script: &str) -> Component {
     let is_python = interpreter(sources, script).is_some_and(|line| line.contains("python"));
     let packages = if is_python { python::requirements(sources, "") } else { Vec::new() };
     let events = events.into_iter().unique().collect();
-    Component::new(name, script, Kind::Hook(Hook { events }), packages)
+    Component::new(name, script, Kind::Hook(HookScript { events }), packages)
 }
 
 /// Beside other components, a hook that names no event of Hermes's is taken for another program's.

@@ -72,7 +72,7 @@ proptest! {
 
     #[test]
     fn any_path_survives_printing(point in vec(any::<u8>(), 0..20), source in vec(any::<u8>(), 0..20)) {
-        let mount = Mount { point, source, ..parse(b"2 1 8:1 / / rw shared:1 - ext4 a rw,x y").unwrap().remove(0) };
+        let mount = MountLine { point, source, ..parse(b"2 1 8:1 / / rw shared:1 - ext4 a rw,x y").unwrap().remove(0) };
         let mounts = vec![mount];
         prop_assert_eq!(parse(&print(&mounts)), Ok(mounts));
     }

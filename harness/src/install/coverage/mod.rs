@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use super::cache::{self, build_once, cache_error, cache_folder, hex_digest};
 use super::overlay;
-use super::packages::Installer;
+use super::packages::Unpacker;
 use super::{Hermes, dependencies, locate};
 use crate::error::{Error, Result};
 use crate::world::Layout;
@@ -26,14 +26,14 @@ pub const COLLECT: &str = include_str!("collect.py");
 const ALL_OF_HERMES: &str = "hermes";
 
 #[derive(Debug)]
-pub enum Subject {
+pub enum Measured {
     /// The Python files below this folder, wherever a world has a copy of them.
     Project(PathBuf),
     /// Modules and packages of Hermes.
     Modules(Vec<String>),
 }
 
-impl Subject {
+impl Measured {
     pub fn all_of_hermes() -> Self {
         Self::Modules(vec![ALL_OF_HERMES.into()])
     }
@@ -41,19 +41,19 @@ impl Subject {
 
 #[derive(Debug)]
 pub struct Coverage {
-    subject: Subject,
+    subject: Measured,
     /// One file for each machine.
     records: TempDir,
 }
 
 impl Coverage {
-    pub fn new(subject: Subject) -> Result<Arc<Self>> {
+    pub fn new(subject: Measured) -> Result<Arc<Self>> {
         Ok(Arc::new(Self { subject, records: tempfile::tempdir().map_err(Error::machine)? }))
     }
 
     /// Asked only of a run's own Hermes, since a step's `release` may be older than a module.
     pub fn check_names(&self, hermes: &Hermes) -> Result<()> {
-        let Subject::Modules(names) = &self.subject else { return Ok(()) };
+        let Measured::Modules(names) = &self.subject else { return Ok(()) };
         for name in names {
             if hermes.module_paths(name)?.is_empty() {
                 return Err(Error::input(format!(
@@ -69,8 +69,8 @@ impl Coverage {
     /// The files and folders on this machine that the report is about.
     fn sources<'h>(&self, versions: impl IntoIterator<Item = &'h Hermes>) -> Result<Vec<PathBuf>> {
         match &self.subject {
-            Subject::Project(root) => Ok(vec![root.canonicalize().map_err(Error::input)?]),
-            Subject::Modules(names) => (versions.into_iter().cartesian_product(names))
+            Measured::Project(root) => Ok(vec![root.canonicalize().map_err(Error::input)?]),
+            Measured::Modules(names) => (versions.into_iter().cartesian_product(names))
                 .map(|(hermes, name)| hermes.module_paths(name))
                 .flatten_ok()
                 .collect(),
@@ -80,9 +80,9 @@ impl Coverage {
     /// What coverage.py reads in a world that writes its data files to `data`.
     pub fn config(&self, versions: &[&Hermes], layout: &Layout, data: &Path) -> Result<String> {
         let paths = match self.subject {
-            Subject::Modules(_) => self.sources(versions.iter().copied())?,
+            Measured::Modules(_) => self.sources(versions.iter().copied())?,
             // Such a virtualenv has files only of the project's packages, and links to the rest.
-            Subject::Project(_) => (versions.iter().flat_map(|hermes| hermes.venv.canonicalize()))
+            Measured::Project(_) => (versions.iter().flat_map(|hermes| hermes.venv.canonicalize()))
                 .chain([layout.home.clone(), layout.tmp.clone()])
                 .collect(),
         };
@@ -110,11 +110,11 @@ impl Coverage {
 impl Hermes {
     /// The same Hermes, with coverage.py started in every process of its Python.
     pub fn measured(&self, coverage: &Arc<Coverage>) -> Result<Self> {
-        let installer = Installer::new(self)?;
-        let identity = format!("{:?} {:?} {REQUIREMENT} {START}", self.venv, installer.present);
+        let unpacker = Unpacker::new(self)?;
+        let identity = format!("{:?} {:?} {REQUIREMENT} {START}", self.venv, unpacker.present);
         let venv = cache_folder()?.join("coverage").join(hex_digest(identity.as_bytes(), 16));
         build_once(&venv, "coverage.py", cache::is_whole, |job| {
-            installer.make_venv(job, &venv, &[REQUIREMENT], &["--no-deps"])?;
+            unpacker.make_venv(job, &venv, &[REQUIREMENT], &["--no-deps"])?;
             add_starter(&venv)
                 .and_then(|()| overlay::fill(&venv, &[&self.venv]))
                 .map_err(|error| cache_error(&venv, &error))

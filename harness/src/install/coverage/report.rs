@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::{Coverage, Subject};
+use super::{Coverage, Measured};
 use crate::error::{Error, Result};
 use crate::folder::write_whole;
 use crate::install::Hermes;
@@ -23,8 +23,8 @@ impl Coverage {
         let sources = self.sources(versions)?;
         // The XML names files from here.
         let base = match self.subject {
-            Subject::Project(_) => sources[0].clone(),
-            Subject::Modules(_) => versions[0].source_folder()?,
+            Measured::Project(_) => sources[0].clone(),
+            Measured::Modules(_) => versions[0].source_folder()?,
         };
         let mut plan = Plan { shared: sources.clone(), ..Plan::default() };
         plan.shared.push(self.records.path().into());

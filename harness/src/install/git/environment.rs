@@ -3,12 +3,12 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::manifest::Manifest;
+use super::manifest::CommitManifest;
 use super::{interpreter, requirements};
 use crate::error::{Error, Result};
 use crate::install::cache::{self, build_once, cache_error, cache_folder, hex_digest};
 use crate::install::uv::Uv;
-use crate::install::venv::Tool;
+use crate::install::venv::VenvTool;
 use crate::text::indent;
 
 /// What uv says of a package that it may not build.
@@ -20,7 +20,7 @@ const NO_WHEEL: [&str; 4] = [
 ];
 
 /// `what` names the commit in messages.
-pub fn ensure(manifest: &Manifest, what: &str) -> Result<PathBuf> {
+pub fn ensure(manifest: &CommitManifest, what: &str) -> Result<PathBuf> {
     let python = interpreter::choose(manifest, what)?;
     let wanted = manifest.lock.clone().unwrap_or_else(|| requirements::declared(&manifest.project));
     let key = hex_digest(format!("{}\n{wanted}", python.identity()).as_bytes(), 16);
@@ -28,7 +28,7 @@ pub fn ensure(manifest: &Manifest, what: &str) -> Result<PathBuf> {
     build_once(&venv, &format!("the dependencies of {what}"), cache::is_whole, |job| {
         let (uv, scratch) = (Uv::ensure()?, tempfile::tempdir().map_err(Error::machine)?);
         let (scratch, file) = (scratch.path(), venv.join("requirements.txt"));
-        let mut install = Tool::Uv(&uv, scratch).make(job, &python.path, &venv)?;
+        let mut install = VenvTool::Uv(&uv, scratch).make(job, &python.path, &venv)?;
         install.env("UV_NO_WRAP", "1");
         let (text, shown) = if manifest.lock.is_some() {
             let shown = format!("uv.lock of {what}");

@@ -7,11 +7,11 @@ use std::ops::Range;
 use itertools::Itertools;
 use pep440_rs::Version;
 
-use super::manifest::Manifest;
+use super::manifest::CommitManifest;
 use crate::error::{Error, Result};
 use crate::install::python::Python;
 use crate::install::uv::Uv;
-use crate::install::venv::Tool;
+use crate::install::venv::VenvTool;
 use crate::text::indent;
 
 /// Of Python 3. The probes need 3.11.
@@ -20,7 +20,7 @@ const MINORS: Range<u64> = 11..21;
 const LATE_PATCH: u64 = 99;
 
 /// `what` names the commit in messages.
-pub fn choose(manifest: &Manifest, what: &str) -> Result<Python> {
+pub fn choose(manifest: &CommitManifest, what: &str) -> Result<Python> {
     let ranges = [&manifest.project.requires_python, &manifest.supported.requires_python];
     let in_range =
         |version: &Version| ranges.into_iter().flatten().all(|range| range.contains(version));
@@ -61,7 +61,7 @@ pub fn choose(manifest: &Manifest, what: &str) -> Result<Python> {
     })
 }
 
-fn is_supported(manifest: &Manifest, version: &Version) -> Result<bool> {
+fn is_supported(manifest: &CommitManifest, version: &Version) -> Result<bool> {
     let markers = &manifest.supported.supported_markers;
     let any = markers.iter().map(|marker| format!("({marker})")).join(" or ");
     Ok(markers.is_empty() || Uv::ensure()?.meets(&any, &format!("--python-version={version}"))?)
@@ -71,7 +71,7 @@ fn is_supported(manifest: &Manifest, version: &Version) -> Result<bool> {
 fn through_uv(request: &str) -> Result<Result<Python, String>> {
     let scratch = tempfile::tempdir().map_err(Error::machine)?;
     let output =
-        Tool::Uv(&Uv::ensure()?, scratch.path()).maker(request, Path::new("venv")).output();
+        VenvTool::Uv(&Uv::ensure()?, scratch.path()).maker(request, Path::new("venv")).output();
     let said = String::from_utf8_lossy(&output.map_err(Error::machine)?.stderr).into_owned();
     Ok(Python::at(&scratch.path().join("venv/bin/python"), false).ok_or(said))
 }

@@ -14,13 +14,13 @@ use crate::install::extras::normalised;
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Pyproject {
-    project: Project,
+    project: ProjectTable,
     tool: toml::Table,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
-pub struct Project {
+pub struct ProjectTable {
     pub version: Option<String>,
     pub requires_python: Option<VersionSpecifiers>,
     pub dependencies: Option<Vec<String>>,
@@ -39,15 +39,15 @@ pub struct Supported {
     pub supported_markers: Vec<String>,
 }
 
-pub struct Manifest {
-    pub project: Project,
+pub struct CommitManifest {
+    pub project: ProjectTable,
     /// From `.python-version`. It is only read as a number: uv would run a path that stands there.
     pub pin: Option<Version>,
     pub lock: Option<String>,
     pub supported: Supported,
 }
 
-impl Manifest {
+impl CommitManifest {
     pub fn read(sources: &Path) -> Result<Self> {
         let (pyproject, lock) = (sources.join("pyproject.toml"), sources.join("uv.lock"));
         let Pyproject { mut project, tool } =

@@ -18,7 +18,7 @@ use super::wheels;
 use super::{Hermes, locate};
 use crate::error::{Error, Result};
 use crate::release::Release;
-use manifest::Manifest;
+use manifest::CommitManifest;
 use remote::Remote;
 pub(super) use remote::is_full_hash;
 use resolve::Resolved;
@@ -64,7 +64,7 @@ impl Commit {
                 "{label} has no hermes_cli/\n  fix: name a commit of Hermes Agent"
             )));
         }
-        let manifest = Manifest::read(sources)?;
+        let manifest = CommitManifest::read(sources)?;
         let declared = manifest.project.version.as_ref().and_then(|text| text.parse().ok());
         let own = declared
             .clone()
@@ -88,7 +88,7 @@ impl Commit {
 }
 
 fn dependencies(
-    manifest: &Manifest,
+    manifest: &CommitManifest,
     release: &Release,
     label: &str,
 ) -> Result<(PathBuf, Option<String>)> {

@@ -7,7 +7,7 @@ use crate::credentials::without_credentials;
 use crate::error::{Error, Result};
 use crate::git::git;
 use crate::install::cache::{self, build_once, cache_error, cache_folder, hex_digest};
-use crate::install::job::{self, Job};
+use crate::install::job::{self, CacheJob};
 use crate::text::indent;
 
 const UPSTREAM: &str = "https://github.com/NousResearch/hermes-agent.git";
@@ -28,7 +28,7 @@ pub struct Remote {
 }
 
 /// A ref as the remote lists it.
-pub struct Listed {
+pub struct RemoteRef {
     /// In full, such as `refs/tags/v1`.
     pub name: String,
     /// What to ask for: the commit, or an annotated tag's own object.
@@ -36,7 +36,7 @@ pub struct Listed {
     pub commit: String,
 }
 
-impl Listed {
+impl RemoteRef {
     pub fn tag(&self) -> Option<&str> {
         self.name.strip_prefix("refs/tags/")
     }
@@ -62,7 +62,7 @@ impl Remote {
     }
 
     /// Branches and tags, or with `everything` also HEAD and upstream's very many pull requests.
-    pub fn list(&self, everything: bool) -> Result<Vec<Listed>> {
+    pub fn list(&self, everything: bool) -> Result<Vec<RemoteRef>> {
         let mut command = git(None)?;
         command.arg("ls-remote").args(if everything { &[][..] } else { &["--heads", "--tags"] });
         let output = command.arg("--").arg(&self.url).output();
@@ -70,13 +70,13 @@ impl Remote {
         if !output.status.success() {
             return Err(self.unreachable(&String::from_utf8_lossy(&output.stderr)));
         }
-        let mut refs: Vec<Listed> = Vec::new();
+        let mut refs: Vec<RemoteRef> = Vec::new();
         let text = String::from_utf8_lossy(&output.stdout);
         let lines = text.lines().filter_map(|line| line.split_once('\t'));
         for (hash, name) in lines.filter(|(hash, _)| is_full_hash(hash)) {
             match (name.strip_suffix("^{}"), refs.last_mut()) {
                 (Some(tag), Some(last)) if last.name == tag => last.commit = hash.into(),
-                _ => refs.push(Listed {
+                _ => refs.push(RemoteRef {
                     name: name.into(),
                     object: hash.into(),
                     commit: hash.into(),
@@ -115,7 +115,7 @@ impl Remote {
         Ok(sources)
     }
 
-    fn download(&self, job: &Job, repository: &Path, object: &str) -> Result<()> {
+    fn download(&self, job: &CacheJob, repository: &Path, object: &str) -> Result<()> {
         job.run("preparing", git(Some(repository))?.args(["init", "-q", "--bare", "--template="]))?;
         let mut fetch = git(Some(repository))?;
         fetch.args(["fetch", "-q", "--depth=1", "--no-tags", "--no-recurse-submodules", "--"]);

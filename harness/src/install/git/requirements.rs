@@ -5,19 +5,19 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-use super::manifest::Project;
+use super::manifest::ProjectTable;
 use crate::credentials::without_credentials;
 use crate::error::{Error, Mistake, Result};
 use crate::install::cache::cache_error;
 use crate::install::extras::{SDKS, normalised};
-use crate::install::job::Job;
+use crate::install::job::CacheJob;
 use crate::install::python::Python;
 use crate::install::uv::Uv;
 use crate::text::pattern;
 
 /// With hashes. uv sees only copies in `scratch`, so the commit's own settings for it do not apply.
 pub fn locked(
-    job: &Job,
+    job: &CacheJob,
     uv: &Uv,
     python: &Python,
     lock: &str,
@@ -89,7 +89,7 @@ fn keep_sdks(root: &mut Table) -> Vec<String> {
 }
 
 /// For a commit with no lock: its dependencies, and each SDK as its extras first name it.
-pub fn declared(project: &Project) -> String {
+pub fn declared(project: &ProjectTable) -> String {
     let package = |requirement: &str| {
         let mut parts =
             requirement.trim().split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c));

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::remote::{Listed, Remote, is_full_hash, is_hash};
+use super::remote::{Remote, RemoteRef, is_full_hash, is_hash};
 use crate::error::{Error, Result, suggest};
 use crate::folder::write_whole;
 use crate::install::cache::hex_digest;
@@ -26,13 +26,13 @@ pub struct Resolved {
 }
 
 impl Resolved {
-    fn new(commit: &str, object: &str, refs: &[Listed]) -> Self {
+    fn new(commit: &str, object: &str, refs: &[RemoteRef]) -> Self {
         let here = refs.iter().filter(|listed| listed.commit == commit);
         let releases = refs.iter().filter_map(|listed| Release::of_tag(listed.tag()?));
         Self {
             commit: commit.into(),
             object: object.into(),
-            tags: here.filter_map(Listed::tag).map(String::from).collect(),
+            tags: here.filter_map(RemoteRef::tag).map(String::from).collect(),
             newest: releases.filter(|release| !release.0.any_prerelease()).max(),
         }
     }
@@ -122,7 +122,7 @@ fn look_up(remote: &Remote, name: &str) -> Result<(Resolved, PathBuf)> {
     }
 }
 
-fn missing(remote: &Remote, name: &str, refs: &[Listed]) -> Error {
+fn missing(remote: &Remote, name: &str, refs: &[RemoteRef]) -> Error {
     let names = refs.iter().filter_map(|one| one.tag().or(one.name.strip_prefix("refs/heads/")));
     let nearest = Some(suggest(name, names)).filter(|hint| hint.ends_with('?'));
     Error::input(format!(
@@ -133,7 +133,7 @@ fn missing(remote: &Remote, name: &str, refs: &[Listed]) -> Error {
 }
 
 /// Servers take only whole hashes, so a short one must be of a ref or of a commit in the cache.
-fn complete(remote: &Remote, short: &str, refs: &[Listed]) -> Result<String> {
+fn complete(remote: &Remote, short: &str, refs: &[RemoteRef]) -> Result<String> {
     let cached = children(&remote.folder.join("commits"));
     let cached = cached.iter().map(|path| name_of(path)).filter(|name| is_full_hash(name));
     let known = cached.chain(refs.iter().map(|listed| listed.commit.clone()));

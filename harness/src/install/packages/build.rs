@@ -9,13 +9,13 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::installer::Installer;
-use super::sources::{History, Sources};
+use super::sources::{BuildInputs, History};
+use super::unpacker::Unpacker;
 use crate::error::{Error, Result};
 use crate::install::cache::{self, build_once, cache_error, cache_folder, hex_digest};
 use crate::install::{Hermes, locate};
 use crate::text::{indent, last_lines};
-use crate::tree::Builder;
+use crate::tree::TreeBuilder;
 use crate::world::{Launch, Plan, Streams, World};
 
 const CALL_HOOK: &str = include_str!("backend.py");
@@ -24,13 +24,13 @@ const LINES_SHOWN: usize = 20;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
-struct Pyproject {
+struct BuildFile {
     build_system: BuildSystem,
-    project: Project,
+    project: VersionTable,
 }
 
 #[derive(Default, Deserialize)]
-struct Project {
+struct VersionTable {
     version: Option<String>,
 }
 
@@ -54,7 +54,7 @@ impl Default for BuildSystem {
 }
 
 /// The wheel in the cache. A changed source gives a new one.
-pub fn wheel(hermes: &Hermes, installer: &Installer, package: &Path) -> Result<PathBuf> {
+pub fn wheel(hermes: &Hermes, unpacker: &Unpacker, package: &Path) -> Result<PathBuf> {
     let failed = |cause: io::Error| {
         Error::machine(format!(
             "cannot build the package in {}:\n{}  fix: make `pip wheel` work there; \
@@ -63,14 +63,14 @@ pub fn wheel(hermes: &Hermes, installer: &Installer, package: &Path) -> Result<P
             indent(&cause.to_string(), 4)
         ))
     };
-    let Pyproject { build_system: system, project } = read_pyproject(package).map_err(failed)?;
-    let sources = Sources::of(package, project.version.is_some()).map_err(failed)?;
+    let BuildFile { build_system: system, project } = read_pyproject(package).map_err(failed)?;
+    let sources = BuildInputs::of(package, project.version.is_some()).map_err(failed)?;
     let digest = sources.digest().map_err(failed)?;
-    let identity = format!("{:?} {package:?} {digest}", installer.python);
+    let identity = format!("{:?} {package:?} {digest}", unpacker.python);
     let folder = cache_folder()?.join("wheels").join(hex_digest(identity.as_bytes(), 16));
     build_once(&folder, "the project's packages", cache::is_complete, |_| {
         let start = |requires: &[String]| {
-            let tools = installer.shared_venv("the build's requirements", requires, &[])?;
+            let tools = unpacker.shared_venv("the build's requirements", requires, &[])?;
             Build::start(hermes, &sources, package, &system, tools)
         };
         let mut build = start(&system.requires)?;
@@ -89,11 +89,11 @@ pub fn wheel(hermes: &Hermes, installer: &Installer, package: &Path) -> Result<P
     found.ok_or_else(|| failed(io::Error::other("the build made no wheel")))
 }
 
-fn read_pyproject(package: &Path) -> io::Result<Pyproject> {
+fn read_pyproject(package: &Path) -> io::Result<BuildFile> {
     let unreadable = |cause: String| io::Error::other(format!("pyproject.toml: {cause}"));
     match fs::read_to_string(package.join("pyproject.toml")) {
         Ok(text) => toml::from_str(&text).map_err(|error| unreadable(error.to_string())),
-        Err(_) if package.join("setup.py").is_file() => Ok(Pyproject::default()),
+        Err(_) if package.join("setup.py").is_file() => Ok(BuildFile::default()),
         Err(error) => Err(unreadable(error.to_string())),
     }
 }
@@ -110,7 +110,7 @@ struct Build<'s> {
 impl<'s> Build<'s> {
     fn start(
         hermes: &Hermes,
-        sources: &Sources,
+        sources: &BuildInputs,
         package: &Path,
         system: &'s BuildSystem,
         tools: PathBuf,
@@ -119,7 +119,7 @@ impl<'s> Build<'s> {
         shared.extend(sources.history.iter().flat_map(History::folders));
         let plan = Plan { shared, hidden: hermes.hidden.clone(), ..Plan::default() };
         let world = World::start(&plan).map_err(Error::machine)?;
-        let (copy, mut tree) = (world.layout.home.join("source"), Builder::default());
+        let (copy, mut tree) = (world.layout.home.join("source"), TreeBuilder::default());
         sources.copy(&mut tree, &copy).and_then(|()| world.change(tree.finish())).map_err(
             |error| Error::machine(format!("cannot copy {}: {error}", package.display())),
         )?;

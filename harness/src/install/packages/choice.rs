@@ -10,7 +10,7 @@ use super::resolve::Resolution;
 use crate::error::{Error, Result};
 use crate::folder::write_whole;
 use crate::install::cache::{cache_folder, hex_digest};
-use crate::install::job::Job;
+use crate::install::job::CacheJob;
 use crate::text::{notice, pattern};
 
 /// A requirement that can mean something else tomorrow is looked up by each command, once.
@@ -18,7 +18,7 @@ use crate::text::{notice, pattern};
 pub fn current(
     request: &str,
     requirements: &[String],
-    resolve: impl FnOnce(&Job) -> Result<Resolution>,
+    resolve: impl FnOnce(&CacheJob) -> Result<Resolution>,
 ) -> Result<Resolution> {
     type Slot = Arc<OnceLock<Result<Resolution>>>;
     static CHOSEN: LazyLock<Mutex<HashMap<String, Slot>>> = LazyLock::new(Mutex::default);
@@ -32,7 +32,7 @@ pub fn current(
 fn choose(
     key: &str,
     is_fixed: bool,
-    resolve: impl FnOnce(&Job) -> Result<Resolution>,
+    resolve: impl FnOnce(&CacheJob) -> Result<Resolution>,
 ) -> Result<Resolution> {
     let file = cache_folder()?.join("packages").join(format!("{key}.json"));
     let last =
@@ -41,7 +41,7 @@ fn choose(
     if let Some(last) = last.clone().filter(|_| is_fixed) {
         return Ok(last);
     }
-    match (Job::start(&file, "the project's packages").and_then(|job| resolve(&job)), last) {
+    match (CacheJob::start(&file, "the project's packages").and_then(|job| resolve(&job)), last) {
         (Ok(chosen), _) => {
             let bytes = serde_json::to_vec(&chosen).map_err(Error::machine)?;
             write_whole(&file, &bytes).map_err(Error::machine).map(|()| chosen)

@@ -13,14 +13,14 @@ use crate::error::{Error, Result};
 use crate::git::git;
 use crate::install::cache::{self, build_once, cache_error, cache_folder, hex_digest};
 use crate::install::git::is_full_hash;
-use crate::install::job::Job;
+use crate::install::job::CacheJob;
 use crate::install::locate::children;
 use crate::text::{indent, notice};
 
 const DOWNLOAD: &str = include_str!("download.py");
 
 /// The source folder for a URL as pip spells it, which may end in `#sha256=` or `#subdirectory=`.
-pub fn sources(job: &Job, python: &Path, url: &str) -> Result<PathBuf> {
+pub fn sources(job: &CacheJob, python: &Path, url: &str) -> Result<PathBuf> {
     let address = url.split_once('#').map_or(url, |(address, _)| address);
     let digest = option(url, "sha256");
     let top = if let Some(path) = address.strip_prefix("file://") {
@@ -44,7 +44,7 @@ pub fn subdirectory(top: &Path, url: &str) -> Result<PathBuf> {
 }
 
 /// A copy of the wheel at this URL, by its contents, since those may change under one name.
-pub fn wheel(job: &Job, python: &Path, url: &str) -> Result<PathBuf> {
+pub fn wheel(job: &CacheJob, python: &Path, url: &str) -> Result<PathBuf> {
     let address = url.split('#').next().unwrap_or(url);
     let name =
         address.split('?').next().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
@@ -89,7 +89,7 @@ pub fn cloned(repository: &str) -> Result<PathBuf> {
 }
 
 /// An archive with no digest may have changed, so it is downloaded each time.
-fn downloaded(job: &Job, python: &Path, url: &str, digest: Option<String>) -> Result<PathBuf> {
+fn downloaded(job: &CacheJob, python: &Path, url: &str, digest: Option<String>) -> Result<PathBuf> {
     let known = digest.as_deref().and_then(|digest| unpacked_folder(digest).ok());
     if let Some(folder) = known.filter(|folder| cache::is_complete(folder)) {
         cache::mark_used(&folder);
@@ -140,7 +140,7 @@ fn top_of(folder: &Path) -> PathBuf {
     }
 }
 
-fn download(job: &Job, python: &Path, url: &str, file: &Path) -> Result<()> {
+fn download(job: &CacheJob, python: &Path, url: &str, file: &Path) -> Result<()> {
     let mut command = Command::new(python);
     command.args(["-I", "-S", "-c", DOWNLOAD, url]).arg(file);
     job.attempt("downloading", &mut command).map_err(|traceback| {
@@ -149,7 +149,7 @@ fn download(job: &Job, python: &Path, url: &str, file: &Path) -> Result<()> {
 }
 
 /// With the history, which may give the package its version.
-fn clone(job: &Job, repository: &str, folder: &Path) -> Result<()> {
+fn clone(job: &CacheJob, repository: &str, folder: &Path) -> Result<()> {
     let (url, revision) = split_revision(repository);
     let run = |stage, arguments: &[&str], fix| {
         let mut command = git(None)?;

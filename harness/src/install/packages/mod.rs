@@ -5,9 +5,9 @@
 mod build;
 mod choice;
 mod fetch;
-mod installer;
 mod resolve;
 mod sources;
+mod unpacker;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -16,8 +16,8 @@ use super::Hermes;
 use super::cache::{self, build_once, cache_error, cache_folder, hex_digest};
 use super::overlay;
 use crate::error::{Error, Result};
-pub(super) use installer::Installer;
 use resolve::Resolution;
+pub(super) use unpacker::Unpacker;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Package {
@@ -35,35 +35,35 @@ impl Hermes {
         if packages.is_empty() {
             return Ok(self.clone());
         }
-        let installer = Installer::new(self)?;
+        let unpacker = Unpacker::new(self)?;
         let (mut wheels, mut requirements) = (Vec::new(), Vec::new());
         for package in packages {
             match package {
                 Package::Local(path) if path.is_dir() => {
-                    wheels.push(build::wheel(self, &installer, path)?);
+                    wheels.push(build::wheel(self, &unpacker, path)?);
                 }
                 Package::Local(wheel) if wheel.extension().is_some_and(|end| end == "whl") => {
                     wheels.push(wheel.clone());
                 }
                 Package::Local(archive) => {
-                    wheels.push(build::wheel(self, &installer, &fetch::unpacked(archive, None)?)?);
+                    wheels.push(build::wheel(self, &unpacker, &fetch::unpacked(archive, None)?)?);
                 }
                 Package::Requirement(requirement) => requirements.push(requirement.clone()),
             }
         }
-        let base = format!("{:?} {:?}", self.venv, installer.present);
+        let base = format!("{:?} {:?}", self.venv, unpacker.present);
         let request = format!("{base} {requirements:?} {wheels:?} {}", digests(&wheels)?);
         let Resolution { wheels, dependencies: needed } =
             choice::current(&request, &requirements, |job| {
-                resolve::resolve(self, &installer, job, &wheels, &requirements)
+                resolve::resolve(self, &unpacker, job, &wheels, &requirements)
             })?;
         let identity = format!("{base} {needed:?} {}", digests(&wheels)?);
         let venv = cache_folder()?.join("packages").join(hex_digest(identity.as_bytes(), 16));
         let is_ready = |venv: &Path| cache::is_whole(venv) && venv.join(DEPENDENCIES).exists();
         build_once(&venv, "the project's packages", is_ready, |job| {
             let dependencies =
-                installer.shared_venv("the packages' dependencies", &needed, &["--no-deps"])?;
-            installer.make_venv(job, &venv, &wheels, &["--no-deps"])?;
+                unpacker.shared_venv("the packages' dependencies", &needed, &["--no-deps"])?;
+            unpacker.make_venv(job, &venv, &wheels, &["--no-deps"])?;
             overlay::fill(&venv, &[&dependencies, &self.venv])
                 .and_then(|()| std::os::unix::fs::symlink(&dependencies, venv.join(DEPENDENCIES)))
                 .map_err(|error| cache_error(&venv, &error))

@@ -9,12 +9,12 @@ use itertools::Itertools;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::installer::{HERMES, Installer, WHEELS_ONLY};
+use super::unpacker::{HERMES, Unpacker, WHEELS_ONLY};
 use super::{build, fetch};
 use crate::error::{Error, Result};
 use crate::install::Hermes;
 use crate::install::extras::normalised;
-use crate::install::job::Job;
+use crate::install::job::CacheJob;
 use crate::install::locate::name_of;
 use crate::install::uv::Uv;
 use crate::text::indent;
@@ -30,15 +30,15 @@ pub struct Resolution {
 /// Hermes's own packages keep their versions, and a dependency on Hermes is met by the one under test.
 pub fn resolve(
     hermes: &Hermes,
-    installer: &Installer,
-    job: &Job,
+    unpacker: &Unpacker,
+    job: &CacheJob,
     wheels: &[PathBuf],
     asked: &[String],
 ) -> Result<Resolution> {
     let scratch = tempfile::tempdir().map_err(Error::machine)?;
     let mut resolver = Resolver {
         hermes,
-        installer,
+        unpacker,
         job,
         folder: scratch.path(),
         wheels: Vec::new(),
@@ -64,7 +64,7 @@ pub fn resolve(
     let mut wheels = resolver.wheels;
     wheels.retain(|wheel| all.lines().any(|line| line.ends_with(&name_of(wheel))));
     let is_new = |line: &&str| match line.split_once("==") {
-        Some((name, _)) => !installer.present.contains_key(name),
+        Some((name, _)) => !unpacker.present.contains_key(name),
         None => !wheels.iter().any(|wheel| line.ends_with(&name_of(wheel))),
     };
     let dependencies = all.lines().filter(is_new).map(String::from).collect();
@@ -144,8 +144,8 @@ struct Hashes {
 
 struct Resolver<'a> {
     hermes: &'a Hermes,
-    installer: &'a Installer,
-    job: &'a Job,
+    unpacker: &'a Unpacker,
+    job: &'a CacheJob,
     /// Where uv runs.
     folder: &'a Path,
     wheels: Vec<PathBuf>,
@@ -204,13 +204,13 @@ impl Resolver<'_> {
 
     /// Gives the name of the wheel.
     fn build(&mut self, source: &SourceUrl) -> Result<String> {
-        let python = &self.installer.python;
+        let python = &self.unpacker.python;
         let wheel = if source.is_wheel() {
             fetch::wheel(self.job, python, source.url)?
         } else {
             build::wheel(
                 self.hermes,
-                self.installer,
+                self.unpacker,
                 &fetch::sources(self.job, python, source.url)?,
             )?
         };
@@ -235,7 +235,7 @@ impl Resolver<'_> {
     /// The text of `output`, or what uv said. The packages in `unbuilt` are taken as source
     /// archives with no dependencies, since learning the real ones would run their code.
     fn compile(&self, output: &str, unbuilt: &[String]) -> Result<Result<String, String>> {
-        let pins = self.installer.present.iter().map(|(name, pin)| format!("{name}=={pin}\n"));
+        let pins = self.unpacker.present.iter().map(|(name, pin)| format!("{name}=={pin}\n"));
         let metadata = unbuilt.iter().map(|name| format!("{{ name = {name:?} }}")).join(", ");
         for (name, text) in [
             ("wanted.txt", self.wanted.join("\n")),
@@ -256,7 +256,7 @@ impl Resolver<'_> {
         // Its messages are read.
         compile.env("UV_NO_WRAP", "1").env("NO_COLOR", "1");
         Ok(
-            match self.job.attempt("resolving", compile.arg("--python").arg(&self.installer.python))
+            match self.job.attempt("resolving", compile.arg("--python").arg(&self.unpacker.python))
             {
                 Ok(()) => Ok(fs::read_to_string(self.folder.join(output)).map_err(Error::machine)?),
                 Err(cause) => Err(cause),

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use crate::git;
 use crate::install::cache::hex_digest;
 use crate::install::locate::{children, name_of};
-use crate::tree::Builder;
+use crate::tree::TreeBuilder;
 use crate::tree::checkout::{self, tracked};
 
 /// Made by builds and tools, and no part of what a package is.
@@ -18,7 +18,7 @@ const NOT_SOURCES: [&str; 2] = ["__pycache__", "node_modules"];
 /// The same at the top of a package. Deeper down, these may be its own modules.
 const NOT_SOURCES_AT_TOP: [&str; 4] = ["build", "dist", "target", "snapshots"];
 
-pub struct Sources {
+pub struct BuildInputs {
     /// The package's folder, or the top of its repository.
     root: PathBuf,
     files: BTreeSet<PathBuf>,
@@ -39,7 +39,7 @@ impl History {
     }
 }
 
-impl Sources {
+impl BuildInputs {
     /// A version that is not written out may come from git, which takes a missing file for a
     /// change. So such a package gets all that its repository tracks.
     pub fn of(package: &Path, has_written_version: bool) -> io::Result<Self> {
@@ -83,7 +83,7 @@ impl Sources {
         copy.join(path.strip_prefix(&self.root).unwrap_or(path))
     }
 
-    pub fn copy(&self, tree: &mut Builder, copy: &Path) -> io::Result<()> {
+    pub fn copy(&self, tree: &mut TreeBuilder, copy: &Path) -> io::Result<()> {
         tree.dir(copy.into());
         // A linked folder whose files are here becomes a real one.
         let is_entered = |link: &PathBuf| {
@@ -159,7 +159,7 @@ mod tests {
         }
         crate::folder::write_whole(&package.path().join("mine/keys.py"), "").unwrap();
         crate::folder::write_whole(&package.path().join(".gitignore"), "keys.py").unwrap();
-        let files = Sources::of(package.path(), true).unwrap().files;
+        let files = BuildInputs::of(package.path(), true).unwrap().files;
         assert_eq!(files, [package.path().join("mine/build/a.py")].into());
     }
 }

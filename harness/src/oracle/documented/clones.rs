@@ -27,7 +27,7 @@ pub enum Copying {
 }
 
 #[derive(Clone, Debug)]
-pub enum Operation {
+pub enum ProfileOperation {
     Create(&'static str),
     /// With no source, of the active profile.
     Clone {
@@ -55,7 +55,7 @@ pub fn is_carried(copying: Copying, file: &str) -> bool {
 }
 
 #[derive(Clone, Debug)]
-pub struct Profiles {
+pub struct ProfileSet {
     pub holdings: BTreeMap<&'static str, Holdings>,
     pub active: &'static str,
     /// The source of the last export, and all that it held then.
@@ -63,58 +63,60 @@ pub struct Profiles {
 }
 
 /// A new profile's files are picked from these by [`is_carried`].
-pub struct Origin {
+pub struct CloneSource {
     pub copying: Copying,
     pub source: &'static str,
     pub files: Holdings,
     pub name: &'static str,
 }
 
-impl Profiles {
-    pub fn allows(&self, operation: &Operation) -> bool {
+impl ProfileSet {
+    pub fn allows(&self, operation: &ProfileOperation) -> bool {
         let exists = |name: &&str| self.holdings.contains_key(name);
         match operation {
-            Operation::Create(name) => !exists(name),
-            Operation::Clone { name, source, .. } => !exists(name) && source.iter().all(exists),
-            Operation::Rename(old, new) => exists(old) && *old != "default" && !exists(new),
-            Operation::Use(name) | Operation::Export(name) => exists(name),
-            Operation::Delete(name) => exists(name) && *name != "default",
-            Operation::Import(name) => !exists(name) && self.exported.is_some(),
+            ProfileOperation::Create(name) => !exists(name),
+            ProfileOperation::Clone { name, source, .. } => {
+                !exists(name) && source.iter().all(exists)
+            }
+            ProfileOperation::Rename(old, new) => exists(old) && *old != "default" && !exists(new),
+            ProfileOperation::Use(name) | ProfileOperation::Export(name) => exists(name),
+            ProfileOperation::Delete(name) => exists(name) && *name != "default",
+            ProfileOperation::Import(name) => !exists(name) && self.exported.is_some(),
         }
     }
 
     /// Carries out an allowed operation. Says where a copy came from, if it made one.
-    pub fn apply(&mut self, operation: &Operation) -> Option<Origin> {
+    pub fn apply(&mut self, operation: &ProfileOperation) -> Option<CloneSource> {
         let mut origin = None;
         match *operation {
-            Operation::Create(name) => drop(self.holdings.insert(name, Holdings::new())),
-            Operation::Clone { name, source, all } => {
+            ProfileOperation::Create(name) => drop(self.holdings.insert(name, Holdings::new())),
+            ProfileOperation::Clone { name, source, all } => {
                 let (source, copying) = (
                     source.unwrap_or(self.active),
                     if all { Copying::CloneAll } else { Copying::Clone },
                 );
-                origin = Some(Origin {
+                origin = Some(CloneSource {
                     copying,
                     source,
                     files: self.holdings.get(source)?.clone(),
                     name,
                 });
             }
-            Operation::Rename(old, new) => {
+            ProfileOperation::Rename(old, new) => {
                 let files = self.holdings.remove(old)?;
                 self.holdings.insert(new, files);
                 self.active = if self.active == old { new } else { self.active };
             }
-            Operation::Use(name) => self.active = name,
-            Operation::Delete(name) => {
+            ProfileOperation::Use(name) => self.active = name,
+            ProfileOperation::Delete(name) => {
                 self.holdings.remove(name);
                 self.active = if self.active == name { "default" } else { self.active };
             }
-            Operation::Export(name) => {
+            ProfileOperation::Export(name) => {
                 self.exported = Some((name, self.holdings.get(name)?.clone()))
             }
-            Operation::Import(name) => {
-                origin = self.exported.clone().map(|(source, files)| Origin {
+            ProfileOperation::Import(name) => {
+                origin = self.exported.clone().map(|(source, files)| CloneSource {
                     copying: Copying::Export,
                     source,
                     files,

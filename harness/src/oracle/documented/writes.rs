@@ -22,12 +22,12 @@ struct Protected {
     reason: Reason,
 }
 
-pub struct Rules {
+pub struct WriteGuard {
     protected: Vec<Protected>,
     safe_roots: Vec<PathBuf>,
 }
 
-impl Rules {
+impl WriteGuard {
     /// `safe_roots` is the value of HERMES_WRITE_SAFE_ROOT, whose parts `:` joins.
     pub fn new(disk: &Disk, cwd: &Path, root: &Path, profiles: &[&str], safe_roots: &str) -> Self {
         let protect = |folder: &Path, name: &str, reason| {

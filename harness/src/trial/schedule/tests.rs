@@ -32,16 +32,16 @@ fn execute(programs: &[&[Op]], beginning: Vec<usize>) -> (Scheduler<Op>, Next, V
         };
         let op = pending[actor].unwrap();
         let progress = match op {
-            Lock(lock) if holders.contains_key(&lock) => Progress::Blocked,
-            Poll(lock) if holders.contains_key(&lock) => Progress::Refused,
+            Lock(lock) if holders.contains_key(&lock) => CallOutcome::Blocked,
+            Poll(lock) if holders.contains_key(&lock) => CallOutcome::Refused,
             Lock(lock) | Poll(lock) => {
-                holders.insert(lock, actor).map_or(Progress::None, |_| unreachable!())
+                holders.insert(lock, actor).map_or(CallOutcome::None, |_| unreachable!())
             }
-            Unlock(lock) => holders.remove(&lock).map(|_| Progress::Changed).unwrap(),
-            Close(lock) => holders.remove(&lock).map(|_| Progress::None).unwrap(),
-            Work => Progress::None,
+            Unlock(lock) => holders.remove(&lock).map(|_| CallOutcome::Changed).unwrap(),
+            Close(lock) => holders.remove(&lock).map(|_| CallOutcome::None).unwrap(),
+            Work => CallOutcome::None,
         };
-        if matches!(progress, Progress::None | Progress::Changed) {
+        if matches!(progress, CallOutcome::None | CallOutcome::Changed) {
             places[actor] += 1;
             succeeded.push(actor);
         }
@@ -124,7 +124,7 @@ fn an_actor_that_keeps_failing_lets_the_other_go() {
     let mut scheduler = Scheduler::new(2, Vec::new());
     for _ in 0..POLLS {
         assert_eq!(scheduler.next(&[Some(Work), Some(Work)]), Next::Run(0));
-        scheduler.done(0, Work, Progress::Failed);
+        scheduler.done(0, Work, CallOutcome::Failed);
     }
     assert_eq!(scheduler.next(&[Some(Work), Some(Work)]), Next::Run(1));
 }

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::walk::{Closed, walk};
 use crate::world::identity;
 use crate::world::plan::{DISK_BYTES, Isolation, Layout, MAX_FILES, Plan};
-use crate::world::wire::{Entry, FileInfo, FileOp, Kind};
+use crate::world::wire::{Entry, FileInfo, FileKind, FileOp};
 
 const MAX_READ_BYTES: u64 = 32 << 20;
 
@@ -166,12 +166,14 @@ pub fn list_home(layout: &Layout, closed: Closed) -> io::Result<Vec<Entry>> {
             return;
         }
         let kind = match metadata.file_type() {
-            kind if kind.is_dir() => Kind::Dir,
+            kind if kind.is_dir() => FileKind::Dir,
             kind if kind.is_file() => {
-                Kind::File { size: metadata.len(), digest: digest(path, metadata) }
+                FileKind::File { size: metadata.len(), digest: digest(path, metadata) }
             }
-            kind if kind.is_symlink() => Kind::Link(lossy(fs::read_link(path).unwrap_or_default())),
-            _ => Kind::Special,
+            kind if kind.is_symlink() => {
+                FileKind::Link(lossy(fs::read_link(path).unwrap_or_default()))
+            }
+            _ => FileKind::Special,
         };
         let path = lossy(path.strip_prefix(&layout.home).unwrap_or(path));
         entries.push(Entry { path, kind, mode: metadata.mode() & 0o7777 });

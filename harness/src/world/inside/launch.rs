@@ -17,7 +17,7 @@ use nix::unistd::{ForkResult, Pid, fork, pause, setsid};
 use seccompiler::BpfProgram;
 
 use super::{exit, files};
-use crate::world::refusal::{AtStage, Refusal, Stage};
+use crate::world::refusal::{AtStage, Refusal, SetUpStage};
 use crate::world::wire::{self, Event, Launch};
 
 /// Forks a child that runs `then` once it is traced.
@@ -52,13 +52,13 @@ pub fn try_tracing() -> Result<(), Refusal> {
             pause()
         }
     })
-    .at(Stage::Tap)?;
+    .at(SetUpStage::Tap)?;
     // The child has a copy of `byte` at the same address.
     let remote = [RemoteIoVec { base: byte.as_ptr() as usize, len: 1 }];
     let copied = process_vm_readv(child, &mut [IoSliceMut::new(&mut byte)], &remote)
         .and_then(|_| process_vm_writev(child, &[IoSlice::new(&byte)], &remote));
-    kill(child, Signal::SIGKILL).and_then(|()| waitpid(child, None)).at(Stage::Tap)?;
-    copied.map(drop).at(Stage::Memory)
+    kill(child, Signal::SIGKILL).and_then(|()| waitpid(child, None)).at(SetUpStage::Tap)?;
+    copied.map(drop).at(SetUpStage::Memory)
 }
 
 pub fn spawn(

@@ -12,7 +12,7 @@ use nix::unistd::{chdir, getgid, getuid, setsid};
 
 use super::files;
 use crate::world::plan::{Isolation, Layout, Plan, Shares};
-use crate::world::refusal::{AtStage, Refusal, Stage};
+use crate::world::refusal::{AtStage, Refusal, SetUpStage};
 
 const DEVICES: [&str; 8] = [
     "/dev/null",
@@ -29,23 +29,23 @@ pub fn make_folder(parent: &Path) -> Result<Layout, Refusal> {
     let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
     let folder =
         tempfile::Builder::new().prefix("hermes-sim-").permissions(private).tempdir_in(parent);
-    Ok(Layout::new(Isolation::Light, &folder.at(Stage::TempFolder)?.keep()))
+    Ok(Layout::new(Isolation::Light, &folder.at(SetUpStage::TempFolder)?.keep()))
 }
 
 pub fn confine(plan: &Plan, shares: &Shares, layout: &Layout) -> Result<(), Refusal> {
-    setsid().at(Stage::Start)?;
-    prctl::set_child_subreaper(true).at(Stage::Start)?;
+    setsid().at(SetUpStage::Start)?;
+    prctl::set_child_subreaper(true).at(SetUpStage::Start)?;
     for folder in layout.writable_folders() {
-        fs::create_dir_all(folder).at(Stage::TempFolder)?;
+        fs::create_dir_all(folder).at(SetUpStage::TempFolder)?;
     }
     // So that the folders above a mount exist, and list it.
     for point in &layout.mount_points {
-        fs::create_dir_all(layout.host_file(point)).at(Stage::TempFolder)?;
+        fs::create_dir_all(layout.host_file(point)).at(SetUpStage::TempFolder)?;
     }
-    chdir(&layout.root).at(Stage::TempFolder)?;
+    chdir(&layout.root).at(SetUpStage::TempFolder)?;
     files::write_host(plan, layout, Path::new("/"), getuid().as_raw(), getgid().as_raw())
-        .at(Stage::HostFiles)?;
-    restrict(shares, layout).at(Stage::Landlock)
+        .at(SetUpStage::HostFiles)?;
+    restrict(shares, layout).at(SetUpStage::Landlock)
 }
 
 fn restrict(shares: &Shares, layout: &Layout) -> Result<(), RulesetError> {

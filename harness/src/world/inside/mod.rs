@@ -25,7 +25,7 @@ use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, fork};
 
 use super::plan::{DISK_BYTES, Isolation, Layout, Plan};
-use super::refusal::{AtStage, Refusal, Stage};
+use super::refusal::{AtStage, Refusal, SetUpStage};
 use super::tap::{Clock, Tap, View};
 use super::wire::{self, SiteRequest};
 
@@ -112,7 +112,7 @@ fn serve_site(socket: &UnixStream, layout: &Layout) -> io::Result<()> {
     let mount_points = plan.host_mounts.iter().map(|mount| mount.path.clone()).collect();
     let layout = &Layout { mount_points, ..layout.clone() };
     // SAFETY: this process has one thread.
-    match unsafe { fork() }.at(Stage::Start) {
+    match unsafe { fork() }.at(SetUpStage::Start) {
         Ok(ForkResult::Child) => {
             let tap = enter(&plan, layout, listeners);
             if let (Ok(()), Ok(tap)) = (wire::send(socket, &tap.as_ref().map(drop), &[]), tap) {
@@ -129,8 +129,8 @@ fn serve_site(socket: &UnixStream, layout: &Layout) -> io::Result<()> {
 
 /// `listeners` are the inodes of the harness's sockets.
 fn enter(plan: &Plan, layout: &Layout, listeners: Vec<u64>) -> Result<Tap, Refusal> {
-    prctl::set_pdeathsig(Signal::SIGKILL).at(Stage::Start)?;
-    prctl::set_name(c"init").at(Stage::Start)?;
+    prctl::set_pdeathsig(Signal::SIGKILL).at(SetUpStage::Start)?;
+    prctl::set_name(c"init").at(SetUpStage::Start)?;
     let shares = plan.shares();
     // Before the world's first file is made.
     let clock = plan.clock.map(Clock::starting_at);
@@ -138,7 +138,7 @@ fn enter(plan: &Plan, layout: &Layout, listeners: Vec<u64>) -> Result<Tap, Refus
         Isolation::Namespaces => namespaces::build(plan, &shares, layout)?,
         Isolation::Light => light::confine(plan, &shares, layout)?,
     }
-    give_up_rights().at(Stage::Start)?;
+    give_up_rights().at(SetUpStage::Start)?;
     let tap = Tap::new(View::new(plan, shares, layout.clone()), clock, listeners);
     launch::try_tracing()?;
     Ok(tap)

@@ -19,7 +19,7 @@ use crate::world::identity;
 use crate::world::plan::{
     DISK_BYTES, HOSTNAME, Isolation, Layout, MAX_FILES, Plan, Shares, USER_ID,
 };
-use crate::world::refusal::{AtStage, Refusal, Stage};
+use crate::world::refusal::{AtStage, Refusal, SetUpStage};
 
 /// Where the real root is while the new one is built.
 const OLD: &str = "/.old";
@@ -36,33 +36,33 @@ pub fn unshare_all() -> Result<Layout, Refusal> {
         | CloneFlags::CLONE_NEWNET
         | CloneFlags::CLONE_NEWUTS
         | CloneFlags::CLONE_NEWIPC;
-    unshare(namespaces).at(Stage::Unshare)?;
-    fs::write("/proc/self/setgroups", "deny").at(Stage::IdMap)?;
-    fs::write("/proc/self/uid_map", format!("{USER_ID} {uid} 1")).at(Stage::IdMap)?;
-    fs::write("/proc/self/gid_map", format!("{USER_ID} {gid} 1")).at(Stage::IdMap)?;
-    sethostname(HOSTNAME).at(Stage::Loopback)?;
-    bring_up_loopback().at(Stage::Loopback)?;
+    unshare(namespaces).at(SetUpStage::Unshare)?;
+    fs::write("/proc/self/setgroups", "deny").at(SetUpStage::IdMap)?;
+    fs::write("/proc/self/uid_map", format!("{USER_ID} {uid} 1")).at(SetUpStage::IdMap)?;
+    fs::write("/proc/self/gid_map", format!("{USER_ID} {gid} 1")).at(SetUpStage::IdMap)?;
+    sethostname(HOSTNAME).at(SetUpStage::Loopback)?;
+    bring_up_loopback().at(SetUpStage::Loopback)?;
     Ok(Layout::new(Isolation::Namespaces, Path::new("/")))
 }
 
 pub fn build(plan: &Plan, shares: &Shares, layout: &Layout) -> Result<(), Refusal> {
-    setsid().at(Stage::Start)?;
-    mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_PRIVATE, NONE).at(Stage::Tmpfs)?;
-    mount_disk("/tmp").at(Stage::Tmpfs)?;
-    fs::create_dir("/tmp/.old").at(Stage::Tmpfs)?;
-    pivot_root("/tmp", "/tmp/.old").at(Stage::PivotRoot)?;
-    chdir("/").at(Stage::PivotRoot)?;
+    setsid().at(SetUpStage::Start)?;
+    mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_PRIVATE, NONE).at(SetUpStage::Tmpfs)?;
+    mount_disk("/tmp").at(SetUpStage::Tmpfs)?;
+    fs::create_dir("/tmp/.old").at(SetUpStage::Tmpfs)?;
+    pivot_root("/tmp", "/tmp/.old").at(SetUpStage::PivotRoot)?;
+    chdir("/").at(SetUpStage::PivotRoot)?;
 
-    make_writable_folders(layout).at(Stage::Bind)?;
-    files::write_host(plan, layout, Path::new(OLD), USER_ID, USER_ID).at(Stage::HostFiles)?;
-    share(shares).at(Stage::Bind)?;
-    make_dev().at(Stage::Bind)?;
-    make_proc().at(Stage::Procfs)?;
+    make_writable_folders(layout).at(SetUpStage::Bind)?;
+    files::write_host(plan, layout, Path::new(OLD), USER_ID, USER_ID).at(SetUpStage::HostFiles)?;
+    share(shares).at(SetUpStage::Bind)?;
+    make_dev().at(SetUpStage::Bind)?;
+    make_proc().at(SetUpStage::Procfs)?;
     cover_identity(plan, layout);
 
-    umount2(OLD, MntFlags::MNT_DETACH).at(Stage::PivotRoot)?;
-    fs::remove_dir(OLD).at(Stage::PivotRoot)?;
-    read_only(Path::new("/"), 0).at(Stage::Bind)
+    umount2(OLD, MntFlags::MNT_DETACH).at(SetUpStage::PivotRoot)?;
+    fs::remove_dir(OLD).at(SetUpStage::PivotRoot)?;
+    read_only(Path::new("/"), 0).at(SetUpStage::Bind)
 }
 
 fn mount_disk(target: impl AsRef<Path>) -> io::Result<()> {

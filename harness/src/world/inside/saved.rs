@@ -15,10 +15,10 @@ use nix::unistd::{Whence, lseek};
 use super::files::{about, open_regular, set_mode};
 use super::walk::{Closed, walk};
 use crate::world::plan::Layout;
-use crate::world::saved::{Contents, Extent, Node};
+use crate::world::saved::{Contents, Extent, SavedFile};
 
 /// Each root with all below it, and the folders that lead to it.
-pub fn take(layout: &Layout, roots: &[PathBuf], closed: Closed) -> io::Result<Vec<Node>> {
+pub fn take(layout: &Layout, roots: &[PathBuf], closed: Closed) -> io::Result<Vec<SavedFile>> {
     let (mut nodes, mut first_names) = (Vec::new(), HashMap::new());
     let mut visit = |path: &Path, metadata: &Metadata| {
         let file = (metadata.dev(), metadata.ino());
@@ -32,7 +32,8 @@ pub fn take(layout: &Layout, roots: &[PathBuf], closed: Closed) -> io::Result<Ve
         };
         let times =
             [(metadata.atime(), metadata.atime_nsec()), (metadata.mtime(), metadata.mtime_nsec())];
-        let node = |contents| Node { path: path.into(), mode: metadata.mode(), times, contents };
+        let node =
+            |contents| SavedFile { path: path.into(), mode: metadata.mode(), times, contents };
         nodes.push(contents.map(node).map_err(|error| about(path, &error)));
     };
     for root in roots {
@@ -45,7 +46,7 @@ pub fn take(layout: &Layout, roots: &[PathBuf], closed: Closed) -> io::Result<Ve
     nodes.into_iter().collect()
 }
 
-pub fn restore(layout: &Layout, nodes: &[Node]) -> io::Result<()> {
+pub fn restore(layout: &Layout, nodes: &[SavedFile]) -> io::Result<()> {
     clear(layout, layout.saved_folders())?;
     for node in nodes {
         node.make().map_err(|error| about(&node.path, &error))?;
@@ -57,7 +58,7 @@ pub fn restore(layout: &Layout, nodes: &[Node]) -> io::Result<()> {
     Ok(())
 }
 
-impl Node {
+impl SavedFile {
     fn make(&self) -> io::Result<()> {
         let path = &self.path;
         match &self.contents {

@@ -21,19 +21,19 @@ use crate::world::wire::{self, Request};
 /// A temp folder has no size of its own, so light worlds measure theirs this often.
 const DISK_CHECK_MILLIS: u16 = 1000;
 
-struct Server<'a> {
+struct FirstProcess<'a> {
     socket: &'a UnixStream,
     layout: &'a Layout,
     tap: Tap,
 }
 
 pub fn until_closed(socket: &UnixStream, layout: &Layout, tap: Tap) {
-    let mut server = Server { socket, layout, tap };
+    let mut server = FirstProcess { socket, layout, tap };
     let _ = server.run();
     server.tap.end_all();
 }
 
-impl Server<'_> {
+impl FirstProcess<'_> {
     fn run(&mut self) -> io::Result<()> {
         SigSet::all().thread_block()?;
         let flags = SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC;

@@ -7,7 +7,7 @@ use nix::errno::Errno;
 use super::status::Described;
 
 /// `Err` for a call that must not run.
-pub type Answer = Result<Changes, Return>;
+pub type CallAnswer = Result<Changes, Return>;
 
 /// What a call returns without running.
 #[derive(Clone, Copy)]
@@ -56,6 +56,6 @@ impl Changes {
     }
 }
 
-pub fn allow_if(allowed: bool, errno: Errno) -> Answer {
+pub fn allow_if(allowed: bool, errno: Errno) -> CallAnswer {
     if allowed { Ok(Changes::default()) } else { Err(errno.into()) }
 }

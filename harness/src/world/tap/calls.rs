@@ -103,7 +103,7 @@ pub enum Deadline {
 
 /// The structure that a call fills in about a file.
 #[derive(Clone, Copy, Debug)]
-pub enum Status {
+pub enum StatLayout {
     Stat,
     Statx,
     FileSystem,
@@ -275,14 +275,14 @@ pub fn meaning(number: c_long) -> Option<Meaning> {
 
 /// What a call fills in about a file, and the argument that points there.
 #[allow(non_upper_case_globals)]
-pub fn status(number: c_long) -> Option<(Status, usize)> {
+pub fn status(number: c_long) -> Option<(StatLayout, usize)> {
     match number {
         #[cfg(target_arch = "x86_64")]
-        SYS_stat | SYS_lstat => Some((Status::Stat, 1)),
-        SYS_fstat => Some((Status::Stat, 1)),
-        SYS_newfstatat => Some((Status::Stat, 2)),
-        SYS_statx => Some((Status::Statx, 4)),
-        SYS_statfs | SYS_fstatfs => Some((Status::FileSystem, 1)),
+        SYS_stat | SYS_lstat => Some((StatLayout::Stat, 1)),
+        SYS_fstat => Some((StatLayout::Stat, 1)),
+        SYS_newfstatat => Some((StatLayout::Stat, 2)),
+        SYS_statx => Some((StatLayout::Statx, 4)),
+        SYS_statfs | SYS_fstatfs => Some((StatLayout::FileSystem, 1)),
         _ => None,
     }
 }

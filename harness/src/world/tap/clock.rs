@@ -17,7 +17,7 @@ pub const SECOND: Nanos = 1_000_000_000;
 const FIRST_TOKEN: i64 = -2_000_000_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Setting {
+struct ClockSetting {
     /// The real time when the clock was set.
     since: Nanos,
     offset: Nanos,
@@ -25,7 +25,7 @@ struct Setting {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Clock {
-    settings: Vec<Setting>,
+    settings: Vec<ClockSetting>,
     /// The times that programs have given to files. Such a file holds a token, an index into this
     /// list, since the time itself could be taken for one of the kernel's stamps.
     given: Vec<Nanos>,
@@ -69,7 +69,7 @@ impl Clock {
         while real(libc::CLOCK_REALTIME_COARSE) <= since && real(libc::CLOCK_REALTIME) >= since {
             std::thread::sleep(Duration::from_micros(500));
         }
-        self.settings.push(Setting { since, offset });
+        self.settings.push(ClockSetting { since, offset });
     }
 
     fn offset(&self) -> Nanos {

@@ -1,4 +1,4 @@
-//! Turns a system call into the [`Call`] that the harness is told about.
+//! Turns a system call into the [`SystemCall`] that the harness is told about.
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -7,10 +7,10 @@ use super::address::Address;
 use super::calls::{Meaning, Target};
 use super::stop::Stop;
 use super::view::View;
-use crate::world::wire::{Call, Operation};
+use crate::world::wire::{Operation, SystemCall};
 
 /// `None` for calls that touch nothing of the world's own folders and mounts.
-pub fn call(stop: &Stop, meaning: Meaning, view: &View) -> Option<Call> {
+pub fn call(stop: &Stop, meaning: Meaning, view: &View) -> Option<SystemCall> {
     call_and_path(stop, meaning, view).map(|(call, _)| call)
 }
 
@@ -19,7 +19,7 @@ pub fn operation(stop: &Stop, meaning: Meaning, view: &View) -> Option<(Operatio
     call_and_path(stop, meaning, view).map(|(call, path)| (call.operation, path))
 }
 
-fn call_and_path(stop: &Stop, meaning: Meaning, view: &View) -> Option<(Call, PathBuf)> {
+fn call_and_path(stop: &Stop, meaning: Meaning, view: &View) -> Option<(SystemCall, PathBuf)> {
     let is_own = |path: &Path| view.layout.is_saved(path) || view.mounts.index_of(path).is_some();
     let real = |target: Target, follow| Some(view.resolve(stop, &stop.path(target)?, follow).path);
     let own = |target: Target, follow: bool| -> Option<PathBuf> {
@@ -103,12 +103,12 @@ fn call_and_path(stop: &Stop, meaning: Meaning, view: &View) -> Option<(Call, Pa
         },
         _ => return None,
     };
-    Some((Call { operation, path: text(&path), from, linked, reads, range }, path))
+    Some((SystemCall { operation, path: text(&path), from, linked, reads, range }, path))
 }
 
-pub fn look_up(name: String) -> Call {
+pub fn look_up(name: String) -> SystemCall {
     let (from, linked, reads, range) = Default::default();
-    Call { operation: Operation::Connect, path: name, from, linked, reads, range }
+    SystemCall { operation: Operation::Connect, path: name, from, linked, reads, range }
 }
 
 fn opening(flags: i32, path: &Path) -> Option<Operation> {

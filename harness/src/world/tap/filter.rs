@@ -9,7 +9,7 @@ use seccompiler::{
     SeccompFilter, SeccompRule,
 };
 
-use super::calls::{self, Deadline, Follow, Meaning, Status, Target, TimeCall};
+use super::calls::{self, Deadline, Follow, Meaning, StatLayout, Target, TimeCall};
 use super::intercept::TRACEBACK_HEADING;
 use super::policy::F_SETOWN_EX;
 use super::time::WALL_CLOCKS;
@@ -23,7 +23,7 @@ const SIOCSPGRP: i32 = 0x8902;
 
 const LOCKS: [Operation; 3] = [Operation::Lock, Operation::TryLock, Operation::Unlock];
 
-enum Test {
+enum ArgumentTest {
     /// An argument's index, and what its low 32 bits are held against.
     Int(usize, SeccompCmpOp, i32),
     NotNull(usize),
@@ -51,7 +51,7 @@ fn is_simulated(number: i64, meaning: Meaning, view: &View) -> bool {
     use Meaning::*;
     let mounts = &view.mounts;
     match (meaning, calls::status(number)) {
-        (_, Some((Status::FileSystem, _))) => !mounts.is_empty(),
+        (_, Some((StatLayout::FileSystem, _))) => !mounts.is_empty(),
         (_, Some(_)) => mounts.are_simulated || view.has_clock,
         _ if calls::is_access(number) => mounts.are_simulated,
         _ if calls::unit_of_file_times(number).is_some() && view.has_clock => true,
@@ -85,10 +85,12 @@ fn is_trapped(meaning: Meaning, view: &View, trace: Trace) -> bool {
 }
 
 /// A call is trapped if it passes all the tests of one list, or if there are no lists.
-fn only_if(meaning: Meaning, view: &View, trace: Trace) -> Vec<Vec<Test>> {
-    let one_of =
-        |index, values: &[i32]| values.iter().map(|&n| vec![Test::Int(index, Eq, n)]).collect();
-    let bits = |index, mask: i32, value| Test::Int(index, MaskedEq((mask as u32).into()), value);
+fn only_if(meaning: Meaning, view: &View, trace: Trace) -> Vec<Vec<ArgumentTest>> {
+    let one_of = |index, values: &[i32]| {
+        values.iter().map(|&n| vec![ArgumentTest::Int(index, Eq, n)]).collect()
+    };
+    let bits =
+        |index, mask: i32, value| ArgumentTest::Int(index, MaskedEq((mask as u32).into()), value);
     let only_disguises = view.kernel_can_stat && !trace.calls && !view.mounts.are_simulated;
     match meaning {
         // A fake file is never a folder, and is never given to a writer.
@@ -104,44 +106,55 @@ fn only_if(meaning: Meaning, view: &View, trace: Trace) -> Vec<Vec<Test>> {
         }
         // This is how the C library spells `fstat`.
         Meaning::Stat(_, Follow::ByFlag(flags)) => {
-            vec![vec![bits(flags, libc::AT_EMPTY_PATH, 0)], vec![Test::Int(0, Eq, libc::AT_FDCWD)]]
+            vec![
+                vec![bits(flags, libc::AT_EMPTY_PATH, 0)],
+                vec![ArgumentTest::Int(0, Eq, libc::AT_FDCWD)],
+            ]
         }
         Meaning::Map => vec![vec![
             bits(2, libc::PROT_WRITE, libc::PROT_WRITE),
             bits(3, libc::MAP_SHARED | libc::MAP_ANONYMOUS, libc::MAP_SHARED),
         ]],
         Meaning::Write if !trace.calls && !trace.programs => {
-            vec![vec![Test::Int(0, Eq, 2), Test::Int(2, Eq, TRACEBACK_HEADING.len() as i32)]]
+            vec![vec![
+                ArgumentTest::Int(0, Eq, 2),
+                ArgumentTest::Int(2, Eq, TRACEBACK_HEADING.len() as i32),
+            ]]
         }
         Meaning::Dumpable => one_of(0, &[libc::PR_GET_DUMPABLE, libc::PR_SET_DUMPABLE]),
         Meaning::Fcntl if !trace.calls => one_of(1, &[libc::F_SETOWN, F_SETOWN_EX]),
         Meaning::SetOwner => one_of(1, &[FIOSETOWN, SIOCSPGRP]),
         Meaning::SetIpv6Only => {
-            vec![vec![Test::Int(1, Eq, libc::IPPROTO_IPV6), Test::Int(2, Eq, libc::IPV6_V6ONLY)]]
+            vec![vec![
+                ArgumentTest::Int(1, Eq, libc::IPPROTO_IPV6),
+                ArgumentTest::Int(2, Eq, libc::IPV6_V6ONLY),
+            ]]
         }
-        Meaning::Process(index) => vec![vec![Test::Int(index, Ne, 0)]],
+        Meaning::Process(index) => vec![vec![ArgumentTest::Int(index, Ne, 0)]],
         Meaning::Time(TimeCall::Nanoseconds) => one_of(0, &WALL_CLOCKS),
         Meaning::Time(TimeCall::Wait(_, Deadline::OfSleep)) => {
             let absolute = || bits(1, libc::TIMER_ABSTIME, libc::TIMER_ABSTIME);
-            WALL_CLOCKS.map(|clock| vec![Test::Int(0, Eq, clock), absolute()]).into()
+            WALL_CLOCKS.map(|clock| vec![ArgumentTest::Int(0, Eq, clock), absolute()]).into()
         }
         Meaning::Time(TimeCall::Wait(time, Deadline::OfFutex)) => {
             let by_flag = bits(1, libc::FUTEX_CLOCK_REALTIME, libc::FUTEX_CLOCK_REALTIME);
             let by_command = bits(1, libc::FUTEX_CMD_MASK, libc::FUTEX_LOCK_PI);
-            [by_flag, by_command].map(|test| vec![test, Test::NotNull(time)]).into()
+            [by_flag, by_command].map(|test| vec![test, ArgumentTest::NotNull(time)]).into()
         }
-        Meaning::Time(TimeCall::Wait(time, _)) => vec![vec![Test::NotNull(time)]],
+        Meaning::Time(TimeCall::Wait(time, _)) => vec![vec![ArgumentTest::NotNull(time)]],
         _ => Vec::new(),
     }
 }
 
-fn rule(tests: Vec<Test>) -> Result<SeccompRule, BackendError> {
+fn rule(tests: Vec<ArgumentTest>) -> Result<SeccompRule, BackendError> {
     let condition = |test| match test {
-        Test::Int(index, comparison, value) => {
+        ArgumentTest::Int(index, comparison, value) => {
             let value = (value as u32).into();
             SeccompCondition::new(index as u8, SeccompCmpArgLen::Dword, comparison, value)
         }
-        Test::NotNull(index) => SeccompCondition::new(index as u8, SeccompCmpArgLen::Qword, Ne, 0),
+        ArgumentTest::NotNull(index) => {
+            SeccompCondition::new(index as u8, SeccompCmpArgLen::Qword, Ne, 0)
+        }
     };
     SeccompRule::new(tests.into_iter().map(condition).collect::<Result<_, _>>()?)
 }

@@ -7,14 +7,14 @@ use std::time::Instant;
 use nix::errno::Errno;
 use nix::unistd::Pid;
 
-use super::answer::{Amendment, Answer, Changes, FollowUp, Return};
+use super::answer::{Amendment, CallAnswer, Changes, FollowUp, Return};
 use super::calls::{self, Meaning};
 use super::network;
-use super::stop::{Failure, Stop};
+use super::stop::{Stop, TapError};
 use super::view::Lookup;
 use super::{Tap, describe, mounts, policy, registers, resume, seeded, status, time};
 use crate::world::plan::Isolation;
-use crate::world::wire::{Call, Decision, Event, Hold, Operation, Trace};
+use crate::world::wire::{Decision, Event, Hold, Operation, SystemCall, Trace};
 
 const CHANGE: &str = "change the registers";
 pub const TRACEBACK_HEADING: &[u8] = b"Traceback (most recent call last):\n";
@@ -23,7 +23,7 @@ const MAX_INPUT_BYTES: u64 = 1 << 20;
 /// A call that is held, or whose end we wait for.
 pub struct Pending {
     stop: Stop,
-    call: Option<Call>,
+    call: Option<SystemCall>,
     /// The arguments that we replaced. Programs may rely on finding them as they left them.
     replaced: Vec<usize>,
     on_success: Option<FollowUp>,
@@ -47,8 +47,8 @@ impl Tap {
             return self.fail(pid, "name a file", Errno::ENAMETOOLONG);
         }
         let Changes { arguments, on_success, amendment } = match (stop.failure(), answer) {
-            (Some(Failure::Refused(task, errno)), _) => return self.fail(pid, task, errno),
-            (Some(Failure::BadPointer), _) => {
+            (Some(TapError::Refused(task, errno)), _) => return self.fail(pid, task, errno),
+            (Some(TapError::BadPointer), _) => {
                 return self.finish_early(&stop, job, call, Errno::EFAULT.into());
             }
             (None, Err(result)) => return self.finish_early(&stop, job, call, result),
@@ -66,7 +66,7 @@ impl Tap {
                 return self.fail(pid, CHANGE, errno);
             }
         }
-        let is_held = |call: &Call| match trace.hold {
+        let is_held = |call: &SystemCall| match trace.hold {
             Hold::Nothing => false,
             Hold::Changes => call.operation.is_change(),
             Hold::Everything => {
@@ -91,7 +91,7 @@ impl Tap {
         meaning: Meaning,
         job: Pid,
         trace: Trace,
-    ) -> (Option<Call>, Answer) {
+    ) -> (Option<SystemCall>, CallAnswer) {
         if stop.number == libc::SYS_write
             && [stop.args[0], stop.args[2]] == [2, TRACEBACK_HEADING.len() as u64]
             && stop.bytes(stop.args[1], TRACEBACK_HEADING.len()).as_deref()
@@ -117,7 +117,7 @@ impl Tap {
     }
 
     /// `None` unless the job is seeded, and the call asks for the time or for random bytes.
-    fn answer_seeded(&mut self, stop: &Stop, meaning: Meaning, job: Pid) -> Option<Answer> {
+    fn answer_seeded(&mut self, stop: &Stop, meaning: Meaning, job: Pid) -> Option<CallAnswer> {
         let clock = self.jobs.get_mut(&job)?.clock.as_mut()?;
         if let Meaning::Time(call) = meaning {
             let (has_moved, now) = (clock.note_read(), clock.time);
@@ -149,7 +149,7 @@ impl Tap {
     }
 
     /// Applies the clock and the mounts, around the disguise.
-    fn simulate(&mut self, stop: &Stop, meaning: Meaning) -> Answer {
+    fn simulate(&mut self, stop: &Stop, meaning: Meaning) -> CallAnswer {
         if let (Meaning::Time(call), Some(clock)) = (meaning, &self.clock) {
             return time::answer(
                 stop,
@@ -172,7 +172,7 @@ impl Tap {
     }
 
     /// Applies the fake host and light isolation.
-    fn disguise(&mut self, stop: &Stop, meaning: Meaning) -> Answer {
+    fn disguise(&mut self, stop: &Stop, meaning: Meaning) -> CallAnswer {
         if let Some(answer) = network::to_named_host(stop, meaning, &self.view) {
             return answer;
         }
@@ -209,7 +209,7 @@ impl Tap {
         }
     }
 
-    fn redirect_paths(&self, stop: &Stop, meaning: Meaning) -> Answer {
+    fn redirect_paths(&self, stop: &Stop, meaning: Meaning) -> CallAnswer {
         let only_looks = match stop.opening(meaning) {
             Some((_, flags)) => flags & libc::O_ACCMODE == libc::O_RDONLY,
             None => matches!(meaning, Meaning::Stat(..) | Meaning::Visit(..)),
@@ -240,7 +240,7 @@ impl Tap {
         Ok(changes)
     }
 
-    fn finish_early(&mut self, stop: &Stop, job: Pid, call: Option<Call>, result: Return) {
+    fn finish_early(&mut self, stop: &Stop, job: Pid, call: Option<SystemCall>, result: Return) {
         if let Err(errno) = registers::skip(stop.thread, result.0) {
             return self.fail(stop.thread, CHANGE, errno);
         }
@@ -248,7 +248,7 @@ impl Tap {
         resume(libc::PTRACE_CONT, stop.thread, 0);
     }
 
-    fn report(&self, stop: &Stop, job: Pid, call: Option<Call>, result: i64) {
+    fn report(&self, stop: &Stop, job: Pid, call: Option<SystemCall>, result: i64) {
         if let Some(call) = call {
             let errno = (result < 0).then_some(-result as i32);
             self.tell(job, &Event::Done { thread: stop.thread.as_raw(), call, errno });
@@ -330,7 +330,7 @@ impl Tap {
                 if is_taken { -i64::from(libc::EAGAIN) } else { result },
             );
         }
-        if let Some(Failure::Refused(task, errno)) = stop.failure() {
+        if let Some(TapError::Refused(task, errno)) = stop.failure() {
             self.fail(pid, task, errno);
         }
     }

@@ -34,21 +34,21 @@ use nix::sys::ptrace;
 use nix::unistd::Pid;
 
 use super::plan::MAX_THREADS;
-use super::wire::{self, Crash, Event, Exit, Trace};
+use super::wire::{self, Death, Event, Exit, Trace};
 use affinity::Follower;
 pub use clock::Clock;
 use intercept::Pending;
 use names::NameServer;
 use network::Network;
 use seeded::HeldClock;
-use stop::{Failure, Stop};
+use stop::{Stop, TapError};
 use time::WallTimers;
 pub use view::View;
 
 const CRASHES: [i32; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT];
 
 /// A process that the harness started, and all its descendants.
-struct Job {
+struct Family {
     trace: Trace,
     events: UnixStream,
     /// Which started program reads each pipe as its stdin.
@@ -105,7 +105,7 @@ pub struct Tap {
     timers: WallTimers,
     network: Network,
     name_server: NameServer,
-    jobs: HashMap<Pid, Job>,
+    jobs: HashMap<Pid, Family>,
     threads: HashMap<Pid, Thread>,
     /// New threads that stopped before their parent told us whose they are.
     unclaimed: HashSet<Pid>,
@@ -141,7 +141,7 @@ impl Tap {
     pub fn adopt(&mut self, pid: Pid, trace: Trace, events: UnixStream) -> i32 {
         let clock = trace.seeded.map(|seeded| HeldClock::at(seeded.time));
         let random = Rng::with_seed(trace.seeded.map_or(0, |seeded| seeded.seed));
-        self.jobs.insert(pid, Job { trace, events, inputs: HashMap::new(), clock });
+        self.jobs.insert(pid, Family { trace, events, inputs: HashMap::new(), clock });
         self.threads.insert(pid, Thread::new(pid, pid, Rc::default(), random));
         if let Some(why) = self.failure.clone() {
             self.give_up(&why);
@@ -318,8 +318,8 @@ impl Tap {
         });
         let errno = match failure {
             Ok(None) => return,
-            Ok(Some(Failure::BadPointer)) => Errno::EFAULT,
-            Ok(Some(Failure::Refused(_, errno))) | Err(errno) => errno,
+            Ok(Some(TapError::BadPointer)) => Errno::EFAULT,
+            Ok(Some(TapError::Refused(_, errno))) | Err(errno) => errno,
         };
         self.fail(pid, "set the clock", errno);
     }
@@ -343,7 +343,7 @@ impl Tap {
         } else if let Exit::Signal(signal) = exit
             && pid == thread.process
         {
-            let crash = Crash { signal, command: thread.command.to_vec() };
+            let crash = Death { signal, command: thread.command.to_vec() };
             if CRASHES.contains(&signal) {
                 self.tell(thread.job, &Event::Crashed(crash));
             } else if signal == libc::SIGKILL && !self.doomed.contains(&thread.job) {

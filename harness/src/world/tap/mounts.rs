@@ -15,7 +15,7 @@ use super::view::View;
 use crate::world::plan::{Isolation, Layout, Plan};
 use crate::world::{Mount, Operation};
 
-type Verdict = Result<(), Return>;
+type MountAnswer = Result<(), Return>;
 
 pub struct Mounts {
     /// With the paths that links and descriptors resolve to.
@@ -82,23 +82,23 @@ impl Mounts {
     }
 
     /// A change to the file itself.
-    fn change(&self, path: &Path) -> Verdict {
+    fn change(&self, path: &Path) -> MountAnswer {
         refuse_if(self.is_read_only(path) && exists(path), Errno::EROFS)
     }
 
     /// A FIFO or a socket can be written on any mount.
-    fn write(&self, path: &Path, kind: impl Fn(fs::Metadata) -> bool) -> Verdict {
+    fn write(&self, path: &Path, kind: impl Fn(fs::Metadata) -> bool) -> MountAnswer {
         refuse_if(
             self.is_read_only(path) && fs::symlink_metadata(path).is_ok_and(kind),
             Errno::EROFS,
         )
     }
 
-    fn create(&self, path: &Path) -> Verdict {
+    fn create(&self, path: &Path) -> MountAnswer {
         refuse_if(self.is_read_only(folder(path)) && can_be_made(path), Errno::EROFS)
     }
 
-    fn open(&self, path: &Path, flags: i32) -> Verdict {
+    fn open(&self, path: &Path, flags: i32) -> MountAnswer {
         if flags & libc::O_TMPFILE == libc::O_TMPFILE {
             return self.change(path);
         }
@@ -112,12 +112,12 @@ impl Mounts {
     }
 
     /// A name belongs to the mount of its folder, even if it is a mount point.
-    fn remove(&self, path: &Path) -> Verdict {
+    fn remove(&self, path: &Path) -> MountAnswer {
         self.change(folder(path))?;
         refuse_if(self.is_point(path) && exists(path), Errno::EBUSY)
     }
 
-    fn rename(&self, old: &Path, new: &Path, may_replace: bool) -> Verdict {
+    fn rename(&self, old: &Path, new: &Path, may_replace: bool) -> MountAnswer {
         if !folder(old).is_dir() || !folder(new).is_dir() {
             return Ok(());
         }
@@ -131,14 +131,14 @@ impl Mounts {
         refuse_if([old, new].into_iter().any(|path| is_busy(path) && exists(path)), Errno::EBUSY)
     }
 
-    fn link(&self, old: &Path, new: &Path) -> Verdict {
+    fn link(&self, old: &Path, new: &Path) -> MountAnswer {
         self.create(new)?;
         let crosses = self.index_of(old) != self.index_of(folder(new));
         refuse_if(crosses && exists(old) && can_be_made(new), Errno::EXDEV)
     }
 }
 
-pub fn check(stop: &Stop, meaning: Meaning, view: &View) -> Verdict {
+pub fn check(stop: &Stop, meaning: Meaning, view: &View) -> MountAnswer {
     if view.mounts.are_simulated {
         check_edges_and_changes(stop, meaning, view).unwrap_or(Ok(()))?;
     }
@@ -151,7 +151,7 @@ pub fn check(stop: &Stop, meaning: Meaning, view: &View) -> Verdict {
 }
 
 /// `None` if the call has nothing to do with mounts.
-fn check_edges_and_changes(stop: &Stop, meaning: Meaning, view: &View) -> Option<Verdict> {
+fn check_edges_and_changes(stop: &Stop, meaning: Meaning, view: &View) -> Option<MountAnswer> {
     let mounts = &view.mounts;
     let real = |target: Target, follow| view.real_path(stop, target, follow);
     let only_target =
@@ -219,7 +219,7 @@ fn refusal(stop: &Stop, meaning: Meaning, view: &View) -> Option<i32> {
     gets_that_far.then_some(errno)
 }
 
-fn refuse_if(refused: bool, errno: Errno) -> Verdict {
+fn refuse_if(refused: bool, errno: Errno) -> MountAnswer {
     if refused { Err(errno.into()) } else { Ok(()) }
 }
 

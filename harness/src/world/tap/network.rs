@@ -11,7 +11,7 @@ use nix::errno::Errno;
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, SockaddrStorage, bind, socket};
 
 use super::address::{self, Address};
-use super::answer::{Answer, Changes, FollowUp, Return, allow_if};
+use super::answer::{CallAnswer, Changes, FollowUp, Return, allow_if};
 use super::calls::Meaning;
 use super::netlink::Netlink;
 use super::stop::Stop;
@@ -24,7 +24,7 @@ const STAND_IN_PORTS: Range<u16> = 20_000..32_768;
 const CLAIMS: Ipv4Addr = Ipv4Addr::new(127, 255, 255, 254);
 const LOOPBACK_FOR_BOTH: Ipv6Addr = Ipv4Addr::LOCALHOST.to_ipv6_mapped();
 
-struct StandIn {
+struct StandInPort {
     asked: u16,
     real: u16,
     _claim: OwnedFd,
@@ -37,7 +37,7 @@ pub struct Network {
     /// With the address that the program asked for, unless it is a Unix socket.
     bound: HashMap<u64, Option<IpAddr>>,
     ipv6_only: HashSet<u64>,
-    stand_ins: Vec<StandIn>,
+    stand_ins: Vec<StandInPort>,
     netlink: Netlink,
 }
 
@@ -47,7 +47,7 @@ impl Network {
     }
 
     /// Refuses with the error that the same call gets in a world with namespaces, where there is one.
-    pub fn answer(&mut self, stop: &Stop, meaning: Meaning, view: &View) -> Answer {
+    pub fn answer(&mut self, stop: &Stop, meaning: Meaning, view: &View) -> CallAnswer {
         if matches!(meaning, Meaning::Socket) {
             return new_socket(stop);
         }
@@ -103,7 +103,7 @@ impl Network {
         }
     }
 
-    fn bind(&mut self, socket: u64, stop: &Stop, view: &View) -> Answer {
+    fn bind(&mut self, socket: u64, stop: &Stop, view: &View) -> CallAnswer {
         let (changes, ip) = match Address::of_call(stop, Meaning::Bind) {
             Some(Address::Inet(asked)) => {
                 let ip = match asked.ip() {
@@ -147,7 +147,7 @@ impl Network {
             let is_taken = |ip: IpAddr| hold((ip, real).into()).err() == Some(Errno::EADDRINUSE);
             let is_free =
                 !is_taken(Ipv4Addr::LOCALHOST.into()) && !is_taken(Ipv6Addr::LOCALHOST.into());
-            is_free.then_some(StandIn { asked, real, _claim })
+            is_free.then_some(StandInPort { asked, real, _claim })
         });
         let stand_in = stand_in.ok_or(Errno::EADDRINUSE)?;
         let real = stand_in.real;
@@ -159,7 +159,7 @@ impl Network {
         self.stand_ins.iter().any(|port| port.real == real)
     }
 
-    fn connect(&self, stop: &Stop, meaning: Meaning, view: &View) -> Answer {
+    fn connect(&self, stop: &Stop, meaning: Meaning, view: &View) -> CallAnswer {
         match Address::of_call(stop, meaning) {
             None => Ok(Changes::default()),
             Some(Address::Inet(asked)) => match self.listener_for(asked)? {
@@ -215,7 +215,7 @@ impl Network {
 }
 
 /// `None` unless the call connects to a named host. This holds under both kinds of isolation.
-pub fn to_named_host(stop: &Stop, meaning: Meaning, view: &View) -> Option<Answer> {
+pub fn to_named_host(stop: &Stop, meaning: Meaning, view: &View) -> Option<CallAnswer> {
     if view.named_hosts.is_empty() || !matches!(meaning, Meaning::Connect) {
         return None;
     }
@@ -225,7 +225,7 @@ pub fn to_named_host(stop: &Stop, meaning: Meaning, view: &View) -> Option<Answe
     Some(redirect(stop, meaning, &address::inet_bytes(real)))
 }
 
-fn new_socket(stop: &Stop) -> Answer {
+fn new_socket(stop: &Stop) -> CallAnswer {
     const KIND: u64 = 0xf;
     let [family, kind, protocol] =
         [stop.args[0], stop.args[1] & KIND, stop.args[2]].map(|n| n as i32);

@@ -8,7 +8,7 @@ use nix::errno::Errno;
 use nix::unistd::{Pid, getpgid};
 
 use super::Thread;
-use super::answer::{Answer, Changes, allow_if};
+use super::answer::{CallAnswer, Changes, allow_if};
 use super::calls::{Meaning, Target};
 use super::stop::Stop;
 use super::view::View;
@@ -18,7 +18,12 @@ pub const F_SETOWN_EX: i32 = 15;
 const IOPRIO_WHO_PROCESS: i32 = 1;
 
 /// Refuses with the error that the same call gets in a world with namespaces, where there is one.
-pub fn check(stop: &Stop, meaning: Meaning, view: &View, threads: &HashMap<Pid, Thread>) -> Answer {
+pub fn check(
+    stop: &Stop,
+    meaning: Meaning,
+    view: &View,
+    threads: &HashMap<Pid, Thread>,
+) -> CallAnswer {
     let may_change = |target: Target, follow| {
         // What is not a path is a pipe or a socket.
         let named = stop.path(target).filter(|path| path.is_absolute());

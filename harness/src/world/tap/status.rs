@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use super::answer::Amendment;
-use super::calls::{self, Meaning, Status};
+use super::calls::{self, Meaning, StatLayout};
 use super::clock::Clock;
 use super::stop::Stop;
 use super::time;
@@ -25,7 +25,7 @@ const STATFS_FLAGS: u64 = 80;
 /// What is known of a file before the kernel describes it.
 #[derive(Clone, Copy)]
 pub struct Described {
-    status: Status,
+    status: StatLayout,
     address: u64,
     /// An index into the world's mounts.
     mount: Option<usize>,
@@ -39,8 +39,8 @@ pub fn amendment(stop: &Stop, meaning: Meaning, view: &View) -> Option<Amendment
     };
     let (status, index) = calls::status(stop.number)?;
     let (shows_mounts, shows_times) = match status {
-        Status::FileSystem => (!view.mounts.is_empty(), false),
-        Status::Stat | Status::Statx => (view.mounts.are_simulated, view.has_clock),
+        StatLayout::FileSystem => (!view.mounts.is_empty(), false),
+        StatLayout::Stat | StatLayout::Statx => (view.mounts.are_simulated, view.has_clock),
     };
     let mut described =
         Described { status, address: stop.args[index], mount: None, is_mount_point: false };
@@ -58,9 +58,9 @@ pub fn amend(stop: &Stop, described: Described, view: &View, clock: Option<&Cloc
     let Described { status, address, .. } = described;
     if let Some(clock) = clock {
         let times: &[usize] = match status {
-            Status::Stat => &STAT_TIMES,
-            Status::Statx => &STATX_TIMES,
-            Status::FileSystem => &[],
+            StatLayout::Stat => &STAT_TIMES,
+            StatLayout::Statx => &STATX_TIMES,
+            StatLayout::FileSystem => &[],
         };
         for &offset in times {
             time::show_file_time(stop, address + offset as u64, clock);
@@ -74,12 +74,12 @@ pub fn amend(stop: &Stop, described: Described, view: &View, clock: Option<&Cloc
     };
     let minor = Mount::minor(index);
     match status {
-        Status::Stat => stop.write(address, &libc::makedev(0, minor).to_ne_bytes()),
-        Status::Statx => {
+        StatLayout::Stat => stop.write(address, &libc::makedev(0, minor).to_ne_bytes()),
+        StatLayout::Statx => {
             stop.write(address + STATX_DEVICE, &[0, minor].map(u32::to_ne_bytes).concat());
             set_bit_if(described.is_mount_point, STATX_ATTRIBUTES, STATX_ATTR_MOUNT_ROOT);
         }
-        Status::FileSystem => {
+        StatLayout::FileSystem => {
             let mount = view.mounts.get(index);
             stop.write(address, &mount.magic().to_ne_bytes());
             set_bit_if(mount.read_only, STATFS_FLAGS, libc::ST_RDONLY);

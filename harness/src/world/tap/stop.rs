@@ -24,7 +24,7 @@ pub const PATH_MAX: usize = libc::PATH_MAX as usize;
 const RED_ZONE: u64 = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Failure {
+pub enum TapError {
     /// The program's own mistake.
     BadPointer,
     /// What the tap tried, and why the kernel refused.
@@ -39,7 +39,7 @@ pub struct Stop {
     pub stack_pointer: u64,
     /// Below this, the stack is ours to write.
     free_stack: Cell<u64>,
-    failure: Cell<Option<Failure>>,
+    failure: Cell<Option<TapError>>,
     too_deep: Cell<bool>,
 }
 
@@ -60,7 +60,7 @@ impl Stop {
         })
     }
 
-    pub fn failure(&self) -> Option<Failure> {
+    pub fn failure(&self) -> Option<TapError> {
         self.failure.get()
     }
 
@@ -75,7 +75,7 @@ impl Stop {
 
     /// Remembers if `task` failed.
     pub fn attempt<T>(&self, task: &'static str, result: nix::Result<T>) -> Option<T> {
-        result.inspect_err(|&errno| self.failure.set(Some(Failure::Refused(task, errno)))).ok()
+        result.inspect_err(|&errno| self.failure.set(Some(TapError::Refused(task, errno)))).ok()
     }
 
     /// The same, for a task with a pointer of the program's.
@@ -83,9 +83,9 @@ impl Stop {
         match result {
             Ok(length) if length == wanted => return Some(()),
             Ok(_) | Err(Errno::EFAULT) => {
-                self.failure.set(self.failure().or(Some(Failure::BadPointer)))
+                self.failure.set(self.failure().or(Some(TapError::BadPointer)))
             }
-            Err(errno) => self.failure.set(Some(Failure::Refused(task, errno))),
+            Err(errno) => self.failure.set(Some(TapError::Refused(task, errno))),
         }
         None
     }

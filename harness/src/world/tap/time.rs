@@ -6,7 +6,7 @@ use std::fs;
 use nix::errno::Errno;
 use nix::unistd::Pid;
 
-use super::answer::{Amendment, Answer, Changes, Return};
+use super::answer::{Amendment, CallAnswer, Changes, Return};
 use super::calls::{self, Deadline, Meaning, TimeCall, Unit};
 use super::clock::{Clock, Nanos, SECOND, real};
 use super::stop::Stop;
@@ -59,7 +59,7 @@ pub fn answer(
     clock: Now,
     timers: &WallTimers,
     process: Pid,
-) -> Answer {
+) -> CallAnswer {
     let write_if_wanted = |index: usize, bytes: &[u8]| {
         if stop.args[index] != 0 {
             stop.write(stop.args[index], bytes);

@@ -6,14 +6,14 @@ mod seeded;
 
 use std::time::Instant;
 
-use super::process::Output;
+use super::process::RawOutput;
 use super::*;
 
 /// One for each kind of isolation that this machine allows.
-pub fn sites() -> impl Iterator<Item = Site> {
+pub fn sites() -> impl Iterator<Item = Ground> {
     let mut kinds = vec![World::isolation().unwrap(), Isolation::Light];
     kinds.dedup();
-    kinds.into_iter().map(|isolation| Site::open(isolation, USER_NAME).unwrap())
+    kinds.into_iter().map(|isolation| Ground::open(isolation, USER_NAME).unwrap())
 }
 
 fn worlds() -> impl Iterator<Item = World> {
@@ -32,7 +32,7 @@ pub fn start<'w>(world: &'w World, script: &str) -> Process<'w> {
     world.spawn(launch(world, &["bash", "-c", script]), Streams::Pipes(Vec::new())).unwrap()
 }
 
-pub fn finish(process: &Process) -> Output {
+pub fn finish(process: &Process) -> RawOutput {
     process.wait(deadline()).unwrap().unwrap();
     std::mem::take(&mut process.output())
 }

@@ -47,7 +47,7 @@ fn only_crashes_of_descendants_are_listed() {
         let command = ["sh", "-c", "kill -SEGV $$"].map(String::from).into();
         assert_eq!(
             finish(&start(&world, script)).crashes,
-            [Crash { signal: libc::SIGSEGV, command }]
+            [Death { signal: libc::SIGSEGV, command }]
         );
     }
 }

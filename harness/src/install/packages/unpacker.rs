@@ -7,22 +7,22 @@ use std::path::{Path, PathBuf};
 use crate::error::{Error, Result};
 use crate::install::cache::{self, build_once, cache_folder, hex_digest};
 use crate::install::extras::normalised;
-use crate::install::job::Job;
+use crate::install::job::CacheJob;
 use crate::install::uv::Uv;
-use crate::install::venv::Tool;
+use crate::install::venv::VenvTool;
 use crate::install::{Hermes, locate};
 
 pub const HERMES: &str = "hermes-agent";
 pub const WHEELS_ONLY: [&str; 2] = ["--only-binary", ":all:"];
 
-pub struct Installer {
+pub struct Unpacker {
     /// Hermes's interpreter, outside its virtualenv.
     pub python: PathBuf,
     /// The version of each package that Hermes has.
     pub present: BTreeMap<String, String>,
 }
 
-impl Installer {
+impl Unpacker {
     pub fn new(hermes: &Hermes) -> Result<Self> {
         let present = locate::distributions(&hermes.source_venv).into_iter();
         let present = present.map(|(name, version)| (normalised(&name), version));
@@ -45,13 +45,14 @@ impl Installer {
     /// Install only once in each: uv starts its Python first, which would run any `.pth` file.
     pub fn make_venv(
         &self,
-        job: &Job,
+        job: &CacheJob,
         venv: &Path,
         wanted: &[impl AsRef<OsStr>],
         options: &[&str],
     ) -> Result<()> {
         let scratch = tempfile::tempdir().map_err(Error::machine)?;
-        let mut unpack = Tool::Uv(&Uv::ensure()?, scratch.path()).make(job, &self.python, venv)?;
+        let mut unpack =
+            VenvTool::Uv(&Uv::ensure()?, scratch.path()).make(job, &self.python, venv)?;
         if wanted.is_empty() {
             return Ok(());
         }
