@@ -29,13 +29,24 @@ def _with_text_and_mode(value: Value) -> Value:
 
 
 def _read(lookup: EnvLookup = "file") -> Value:
+    first = call(CONFIG, "load_env")
+    variables = dict(first)
     # Hermes caches the file. What a caller does to its copy must not reach the next caller.
-    call(CONFIG, "load_env")["SPOILT"] = "by an earlier caller"
-    variables: Value = call(CONFIG, "load_env")
+    first["SPOILT"] = "by an earlier caller"
+    if (second := call(CONFIG, "load_env")) != variables:
+        raise ValueError(f"Hermes read {variables}, and then {second}")
     if lookup == "file":
         return variables
     getter = "get_env_value_prefer_dotenv" if lookup == "file-first" else "get_env_value"
     return {name: call(CONFIG, getter, name) for name in variables}
+
+
+def _overwrite(text: str) -> None:
+    """Changes the size or else the time, so that the clock's grain decides nothing."""
+    path = Path(DOTENV)
+    old = path.stat()
+    is_same_size = path.write_bytes(text.encode()) == old.st_size
+    os.utime(path, ns=(old.st_atime_ns, old.st_mtime_ns + (10**9 if is_same_size else 0)))
 
 
 @probe(variables=object, raised=str)
@@ -47,14 +58,18 @@ def env_read(
 ) -> Value:
     """The `variables` that Hermes reads from each of the `texts` of a .env, or from no file.
 
-    With `edited_to`, each file is then overwritten and read once more.
+    `variables` has a table for each reading. With a `lookup` other than `file`, each name in the
+    file is looked up with `env` in the environment. With `edited_to`, each file is then overwritten
+    and read once more. Two readings of one file that differ count as `raised`.
     """
+    if texts == []:
+        raise ValueError("give at least one text, or leave `texts` out to read no file")
     value: Value = {"variables": [], "raised": ""}
     for files in [_with_dotenv(text) for text in texts or []] or [{}]:
         with scratch_home(files, env) as home:
             value["variables"].append(_read(lookup))
             if edited_to is not None:
-                Path(DOTENV).write_text(edited_to, encoding="utf-8")
+                _overwrite(edited_to)
                 value["variables"].append(_read(lookup))
         value["raised"] = value["raised"] or home.value["raised"]
     return value
@@ -91,7 +106,12 @@ def env_load(
     `project` is the text of a project's own .env. `result` is what the last load returned, and
     `rewritten` whether the file's bytes changed. `sources` tells where Hermes says that each of
     `sources_of` came from. `mentions` is how often it has said `count`, after each action.
+
+    The `actions` are by default one `start`. `reload` reads the file into a running Hermes.
+    `forget-secrets` drops the variables loaded so far, and the memory of what a vault gave.
     """
+    if actions == [] or (project is not None and "start" not in (actions or ["start"])):
+        raise ValueError("`actions` cannot be empty, and need a `start` to read `project`")
     with scratch_home(_with_dotenv(text, files), env) as home:
         keywords = {}
         if project is not None:
@@ -155,6 +175,10 @@ def env_change(
 ) -> Value:
     """Changes a .env that has this `text`. Gives the `result`, its `text` and `mode`, and `env`.
 
+    `save`, `config-set` and `secret-prompt` take `name` and `value`. `remove` takes only `name`,
+    and `repair` neither. The logins know their own names: `anthropic-key` and `anthropic-token`
+    take only `value`, and `claude-code` nothing. With no `text` there is no file.
+
     With `read`, `reads` has the variables that Hermes reads before the change and after it.
     """
     with scratch_home(_with_dotenv(text, files), env) as home:
@@ -181,6 +205,8 @@ def env_round_trips(
     """Saves each name with each value. Gives those `saved`, `refused`, and read back `garbled`.
 
     The readers are Hermes, python-dotenv and a shell. `texts` has each .env, which starts missing.
+    `saved` and `refused` list names, once for each value. Only what is saved is read back, so check
+    `refused` along with `garbled`. An error other than a ValueError is no refusal, but `raised`.
     """
     if not names or not values:
         raise ValueError("give at least one name and one value")

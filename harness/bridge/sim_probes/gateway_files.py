@@ -1,178 +1,38 @@
-"""The files by which gateways know of each other, tried against an idle process.
+"""The PID, lock and state files by which Hermes knows of a running gateway."""
 
-A `Situation` is that process and the files in a `folder`, by default ~/.hermes. A probe tries each
-of its named `situations` in a home of its own, laid over what is `given`. With none, it tries what
-is given, under the name `given`.
-
-A `GatewayFile` with no `text` or `dir` is the record that the process would write as a gateway,
-with the keys that are given changed. In what is given and what comes back, `<pid>` stands for the
-id of that process, `<self>` for that of the probe, and `<null>` for JSON's null. `<start>` comes
-back for the probe's own start time.
-"""
-
-import contextlib
 import fcntl
 import json
 import os
-import shutil
-import signal
-import subprocess
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 from . import Value, call, probe
-from .scratch import Env, File, ScratchHome, scratch_home
-
-NULL_MARK = "<null>"
-PID_FILE, LOCK_FILE, STATE_FILE = "gateway.pid", "gateway.lock", "gateway_state.json"
-# The name holds a hash of "token".
-TOKEN_LOCK = ".local/state/hermes/gateway-locks/bot-3c469e9d6c5875d3.lock"
-
-IdleState = Literal["alive", "stopped", "zombie", "gone"]
-
-
-class GatewayFile(TypedDict, total=False):
-    pid: int | str
-    start_time: int | str
-    gateway_state: str
-    text: str
-    encoding: str
-    dir: bool
-    locked: bool
-
-
-class Situation(TypedDict, total=False):
-    command: str
-    process: IdleState
-    env: Env
-    folder: str
-    pid_file: str | GatewayFile
-    lock_file: str | GatewayFile
-    state_file: str | GatewayFile
-    token_lock: str | GatewayFile
-    files: dict[str, str | GatewayFile]
+from .gateway_situations import (
+    LOCK_FILE,
+    PID_FILE,
+    STATE_FILE,
+    Situation,
+    Situations,
+    by_situation,
+    marked,
+    raised_in,
+    status,
+    try_each,
+)
+from .idle_process import IdleProcess
 
 
 class StateWrite(TypedDict, total=False):
     write_state: dict[str, Any]
 
 
-class LockSweep(TypedDict, total=False):
-    owner_pid: int
-    owner_start_time: int
-
-
-class StopMarker(TypedDict, total=False):
-    written_for: Literal["<self>", "<pid>"]
-    target_pid: int | str
-    target_start_time: int | str
-    target_hermes_home: str
-    replacer_hermes_home: str
-    written_at: str
-
-
-Situations = dict[str, Situation]
 GatewaySearch = Literal["usual", "no-cleanup", "yes-or-no", "by-path", "serving-a-profile"]
-TokenAction = Literal["take", "take-with-note", "backdate", "release", "release-all"]
 PidFileAction = Literal["write-pid-file", "remove-pid-file", "empty-pid-file", "read-pid-file"]
 LockAction = Literal["lock", "unlock", "is-locked", "read-lock", "try-lock-from-outside"]
 StateAction = Literal["read-state", "remove-state-file", "list-running-profiles"]
 ProcessAction = Literal["find-cached", "find-uncached", "terminate", "kill"]
 GatewayAction = PidFileAction | LockAction | StateAction | ProcessAction | StateWrite
-
-status = partial(call, "gateway.status")
-
-
-def _start_time(pid: int) -> int:
-    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[19])
-
-
-@contextlib.contextmanager
-def idle_process(
-    command: str, state: IdleState = "alive", env: Env | None = None
-) -> Iterator[tuple[int, int]]:
-    """A `cat` that shows this command line. Gives its id and its start time."""
-    pipe, cat = subprocess.PIPE, shutil.which("cat")
-    with subprocess.Popen([command], 0, cat, pipe, pipe, env=env or {}) as child:
-        assert child.stdin is not None and child.stdout is not None
-        # Its command line can be read only once it runs, which its echo shows.
-        child.stdin.write(b".")
-        child.stdout.read(1)
-        start = _start_time(child.pid)
-        if state != "alive":
-            child.send_signal(signal.SIGSTOP if state == "stopped" else signal.SIGKILL)
-            os.waitid(os.P_PID, child.pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT)
-        if state == "gone":
-            child.wait()
-        try:
-            yield child.pid, start
-        finally:
-            child.kill()
-
-
-def _unmarked(table: Value, pid: int) -> Value:
-    marks = {"<pid>": pid, "<self>": os.getpid(), NULL_MARK: None}
-    return {key: marks.get(str(value), value) for key, value in table.items()}
-
-
-def _marked(answer: Any, pid: int) -> Any:
-    """A process id is marked if it is the whole answer, or the `pid` of a record."""
-    marks = {None: NULL_MARK, pid: "<pid>", os.getpid(): "<self>"}
-    if isinstance(answer, dict) and "pid" in answer:
-        if answer.get("start_time") == _start_time(os.getpid()) and answer["pid"] == os.getpid():
-            answer = answer | {"start_time": "<start>"}
-        return answer | {"pid": marks.get(answer["pid"], answer["pid"])}
-    return answer if isinstance(answer, bool | list | dict) else marks.get(answer, answer)
-
-
-def _file(written: str | GatewayFile, pid: int, start: int) -> File:
-    keys: Value = {"text": written} if isinstance(written, str) else dict(written)
-    changes = {key: keys[key] for key in keys.keys() & {"pid", "start_time", "gateway_state"}}
-    argv = ["hermes", "gateway", "run"]
-    record = {"pid": pid, "start_time": start, "kind": "hermes-gateway", "argv": argv}
-    text = keys.get("text", json.dumps(record | _unmarked(changes, pid)))
-    return File(
-        text=text.replace("<pid>", str(pid)),
-        encoding=keys.get("encoding", "utf-8"),
-        dir=keys.get("dir", False),
-        locked=keys.get("locked", False),
-    )
-
-
-def _try(situation: Situation, act: Callable[[ScratchHome, int], object]) -> Value:
-    folder = situation.get("folder", ".hermes")
-    files = {
-        f"{folder}/{PID_FILE}": situation.get("pid_file"),
-        f"{folder}/{LOCK_FILE}": situation.get("lock_file"),
-        f"{folder}/{STATE_FILE}": situation.get("state_file"),
-        TOKEN_LOCK: situation.get("token_lock"),
-        **{f"{folder}/{name}": file for name, file in situation.get("files", {}).items()},
-    }
-    with scratch_home(env=situation.get("env")) as home:
-        command = home.expand(situation.get("command", "hermes gateway run"))
-        with idle_process(command, situation.get("process", "alive")) as (pid, start):
-            home.lay({k: _file(file, pid, start) for k, file in files.items() if file is not None})
-            home.value["answer"] = act(home, pid)
-    return {"answer": None, "folder": folder} | home.value
-
-
-def _try_each(
-    given: Situation | None,
-    situations: Situations | None,
-    act: Callable[[ScratchHome, int], object],
-) -> dict[str, Value]:
-    named = situations or {"given": Situation()}
-    return {name: _try({**(given or {}), **one}, act) for name, one in sorted(named.items())}
-
-
-def _raised(tried: dict[str, Value]) -> str:
-    return "; ".join(f"{name}: {one['raised']}" for name, one in tried.items() if one["raised"])
-
-
-def _amend(path: Path, changes: Value) -> None:
-    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
 def _is_found(search: GatewaySearch, folder: Path, pid: int) -> bool:
@@ -210,9 +70,17 @@ def find_gateway(
 ) -> Value:
     """Sorts situations into `running` and `not_running`, `pid_file_kept` and `lock_file_kept`.
 
-    The search `by-path` asks about the Hermes home ~/work, and not about its own.
+    Each of the named `situations` is laid over what is `given`, in a home of its own. With none,
+    what is given is tried under the name `given`. A situation has an idle process, alive and with
+    the `command` line "hermes gateway run" unless it says otherwise, and files in a `folder`, by
+    default .hermes. A file that is a table with no `text` or `dir` is the record that the process
+    would write as a gateway, with the given keys changed. `<pid>` stands for its id, `<self>` for
+    that of the probe, `<home>` for HOME, and `<null>` for JSON's null.
+
+    The search `by-path` asks about the Hermes home ~/work, and `serving-a-profile` asks while the
+    home is overridden. A search that `raised` counts as `not_running`, so check that field too.
     """
-    tried = _try_each(given, situations, lambda home, pid: _is_found(search, home.path, pid))
+    tried = try_each(given, situations, lambda home, other: _is_found(search, home, other.pid))
 
     def keeping(file: str) -> list[str]:
         return [name for name, one in tried.items() if f"{one['folder']}/{file}" in one["disk"]]
@@ -222,7 +90,7 @@ def find_gateway(
         "not_running": [name for name, one in tried.items() if not one["answer"]],
         "pid_file_kept": keeping(PID_FILE),
         "lock_file_kept": keeping(LOCK_FILE),
-        "raised": _raised(tried),
+        "raised": raised_in(tried),
     }
 
 
@@ -235,14 +103,12 @@ def _is_free(path: Path) -> bool:
     return True
 
 
-def _end(pid: int, **options: bool) -> str:
-    status("terminate_pid", pid, **options)
-    ended = os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
-    assert ended is not None
-    return signal.Signals(ended.si_status).name
+def _end(other: IdleProcess, **options: bool) -> str:
+    status("terminate_pid", other.pid, **options)
+    return other.ending()
 
 
-def _gateway_action(action: GatewayAction, folder: Path, pid: int) -> Any:
+def _gateway_action(action: GatewayAction, folder: Path, other: IdleProcess) -> Any:
     if isinstance(action, dict):
         return status("write_runtime_status", **action["write_state"])
     actions: dict[str, Callable[[], object]] = {
@@ -262,8 +128,8 @@ def _gateway_action(action: GatewayAction, folder: Path, pid: int) -> Any:
         ],
         "find-cached": lambda: status("get_running_pid_cached", ttl_seconds=60),
         "find-uncached": lambda: status("get_running_pid_cached", ttl_seconds=0),
-        "terminate": lambda: _end(pid),
-        "kill": lambda: _end(pid, force=True),
+        "terminate": lambda: _end(other),
+        "kill": lambda: _end(other, force=True),
     }
     return actions[action]()
 
@@ -276,112 +142,30 @@ def gateway_actions(
 ) -> Value:
     """Uses a gateway's PID, lock and state files. Gives what each action `gave`, and the `disk`.
 
-    Those are of the final situation by name. `last` has the last action's answer in each.
+    `given` and `situations` are as for `find_gateway`. With `situations`, `gave` and `disk` are
+    tables by name. `last` has the last action's answer in each situation.
+
+    `write_state` takes the keywords of Hermes's `write_runtime_status`. `try-lock-from-outside`
+    tells whether the lock is free. `terminate` and `kill` end the idle process, and give the name
+    of the signal. In an answer, `<pid>` is the id of that process, `<self>` and `<start>` are the
+    id and start time of the probe, which acts as the gateway, and `<null>` is no answer.
     """
+    if not actions:
+        raise ValueError("give at least one action")
 
-    def act(home: ScratchHome, pid: int) -> list[Any]:
-        return [_marked(_gateway_action(one, home.path / ".hermes", pid), pid) for one in actions]
+    def act(home: Path, other: IdleProcess) -> list[Any]:
+        folder = Path(os.environ.get("HERMES_HOME") or home / ".hermes")
+        try:
+            return [marked(_gateway_action(one, folder, other), other.pid) for one in actions]
+        finally:
+            # Hermes remembers the lock for the process, and would claim it in the next home.
+            if "lock" in actions:
+                status("release_gateway_runtime_lock")
 
-    tried = _try_each(given, situations, act)
-    *_, final = tried.values()
+    tried = try_each(given, situations, act)
     return {
-        "gave": final["answer"],
+        "gave": by_situation({name: one["answer"] for name, one in tried.items()}, situations),
         "last": {name: one["answer"][-1] for name, one in tried.items() if one["answer"]},
-        "disk": final["disk"],
-        "raised": _raised(tried),
-    }
-
-
-@probe(
-    taken=list[str],
-    refused=list[str],
-    holders=object,
-    lock=object,
-    released=object,
-    disk=object,
-    raised=str,
-)
-def token_actions(
-    actions: list[TokenAction | LockSweep],
-    given: Situation | None = None,
-    situations: Situations | None = None,
-    token: str = "token",
-) -> Value:
-    """Takes and releases a bot's token. Sorts situations into `taken` and `refused`.
-
-    `holders` has the process that the last taking met in each. Of the final situation by name, it
-    gives the `lock` as it is left, the `disk`, and how many locks each sweep `released`. `backdate`
-    makes the lock that of an earlier process with the same id.
-    """
-
-    def act(home: ScratchHome, pid: int) -> Value:
-        seen: Value = {"released": []}
-        lock = home.path / TOKEN_LOCK
-        for action in actions:
-            if isinstance(action, dict) or action == "release-all":
-                owner = action if isinstance(action, dict) else {}
-                seen["released"].append(status("release_all_scoped_locks", **owner))
-            elif action == "release":
-                status("release_scoped_lock", "bot", token)
-            elif action == "backdate":
-                _amend(lock, {"start_time": 1})
-            else:
-                note = [{"note": "mine"}] if action == "take-with-note" else []
-                seen["taken"], holder = status("acquire_scoped_lock", "bot", token, *note)
-                seen["holder"] = holder and _marked(holder.get("pid"), pid)
-        if lock.exists():
-            seen["lock"] = "<damaged>"
-            with contextlib.suppress(ValueError):
-                seen["lock"] = _marked(json.loads(lock.read_text()), pid)
-        return seen
-
-    tried = _try_each(given, situations, act)
-    seen = {name: one["answer"] or {} for name, one in tried.items()}
-    *_, final = tried
-    return {
-        "taken": [name for name in seen if seen[name].get("taken")],
-        "refused": [name for name in seen if not seen[name].get("taken")],
-        "holders": {name: one.get("holder") for name, one in seen.items()},
-        "lock": seen[final].get("lock"),
-        "released": seen[final].get("released"),
-        "disk": tried[final]["disk"],
-        "raised": _raised(tried),
-    }
-
-
-@probe(obeyed=list[str], kept=list[str], texts=object, raised=str)
-def stop_markers(
-    kind: Literal["takeover", "planned-stop"],
-    markers: dict[str, StopMarker],
-    then: Literal["consume", "watch", "clear", "leave"] = "consume",
-) -> Value:
-    """Announces a gateway's stop. Gives the markers that it `obeyed` and `kept`, and their `texts`.
-
-    Hermes writes each marker, for `<self>` by default, and the given keys are then changed.
-    To obey before there is a marker, or to fail to write one, counts as `raised`.
-    """
-    if (kind, then) == ("takeover", "watch"):
-        raise ValueError("only a planned stop is watched for")
-    path, stem = f".hermes/.gateway-{kind}.json", f"{kind.replace('-', '_')}_marker"
-    question = {"consume": f"consume_{stem}_for_self", "watch": f"{stem}_targets_self"}.get(then)
-
-    def act(marker: StopMarker, home: ScratchHome, pid: int) -> object:
-        changes = _unmarked(dict(marker), pid)
-        if question and status(question) is not False:
-            raise ValueError("obeyed before a marker was written")
-        if status(f"write_{stem}", changes.pop("written_for", os.getpid())) is not True:
-            raise ValueError("the marker was not written")
-        if changes:
-            _amend(home.path / path, changes)
-        if then == "clear":
-            status(f"clear_{stem}")
-        return question and status(question)
-
-    tried = {name: _try({}, partial(act, marker)) for name, marker in sorted(markers.items())}
-    texts = {name: one["disk"][path] for name, one in tried.items() if path in one["disk"]}
-    return {
-        "obeyed": [name for name, one in tried.items() if one["answer"]],
-        "kept": list(texts),
-        "texts": texts,
-        "raised": _raised(tried),
+        "disk": by_situation({name: one["disk"] for name, one in tried.items()}, situations),
+        "raised": raised_in(tried),
     }

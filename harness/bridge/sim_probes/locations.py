@@ -4,10 +4,10 @@ import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, get_args
 
 from . import Value, call, probe
-from .scratch import Env, Files, scratch_home
+from .scratch import Env, Files, ScratchHome, scratch_home
 
 CONSTANTS = "hermes_constants"
 
@@ -16,6 +16,7 @@ PackagedLocation = Literal["optional_skills", "optional_mcps", "bundled_skills"]
 UserLocation = Literal["real_home", "tools_home", "tools_real_home", "in_termux"]
 Location = HomeLocation | PackagedLocation | UserLocation | Literal["moved_folder"]
 
+FOR_TOOLS = ("tools_home", "tools_real_home")
 GETTERS = {
     "home": "get_hermes_home",
     "process_home": "get_process_hermes_home",
@@ -41,9 +42,10 @@ class LocationSetup(TypedDict, total=False):
 
 
 @contextlib.contextmanager
-def _overridden(homes: list[str]) -> Iterator[None]:
+def _overridden(homes: list[str], scratch: ScratchHome) -> Iterator[None]:
     """Sets each in turn, where "" clears the override, and at the end resets the first."""
-    tokens = [call(CONSTANTS, "set_hermes_home_override", home or None) for home in homes]
+    paths = [scratch.expand(home) or None for home in homes]
+    tokens = [call(CONSTANTS, "set_hermes_home_override", path) for path in paths]
     try:
         yield
     finally:
@@ -51,15 +53,15 @@ def _overridden(homes: list[str]) -> Iterator[None]:
             call(CONSTANTS, "reset_hermes_home_override", tokens[0])
 
 
-def _locate(what: Location, setup: LocationSetup) -> Any:
+def _locate(what: Location, setup: LocationSetup, home: ScratchHome) -> Any:
     if what == "moved_folder":
         return call(CONSTANTS, "get_hermes_dir", "cache/new", "old")
-    if what in ("tools_home", "tools_real_home"):
+    if what in FOR_TOOLS:
         mode = setup.get("home_mode")
         env = {"TERMINAL_HOME_MODE": mode} if mode else dict(os.environ)
         call(CONSTANTS, "apply_subprocess_home_env", env)
         return env.get("HOME" if what == "tools_home" else "HERMES_REAL_HOME")
-    fallback = [Path(setup["fallback"])] if "fallback" in setup else []
+    fallback = [Path(home.expand(setup["fallback"]))] if "fallback" in setup else []
     return call(CONSTANTS, GETTERS[what], *fallback)
 
 
@@ -72,14 +74,26 @@ def locate(
 ) -> Value:
     """Asks where things are, in a new home for each of `setups`. Lists all that is `found`.
 
-    A set-up adds to `files` and `env`. `moved_folder` is one that an older layout had at `old` in
-    the Hermes home, and that is now at `cache/new`.
+    `found` has each of `what` for the first set-up, then for the next. `<home>` stands for HOME.
+    `root` holds all profiles, `shown_home` is the home as it is printed, and `process_home` ignores
+    an override. `tools_home` and `tools_real_home` are the HOME and HERMES_REAL_HOME that a tool
+    gets. `moved_folder` is one that an older layout had at `old` in the Hermes home, and that is
+    now at `cache/new`.
+
+    A set-up adds to `files` and `env`. Its `overrides` of the home are set in turn, and "" clears
+    one. `fallback` is the caller's default for a folder that a package brings. With `home_mode`,
+    a tool's environment starts with that TERMINAL_HOME_MODE and nothing else.
     """
+    if not what or setups == []:
+        raise ValueError("`what` and `setups` cannot be empty")
+    for key, users in {"fallback": get_args(PackagedLocation), "home_mode": FOR_TOOLS}.items():
+        if any(key in setup for setup in setups or []) and not set(what) <= set(users):
+            raise ValueError(f"`{key}` is only for {', '.join(users)}")
     value: Value = {"found": [], "raised": "", "said": ""}
     for setup in setups or [LocationSetup()]:
         disk, variables = (files or {}) | setup.get("files", {}), (env or {}) | setup.get("env", {})
-        with scratch_home(disk, variables) as home, _overridden(setup.get("overrides", [])):
-            home.value["found"] = [_locate(one, setup) for one in what]
+        with scratch_home(disk, variables) as home, _overridden(setup.get("overrides", []), home):
+            home.value["found"] = [_locate(one, setup, home) for one in what]
         value["found"] += home.value.get("found", [None] * len(what))
         value["raised"] += home.value["raised"]
         value["said"] += home.value["said"]
@@ -105,29 +119,38 @@ def node_programs(
 ) -> Value:
     """The `npm` that Hermes picks, the `path` it gives Node, and which candidates are `runnable`.
 
-    `has_own` tells whether it sees a Node of its own, and `browsers` are the candidates that it
-    would start as its browser. The candidate "" stands for none at all.
+    The argument `path` is the PATH that Hermes adds to. `has_own` tells whether it sees a Node of
+    its own, and `browsers` are the `candidates` that it would start as its browser. The candidate
+    "" stands for none at all, and `<home>` for HOME. Only `candidates` give `runnable` and
+    `browsers`.
     """
-
-    def passing(test: str) -> list[str]:
-        return [one for one in candidates or [] if call(CONSTANTS, test, one or None)]
-
     with scratch_home(files, env) as home:
-        once = call(CONSTANTS, "with_hermes_node_path", {"PATH": path})
+        once = call(CONSTANTS, "with_hermes_node_path", {"PATH": home.expand(path)})
         home.value = {
             "npm": call(CONSTANTS, "find_node_executable", "npm"),
             "has_own": call(CONSTANTS, "hermes_managed_node_tree_present"),
             # Twice, as for a child's child, which must not get a folder twice.
             "path": call(CONSTANTS, "with_hermes_node_path", once)["PATH"],
-            "runnable": passing("node_tool_runnable"),
-            "browsers": passing("agent_browser_runnable"),
         }
+        tests = {"runnable": "node_tool_runnable", "browsers": "agent_browser_runnable"}
+        if candidates:
+            home.value |= {
+                field: [
+                    one for one in candidates if call(CONSTANTS, test, home.expand(one) or None)
+                ]
+                for field, test in tests.items()
+            }
     return home.value
 
 
 @probe(as_drive=list[str], as_share=list[str], as_folder=list[str])
 def windows_paths(paths: list[str]) -> Value:
-    """Reads each path `as_drive`, `as_share` of WSL (or "none"), and `as_folder` to work in."""
+    """Reads each path `as_drive`, `as_share` of WSL (or "none"), and `as_folder` to work in.
+
+    Each field has one item for each of `paths`. Only `as_folder` depends on the host being WSL.
+    """
+    if not paths:
+        raise ValueError("give at least one path")
     return {
         "as_drive": [call(CONSTANTS, "windows_path_to_wsl", path) or "none" for path in paths],
         "as_share": [call(CONSTANTS, "wsl_unc_path_to_posix", path) or "none" for path in paths],

@@ -1,8 +1,4 @@
-"""The memory tool, called as a model calls it, in a home of its own.
-
-The action `<edit>` is the one that this Hermes offers for changing an entry. `<null>` is JSON's
-null, which TOML lacks.
-"""
+"""The memory tool, called as a model calls it, in a home of its own."""
 
 import json
 import shutil
@@ -34,11 +30,16 @@ class MemoryHandEdit(TypedDict, total=False):
     by_hand: str
 
 
+class MemoryLimits(TypedDict, total=False):
+    memory: int
+    user: int
+
+
 MemoryEvent = Literal["approve", "new-turn", "folder-removed"]
 MemorySource = Literal["limits", "config", "none"]
 
 
-def _store(source: MemorySource, limits: dict[str, int]) -> Any:
+def _store(source: MemorySource, limits: MemoryLimits) -> Any:
     if source == "none":
         return None
     if source == "config":
@@ -95,7 +96,7 @@ def memory_session(
     calls: list[MemoryCall | MemoryHandEdit | MemoryEvent] | None = None,
     files: Files | None = None,
     config: str = "",
-    limits: dict[str, int] | None = None,
+    limits: MemoryLimits | None = None,
     store: MemorySource = "limits",
     answer: Literal["once", "deny"] | None = None,
 ) -> Value:
@@ -104,10 +105,16 @@ def memory_session(
     `notes` and `user` are the texts of the two files, and `entries` the notes that the store holds.
     A reply has the text of its backup in `backup`, and its `matches` in `candidates`.
 
-    Between calls, `by_hand` overwrites the notes' file.
-    `approve` applies the write that the last call left waiting, and `pending` has its `summary` and
-    the `notes` until then. `answer` is what a user at the terminal says when asked.
+    The action `<edit>` is the one that this Hermes offers for changing an entry, and `<null>` is
+    JSON's null. Between calls, `by_hand` overwrites the notes' file, and `new-turn` forgets the
+    failures so far. `approve` applies the write that the last call left waiting, and `pending` has
+    its `summary` and the `notes` until then. `answer` is what a user at the terminal says if asked.
+
+    `config` is the text of config.yaml. The `store` has room for as many characters as `limits`
+    says, or as `config` says, or there is `none`.
     """
+    if limits and store != "limits":
+        raise ValueError(f'`limits` have no effect with store = "{store}"')
     files = {**(files or {}), **({".hermes/config.yaml": config} if config else {})}
     env: Env = {"HERMES_INTERACTIVE": "1"} if answer else {}
     replies: list[Value] = []
@@ -144,12 +151,14 @@ def memory_session(
 def refused_memory_calls(
     calls: list[MemoryCall],
     notes: str,
-    limits: dict[str, int] | None = None,
+    limits: MemoryLimits | None = None,
     batch_after: MemoryOperation | None = None,
 ) -> Value:
     """Tries each call alone. Gives the `replies`, and calls `accepted` or that `changed` a file.
 
-    With `batch_after`, each call is the second operation of a batch that begins with that one.
+    Each starts with these `notes` and `limits`, and is written as for `memory_session`. A reply
+    names its `call`. With `batch_after`, each call is the second operation of a batch that begins
+    with that one.
     """
     if not calls:
         raise ValueError("give at least one call")

@@ -1,28 +1,34 @@
-"""The functions behind `hermes profile` and the dashboard, each time in a scratch home.
-
-Each of `profiles` starts with a SOUL.md that holds its name. `launchers` are scripts in
-~/.local/bin, each with the profile that it starts.
-"""
+"""The functions behind `hermes profile` and the dashboard, each time in a scratch home."""
 
 import contextlib
 import io
 import json
 import os
-import shutil
-import subprocess
 import tarfile
 import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, get_args
 
 from . import Value, call, probe
+from .idle_process import IdleProcess, idle_process
 from .scratch import Env, File, Files, ScratchHome, scratch_home
 
 PROFILES = "hermes_cli.profiles"
+# A request has one of these keys, which says what to do, and may have those that say how.
+OPERATIONS: dict[str, list[str]] = {
+    "create": ["clone_from", "clone_config", "clone_all", "no_skills", "description"],
+    "describe": ["description", "description_auto"],
+    "rename": ["to"],
+    "delete": ["yes"],
+    "alias": ["target"],
+    "export": ["to"],
+    "import_from": ["to", "members"],
+    **{name: [] for name in ("seed_skills", "use", "select", "check_name", "unalias")},
+    "backfill_envs": [],
+}
 
 
-# One of the keys from `create` to `import_from` says what to do, and the rest say how.
 class ProfileRequest(TypedDict, total=False):
     create: str
     seed_skills: str
@@ -87,6 +93,20 @@ def _folder(profile: str) -> Any:
     return call(PROFILES, "get_profile_dir", profile)
 
 
+def _check(requests: list[ProfileRequest]) -> None:
+    """Comes first, since an error in the scratch home would pass for a refusal by Hermes."""
+    if not requests:
+        raise ValueError("give at least one request")
+    for request in requests:
+        operation = next((key for key in request if key in OPERATIONS), None)
+        if operation is None or request.get("backfill_envs") is False:
+            raise ValueError(f"this request does not say what to do: {request}")
+        if extra := request.keys() - {operation, *OPERATIONS[operation]}:
+            raise ValueError(f"`{operation}` does not take {', '.join(sorted(extra))}")
+        if operation in ("rename", "export") and "to" not in request:
+            raise ValueError(f"`{operation}` needs `to`")
+
+
 def _perform(request: ProfileRequest) -> Any:
     words: dict[str, Any] = dict(request)
     match words:
@@ -118,38 +138,19 @@ def _perform(request: ProfileRequest) -> Any:
             if "members" in request:
                 _pack(archive, request["members"])
             return call(PROFILES, "import_profile", archive, request.get("to"))
-    # Not an Exception, which would pass for a refusal by Hermes.
-    raise SystemExit(f"this request does not say what to do: {request}")
 
 
 @contextlib.contextmanager
-def _idle(process: ProfileProcess, home: ScratchHome) -> Iterator[subprocess.Popen[bytes]]:
-    """A `cat` that shows the command line, for Hermes to find."""
+def _idle(process: ProfileProcess, home: ScratchHome) -> Iterator[IdleProcess]:
     env = {name: home.expand(value) for name, value in process.get("env", {}).items()}
-    pipe, cat = subprocess.PIPE, shutil.which("cat")
-    with subprocess.Popen([process["command"]], 0, cat, pipe, pipe, env=env) as child:
-        assert child.stdin is not None and child.stdout is not None
-        # Its command line can be read only once it runs, which its echo shows.
-        child.stdin.write(b".")
-        child.stdout.read(1)
+    with idle_process(home.expand(process["command"]), env=env) as child:
         if "gateway_of" in process:
             stem = f".hermes/profiles/{process['gateway_of']}/gateway"
             record = json.dumps({"pid": child.pid})
             home.lay({f"{stem}.pid": record, f"{stem}.lock": File(locked=True)})
             # A service manager reaps a gateway, and Hermes waits for that.
             threading.Thread(target=child.wait, daemon=True).start()
-        try:
-            yield child
-        finally:
-            child.kill()
-
-
-def _lives(child: subprocess.Popen[bytes]) -> bool:
-    """One that has ended has no command line, even before it is reaped."""
-    try:
-        return Path(f"/proc/{child.pid}/cmdline").read_bytes() != b""
-    except (FileNotFoundError, ProcessLookupError):
-        return False
+        yield child
 
 
 @probe(
@@ -170,12 +171,26 @@ def manage_profiles(
     typed: str = "",
     processes: list[ProfileProcess] | None = None,
 ) -> Value:
-    """Carries out requests in turn. Gives their `results`, the `disk`, and process `survivors`."""
+    """Carries out requests in turn. Gives their `results`, the `disk`, and process `survivors`.
+
+    A request names one operation, and its profile, alias or archive. `create` takes `clone_from`,
+    `clone_config`, `clone_all`, `no_skills` and `description`. `describe` takes `description` and
+    `description_auto`, `delete` takes `yes`, and `alias` takes `target`. `rename` and `export` need
+    `to`. `import_from` takes `to`, and first packs the archive from `members`. `use` makes a
+    profile sticky, and `select` is `hermes -p`. The first request that `raised` ends the run.
+
+    Each of `profiles` starts with a SOUL.md that holds its name. `launchers` are scripts in
+    ~/.local/bin, each with the profile that it starts. `typed` is the user's input. `processes`
+    idle under a `command` line, and one may be the `gateway_of` a profile. Only they give
+    `survivors`. `home_variable` is HERMES_HOME afterwards, and `<home>` stands for HOME.
+    """
+    _check(requests)
     with scratch_home(_disk(profiles, launchers, files), env, typed) as home:
         with contextlib.ExitStack() as stack:
             idle = [(one, stack.enter_context(_idle(one, home))) for one in processes or []]
             home.value["results"] = [_perform(request) for request in requests]
-            home.value["survivors"] = [one["command"] for one, child in idle if _lives(child)]
+            if idle:
+                home.value["survivors"] = [one["command"] for one, child in idle if child.answers()]
         home.value["home_variable"] = os.environ.get("HERMES_HOME")
     return home.value
 
@@ -184,7 +199,12 @@ def manage_profiles(
 def refused_profile_requests(
     requests: list[ProfileRequest], profiles: list[str] | None = None
 ) -> Value:
-    """Tries each in a new home. Gives those `accepted`, those that `left_traces`, and `reasons`."""
+    """Tries each in a new home. Gives those `accepted`, those that `left_traces`, and `reasons`.
+
+    `requests` and `profiles` are as for `manage_profiles`. Any exception counts as a refusal, so
+    check the `reasons` too: each is the class and the message of one.
+    """
+    _check(requests)
     files = _disk(profiles, None, None)
     with scratch_home(files) as untouched:
         pass
@@ -209,12 +229,18 @@ def profile_copy(
     paths: list[str],
     profiles: list[str] | None = None,
 ) -> Value:
-    """Puts files in a profile, and clones or exports it. Gives the paths `kept` and `dropped`."""
+    """Puts files in a profile, and clones or exports it. Gives the paths `kept` and `dropped`.
+
+    `paths` are relative to the folder of `profile`. `profiles` are those that exist beforehand.
+    """
+    if not paths:
+        raise ValueError("give at least one path")
     with scratch_home(_disk(profiles, None, None)) as home:
         home.lay({str(_folder(profile) / path): "" for path in paths})
         if by == "export":
             with tarfile.open(call(PROFILES, "export_profile", profile, "out.tar.gz")) as archive:
-                kept = [path for path in paths if f"{profile}/{path}" in archive.getnames()]
+                members = {Path(name) for name in archive.getnames()}
+            kept = [path for path in paths if Path(profile.strip().lower(), path) in members]
         else:
             clone: Path = _perform({"create": "new", "clone_from": profile, "clone_all": True})
             kept = [path for path in paths if (clone / path).exists()]
@@ -262,7 +288,19 @@ def profile_lookup(
     files: Files | None = None,
     env: Env | None = None,
 ) -> Value:
-    """Asks what Hermes knows of its profiles. The `answer` has one item for each of `about`."""
+    """Asks what Hermes knows of its profiles. The `answer` has one item for each of `about`.
+
+    `names`, `details`, `served` and `sticky` are about all profiles, and take no `about`. `served`
+    gives those that a gateway serves, `alone` and `multiplexed`. `name_of_home` is about folders
+    under HOME, `exists` and `alias` about profiles, and `alias_conflict` about names for a new
+    launcher. The last two answer "none" if there is none.
+
+    `after` are requests to carry out first. They and the set-up are as for `manage_profiles`.
+    """
+    if bool(about) != (ask in get_args(AboutEachName)):
+        raise ValueError(f"`{ask}` {'takes no' if about else 'needs'} `about`")
+    if after:
+        _check(after)
     with scratch_home(_disk(profiles, launchers, files), env) as home:
         for request in after or []:
             _perform(request)

@@ -31,21 +31,26 @@ def reasoning_efforts(
 ) -> Value:
     """The `efforts` that `words` and `configs` mean, and `overrides` that are left `unmatched`.
 
-    An effort is a level, `off` or `unset`. `overrides` has, for each model, spellings under which
-    an override is tried, one at a time. `<null>` is null, which TOML lacks.
+    An effort is a level, `off` or `unset`. `efforts` has one for each of `words`, and then for each
+    of `configs`, which are whole configurations. `session_model` is the model in use, if it is not
+    the configured one. `overrides` has, for each model, spellings under which an override is tried,
+    one at a time, and only they give `unmatched`. `<null>` is null, which TOML lacks.
     """
-    if not (words or configs or overrides):
-        raise ValueError("give `words`, `configs` or `overrides`")
+    if not (words or configs or overrides) or not all((overrides or {}).values()):
+        raise ValueError("give `words`, `configs`, or `overrides` with a spelling for each model")
+    if session_model and not configs:
+        raise ValueError("`session_model` needs `configs`")
     model = [session_model] if session_model else []
     with scratch_home() as home:
         settings = [call(MODULE, "parse_reasoning_effort", one) for one in _with_nulls(words or [])]
         for config in _with_nulls(configs or []):
             settings.append(call(MODULE, "resolve_reasoning_config", config, *model))
         home.value["efforts"] = [_effort(setting) for setting in settings]
-        home.value["unmatched"] = [
-            f"{name} as {spelling}"
-            for name, spellings in (overrides or {}).items()
-            for spelling in spellings
-            if not call(MODULE, "resolve_per_model_reasoning_effort", name, {spelling: "low"})
-        ]
+        if overrides:
+            home.value["unmatched"] = [
+                f"{name} as {spelling}"
+                for name, spellings in overrides.items()
+                for spelling in spellings
+                if not call(MODULE, "resolve_per_model_reasoning_effort", name, {spelling: "low"})
+            ]
     return home.value
