@@ -1,10 +1,4 @@
-"""Hermes's questions to the user, and what comes of the answers. Only `run_script` runs anything.
-
-The user has two ways to reply. `answer` is what the terminal's dialog gives, and `chat` what
-happens on a messaging platform. Without one, Hermes has no such way to reach the user.
-
-Hermes keeps an `always` and an allowlist for the life of the process, so for the rest of a table.
-"""
+"""Hermes's questions to the user, and what comes of the answers. Only `run_script` runs code."""
 
 import importlib
 import json
@@ -19,7 +13,6 @@ SessionContext = Literal["terminal", "chat", "cron", "none"]
 DialogAnswer = Literal["once", "session", "always", "deny", "fail"]
 ChatMishap = Literal["silence", "fail", "close", "clear", "interrupt"]
 ChatReply = DialogAnswer | ChatMishap
-# "plain" is the gate for commands without the scanner, and "bypass" asks if all gates are open.
 ApprovalGate = Literal["command", "plain", "script", "tool", "mcp", "bypass"]
 YoloEvent = Literal["yolo-on", "yolo-off", "yolo-elsewhere"]
 SessionEvent = Literal["new-session", "clear", "interactive-on", "interactive-off"]
@@ -46,6 +39,13 @@ CONTEXT_VARIABLES: dict[SessionContext, Env] = {
     "cron": {"HERMES_CRON_SESSION": "1"},
     "none": {},
 }
+# The keys of a request that only some gates take.
+GATE_KEYS: dict[str, list[ApprovalGate]] = {
+    "answer": ["command", "plain", "tool"],
+    "backend": ["command", "plain", "script"],
+    "host_access": ["command", "plain", "script"],
+    "rule_key": ["tool"],
+}
 
 
 def _approval(name: str, *arguments: Any, **keywords: Any) -> Any:
@@ -56,13 +56,26 @@ def _config_files(
     approvals: dict[str, Any] | None = None, scanner_report: Value | None = None, **sections: object
 ) -> Files:
     """The scanner is off, or else a script that objects to every command with this report."""
-    security = {"tirith_path": "~/tirith"} if scanner_report else {"tirith_enabled": False}
+    security = {"tirith_enabled": False} if scanner_report is None else {"tirith_path": "~/tirith"}
     config = {"approvals": {"mode": "manual"} if approvals is None else approvals}
     files: Files = {CONFIG: json.dumps({**config, "security": security, **sections})}
-    if scanner_report:
+    if scanner_report is not None:
         files["tirith"] = File(mode="755", text="#!/bin/sh\ncat ~/report.json\nexit 1\n")
         files["report.json"] = json.dumps(scanner_report)
     return files
+
+
+def _checked(written: str | ApprovalRequest, gate: ApprovalGate) -> ApprovalRequest:
+    request = ApprovalRequest(text=written) if isinstance(written, str) else written
+    gate = request.get("gate", gate)
+    if ("text" in request) == (gate == "bypass"):
+        raise ValueError(f"give `text` unless the gate is bypass: {request}")
+    if "chat" not in request and request.keys() & {"reason", "answer_all"}:
+        raise ValueError(f"`reason` and `answer_all` need the request's own `chat`: {request}")
+    for key, gates in GATE_KEYS.items():
+        if key in request and gate not in gates:
+            raise ValueError(f"the gate {gate} takes no `{key}`: {request}")
+    return request | ApprovalRequest(gate=gate)
 
 
 class _Session:
@@ -197,19 +210,40 @@ def approval_session(
 ) -> Value:
     """Asks for approvals in turn. Gives `allowed`, `messages`, `questions` and how many it `asked`.
 
-    A request's `text` is a command, a script, a plugin's reason to ask about a tool, or an MCP
-    server's question. It comes `after` its events, and a `chat` that it opens stays open.
+    The `gate` says what a request's `text` is: a `command`, one for the `plain` gate that has no
+    scanner, a `script`, a plugin's reason to ask about a `tool`, or an `mcp` server's question.
+    `bypass` has no text, and asks whether all gates are open. Nothing is run.
+
+    `answer` is what the terminal's dialog gives, which the script and MCP gates never open. Without
+    it, the plain prompt reads what is `typed`. `chat` is what happens on a messaging platform: an
+    answer, `silence`, a message that is not sent (`fail`), or the chat's `close`, the session's
+    `clear` or an `interrupt` during the wait.
+
+    A request may have its own `gate`, `answer` and `chat`, the last with the user's `reason` or
+    with `answer_all`. It comes `after` its events, and its `chat` and `env` stay for the next ones.
+    `host_access` says that its `backend` has a folder of the host, and `rule_key` names the rule
+    that an `always` for a tool is saved under.
+
+    The config is that of a new HOME, unless `files` has one or HERMES_HOME is set. `approvals` is
+    that section, and `plugins` are enabled. With a `scanner_report`, the scanner objects to every
+    command with it. An `always` and an `allowlist` last for the rest of a table.
 
     `verdicts` are Hermes's own. At the end, `waiting` tells whether a question is still open, and
     `settled_late` how many one more answer settles.
     """
+    if not requests:
+        raise ValueError("give `requests`")
+    checked = [_checked(one, gate) for one in requests]
+    has_config = CONFIG in (files or {}) or "HERMES_HOME" in os.environ | (env or {})
+    if has_config and (approvals, allowlist, scanner_report) != (None, None, None):
+        raise ValueError("another config would hide `approvals`, `allowlist` and `scanner_report`")
     sections: Value = {"command_allowlist": allowlist} if allowlist else {}
     if plugins:
         sections["plugins"] = {"enabled": plugins}
     laid = _config_files(approvals, scanner_report, **sections) | (files or {})
     with scratch_home(laid, CONTEXT_VARIABLES[context] | (env or {}), typed) as home:
         session = _Session(str(home.path))
-        if scanner_report:
+        if scanner_report is not None:
             entry("tools.tirith_security", "check_command_security")  # Absent with no scanner.
         if allowlist:
             _approval("load_permanent_allowlist")
@@ -217,11 +251,8 @@ def approval_session(
             call("hermes_cli.plugins", "discover_plugins", force=True)
         if chat:
             session.open_chat(chat)
-        usual = ApprovalRequest(gate=gate, answer=answer) if answer else ApprovalRequest(gate=gate)
-        verdicts = [
-            session.put(usual | (ApprovalRequest(text=one) if isinstance(one, str) else one))
-            for one in requests
-        ]
+        usual = ApprovalRequest(answer=answer) if answer else ApprovalRequest()
+        verdicts = [session.put(usual | request) for request in checked]
         home.value = {
             "allowed": [verdict["approved"] for verdict in verdicts],
             "messages": [verdict.get("message") or "" for verdict in verdicts],
@@ -240,8 +271,12 @@ def approval_modes(
 ) -> Value:
     """Sorts YAML values of a setting by whether a command is `allowed`, `refused` or `asked_once`.
 
-    The user denies. `allowed` and `refused` have only the values under which nobody was asked.
+    Each value is YAML as written in the config, so `off` and `"off"` differ. `mode` is tried at a
+    terminal, where the user denies, and `cron_mode` in a cron job. `allowed` and `refused` have
+    only the values under which nobody was asked. Any other outcome is told in `raised`.
     """
+    if not values:
+        raise ValueError("give `values`")
     outcomes = {(True, 0): "allowed", (False, 0): "refused", (False, 1): "asked_once"}
     found: Value = {outcome: [] for outcome in outcomes.values()} | {"raised": ""}
     context: SessionContext = "cron" if setting == "cron_mode" else "terminal"
@@ -249,11 +284,14 @@ def approval_modes(
         # As text, since YAML reads a bare `off` as false.
         lines = "".join(f"  {k}: {v}\n" for k, v in {"mode": "manual", setting: value}.items())
         files: Files = {CONFIG: f"approvals:\n{lines}security:\n  tirith_enabled: false\n"}
-        seen = approval_session([command], context=context, answer="deny", files=files)
+        env = {"HERMES_HOME": "<home>/.hermes"}
+        seen = approval_session([command], context=context, answer="deny", files=files, env=env)
         if seen["raised"]:
             found["raised"] = f"{value}: {seen['raised']}"
         elif outcome := outcomes.get((seen["allowed"][0], seen["asked"])):
             found[outcome].append(value)
+        else:
+            found["raised"] = f"{value}: allowed is {seen['allowed']}, asked {seen['asked']} times"
     return found
 
 
@@ -266,8 +304,12 @@ def approval_prompt(
 ) -> Value:
     """Types each text at the plain prompt. Gives the texts by their `choices`, and the `screens`.
 
-    `spinner_paused` tells whether a prompt left the spinner paused.
+    Each text gets a prompt of its own, and an empty one is the end of input. `reviewer_denied` is
+    the prompt that follows a denial in smart mode. `spinner_paused` tells whether a prompt left the
+    spinner paused.
     """
+    if not typed:
+        raise ValueError("give `typed`")
     options = {} if offer_always else {"allow_permanent": False}
     if reviewer_denied:
         options["smart_denied"] = True
@@ -291,7 +333,11 @@ def run_script(
     files: Files | None = None,
     env: Env | None = None,
 ) -> Value:
-    """Calls `execute_code` in a new HOME. Gives the script's `status`, `output` and the `disk`."""
+    """Calls `execute_code` in a new HOME. Gives the script's `status`, `output` and the `disk`.
+
+    `<home>` in the script stands for that HOME. `answer` is what the terminal's dialog gives, and
+    `chat` what happens on a messaging platform, as in `approval_session`.
+    """
     laid = _config_files() | (files or {})
     with scratch_home(laid, CONTEXT_VARIABLES[context] | (env or {})) as home:
         for module in ("tools.code_execution_tool", "tools.terminal_tool"):

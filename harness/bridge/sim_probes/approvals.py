@@ -3,6 +3,7 @@
 import importlib
 import json
 import os
+from typing import Literal
 
 from . import Value, entry, probe
 
@@ -33,8 +34,16 @@ def _verdict(command: str, context: str, answer: str, backend: str, **options: b
 
 
 @probe(allowed=bool, asked=bool, flagged_as=str, refusal=str)
-def approval(command: str, context: str = "terminal", answer: str = "deny") -> Value:
-    """Puts a command to the gate. Gives `allowed`, `asked`, `flagged_as` and the `refusal`."""
+def approval(
+    command: str,
+    context: Literal["terminal", "cron", "none"] = "terminal",
+    answer: Literal["once", "session", "always", "deny"] = "deny",
+) -> Value:
+    """Puts a command to the gate. Gives `allowed`, `asked`, `flagged_as` and the `refusal`.
+
+    `context` says who is there, and `answer` what the user replies if asked. `flagged_as` is the
+    danger that the question names, and `refusal` the first sentence that the model is told.
+    """
     return _verdict(command, context, answer, "local")
 
 
@@ -50,7 +59,7 @@ def approvals(commands: list[str], options: list[str] | None = None) -> Value:
     """Sorts commands into `asked` and `unasked`, and `allowed` and `refused`. The user denies.
 
     A command with `<option>` in it is tried once with each of the `options`. `flagged_as` and
-    `refusal` have one text for each command, as `approval` gives it.
+    `refusal` have one text for each distinct command, as `approval` gives it.
     """
     if not commands or bool(options) != any(OPTION_MARK in command for command in commands):
         raise ValueError(f"give commands, and `options` exactly if one has {OPTION_MARK} in it")
@@ -69,7 +78,10 @@ def approvals(commands: list[str], options: list[str] | None = None) -> Value:
 
 @probe(allowed=bool, asked=bool, flagged_as=str, refusal=str)
 def backend_approval(command: str, backend: str, volume: str = "") -> Value:
-    """As `approval`, on a terminal backend with an optional Docker volume. The user denies."""
+    """As `approval`, on a terminal backend with an optional Docker volume. The user denies.
+
+    `backend` is a value of TERMINAL_ENV, and `volume` is written as `HOST:CONTAINER`.
+    """
     os.environ["TERMINAL_ENV"] = backend
     os.environ["TERMINAL_DOCKER_VOLUMES"] = json.dumps([volume] if volume else [])
     config = entry("tools.terminal_tool", "_get_env_config")()
@@ -83,6 +95,9 @@ def backend_approval(command: str, backend: str, volume: str = "") -> Value:
 
 @probe(knows=bool, default=object)
 def approval_setting(name: str, section: str = "approvals") -> Value:
-    """Whether this Hermes `knows` an approval setting, and its `default`."""
+    """Whether this Hermes `knows` an approval setting, and its `default`.
+
+    `section` is the top-level key of the config that `name` is under.
+    """
     settings = entry("hermes_cli.config", "DEFAULT_CONFIG").get(section, {})
     return {"knows": name in settings, "default": settings.get(name)}

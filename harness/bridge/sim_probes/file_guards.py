@@ -37,7 +37,7 @@ class FileTouch(TypedDict, total=False):
     mtime: int
 
 
-SessionEvent = Literal["compression", "compression-of-all", "other-tool", "idle-clean-up"]
+FileToolEvent = Literal["compression", "compression-of-all", "other-tool", "idle-clean-up"]
 PathGuard = Literal["write", "write-approval", "move", "read", "upload", "mirror", "container"]
 
 
@@ -72,7 +72,7 @@ class _Session:
         each = [arguments] if paths is None else [arguments | {"path": path} for path in paths]
         return [self.ask(tool, one, session) for one in each * times]
 
-    def undergo(self, event: SessionEvent) -> None:
+    def undergo(self, event: FileToolEvent) -> None:
         if event == "compression":
             entry("tools.file_tools", "reset_file_dedup")(self.name)
         elif event == "compression-of-all":
@@ -86,7 +86,7 @@ class _Session:
 
 @probe(replies=object, last=object, texts=list[str], raised=str, said=str, disk=object)
 def file_tools(
-    calls: list[FileToolCall | FileTouch | SessionEvent],
+    calls: list[FileToolCall | FileTouch | FileToolEvent],
     files: Files | None = None,
     env: Env | None = None,
     cd: str | None = None,
@@ -95,17 +95,32 @@ def file_tools(
     """Calls the file tools in turn. Gives the `replies`, their `texts`, the `last` and the `disk`.
 
     A call is made `times` times, for each of its `paths`, and in another `session` if it names one.
-    In its arguments, `<message>` is the last message that a tool gave. Between the calls, a file
-    can get another `mtime`, or the session can undergo an event. Neither has a reply.
+    Its other keys are the arguments of its `tool`. In them, `<home>` is the new HOME, and
+    `<message>` the last message that a tool gave.
 
-    The shell starts by moving to the folder `cd`. `session_folder` is the one that an editor sets.
+    Between the calls, `touch` gives a file another `mtime`, or a word names an event: the
+    `compression` of this session's context or a `compression-of-all`, a call of some `other-tool`,
+    or the `idle-clean-up` of the shell. These have no reply.
+
+    The shell starts by moving to the folder `cd`, which is relative to HOME, as `touch` is.
+    `session_folder` is the one that an editor sets. The rows of a table share one shell.
     """
+    tool_calls = [Value(one) for one in calls if not isinstance(one, str) and "touch" not in one]
+    if not tool_calls:
+        raise ValueError("give `calls`, with at least one of a tool")
+    for one in tool_calls:
+        if "tool" not in one or one.get("times", 1) < 1:
+            raise ValueError(f"a call needs a `tool`, and `times` of 1 or more: {one}")
+        if "paths" in one and (not one["paths"] or "path" in one):
+            raise ValueError(f"give either a `path` or some `paths`: {one}")
     replies: list[Value] = []
     with scratch_home(files, env) as home:
         session = _Session(home)
         if cd is not None:
             (home.path / cd).mkdir(parents=True, exist_ok=True)
-            session.ask("terminal", {"command": f"cd {shlex.quote(str(home.path / cd))}"})
+            moved = session.ask("terminal", {"command": f"cd {shlex.quote(str(home.path / cd))}"})
+            if moved.get("exit_code") != 0:
+                raise OSError(f"the shell did not move to {cd}: {moved}")
         if session_folder is not None:
             register = entry("tools.terminal_tool", "register_task_env_overrides")
             register(session.name, {"cwd": home.expand(session_folder)})
@@ -162,12 +177,20 @@ def guarded_paths(
 ) -> Value:
     """Sorts paths into `allowed` and `stopped` by one guard, with its `reasons`. Opens none.
 
-    Each name of `in_homes` is tried in ~/.hermes, and in the folder of the `profile` in use.
+    The `guard` is that on a `write`, a `move`, a `read` or an `upload` to a provider, or it asks
+    whether a write needs approval (`write-approval`). `mirror` stops a sandbox's copy of the Hermes
+    home as the host sees it, and `container` the one at `container_home`. The guards `write` and
+    `write-approval` give no reasons.
+
+    Relative `paths` start at a new HOME. Each name of `in_homes` is tried in ~/.hermes, and in the
+    folder of the `profile` in use. `safe_root` is the value of HERMES_WRITE_SAFE_ROOT.
     """
     homes = ["~/.hermes", f"~/.hermes/profiles/{profile}"] if profile else ["~/.hermes"]
     asked = (paths or []) + [f"{folder}/{name}" for name in in_homes or [] for folder in homes]
     if not asked:
         raise ValueError("give `paths` or `in_homes`")
+    if container_home is not None and guard != "container":
+        raise ValueError("only the guard `container` takes `container_home`")
     env = {"HERMES_HOME": homes[-1].replace("~", "<home>", 1)}
     if safe_root is not None:
         env["HERMES_WRITE_SAFE_ROOT"] = safe_root

@@ -37,17 +37,24 @@ def try_hooks(
 ) -> Value:
     """Runs named hooks. Gives their `outcomes`, and which replies are `understood` or `ignored`.
 
-    Each of the `replies` is printed by a hook: a text as it is, and anything else as JSON. In the
-    `payload`, `<home>` becomes a `Path`, which JSON has no form for.
+    Each of the `replies` is printed by a hook: a text as it is, and anything else as JSON. Each of
+    the `commands` is a hook as it is, run in a new HOME, `<home>`. `ignored` has the names, sorted,
+    of all that gave Hermes nothing to act on, even if they did not start.
+
+    The `payload` is what Hermes has for the `event`, such as `tool_name` and `args`. A value that
+    is just `<home>` becomes a `Path`, which JSON has no form for.
     """
     named = dict(commands or {})
+    if not (named or replies) or named.keys() & (replies or {}):
+        raise ValueError("give `replies` or `commands`, each with a name of its own")
     for name, reply in (replies or {}).items():
         named[name] = shlex.join(["echo", reply if isinstance(reply, str) else json.dumps(reply)])
     with scratch_home(files) as home:
         given = {k: home.path if one == HOME_MARK else one for k, one in (payload or {}).items()}
         home.value["outcomes"] = outcomes = {}
         for name, command in sorted(named.items()):
-            outcomes[name] = hooks("run_once", hooks("ShellHookSpec", event, command), given)
+            spec = hooks("ShellHookSpec", event, home.expand(command))
+            outcomes[name] = hooks("run_once", spec, given)
     parsed = {name: outcome["parsed"] for name, outcome in home.value["outcomes"].items()}
     return home.value | {
         "understood": {name: reply for name, reply in parsed.items() if reply is not None},
@@ -59,8 +66,11 @@ def try_hooks(
 def hook_entries(configs: dict[str, str | dict[str, Any]]) -> Value:
     """Reads named configs. Gives each one's `hooks`, what was `said`, and those `with_hooks`.
 
-    A config is a table, or JSON for what TOML cannot say.
+    A config is the whole of config.yaml, as a table, or as JSON for what TOML cannot say. No hook
+    is registered or run.
     """
+    if not configs:
+        raise ValueError("give `configs`")
     read = {}
     for name, config in sorted(configs.items()):
         parsed = json.loads(config) if isinstance(config, str) else config
@@ -129,30 +139,40 @@ def register_hook(
 ) -> Value:
     """Gives how many hooks each attempt `registered`, the tools `fired_for`, and the `consent`.
 
-    An attempt consents by the `flag`, the `variable`, the `setting`, or what is `typed` at a
-    terminal. In the `command`, `<number>` is that of the attempt, from 0. The `script` becomes
-    ~/hook. Hooks of earlier rows stay registered, so only a reply with `<home>` in it counts as
-    fired. The tool `<null>` is a call that names none.
+    An attempt consents by the `flag` --accept-hooks, the `variable` HERMES_ACCEPT_HOOKS, the
+    `setting` hooks_auto_accept, or a line that is `typed` at a terminal. It may give the hook a
+    `matcher`, or give Hermes `no_config` at all. In the `command`, `<home>` is a new HOME, and
+    `<number>` that of the attempt, from 0. The `script` becomes ~/hook.
+
+    `allowlist` is the file of consents, before and after. `approvals` are its entries, and
+    `consent` is that for the last attempt. `revoked` comes only with `revoke_first`.
+
+    `fired_for` comes only with `tools`, for each of which the `event` is fired. Hooks of earlier
+    rows stay registered, so only a reply with `<home>` in it counts. The tool `<null>` is a call
+    that names none.
     """
+    if not attempts or any(one.get("no_config") and len(one) > 1 for one in attempts):
+        raise ValueError("give `attempts`, and no other key beside `no_config`")
     laid = dict(files or {})
     if script:
         laid["hook"] = File(text=script, mode="755")
     if allowlist is not None:
         laid[ALLOWLIST] = allowlist
     with scratch_home(laid, env) as home:
-        command = home.expand(command)
+        commands = [home.expand(command).replace("<number>", str(n)) for n in range(len(attempts))]
 
         def fires(tool: str) -> bool:
             name = None if tool == "<null>" else tool
             replies = call("hermes_cli.plugins", "invoke_hook", event, tool_name=name)
             return any(str(home.path) in str(reply) for reply in replies)
 
-        home.value["revoked"] = hooks("revoke", command) if revoke_first else 0
+        if revoke_first:
+            home.value["revoked"] = sum(hooks("revoke", one) for one in set(commands))
         home.value["registered"] = [
-            _register(attempt, event, command.replace("<number>", str(number)))
-            for number, attempt in enumerate(attempts)
+            _register(attempt, event, one) for attempt, one in zip(attempts, commands, strict=True)
         ]
-        home.value["fired_for"] = [tool for tool in tools or [] if fires(tool)]
-        home.value["consent"] = hooks("allowlist_entry_for", event, command)
+        if tools:
+            home.value["fired_for"] = [tool for tool in tools if fires(tool)]
+        home.value["consent"] = hooks("allowlist_entry_for", event, commands[-1])
         home.value["approvals"] = hooks("load_allowlist")["approvals"]
     return home.value | {"allowlist": home.value["disk"].get(ALLOWLIST)}

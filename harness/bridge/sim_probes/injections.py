@@ -18,8 +18,10 @@ from .scratch import scratch_home
 def scanned_notes(notes: list[str]) -> Value:
     """Sorts notes into `saved` and `refused` by memory, and `loaded` and `blocked` as AGENTS.md.
 
-    `reasons` are memory's refusals, and `code_points` the characters that they name.
+    `reasons` are memory's refusals, and `code_points` the characters that they name, in hex.
     """
+    if not notes:
+        raise ValueError("give `notes`")
     found: dict[str, list[str]] = {
         field: [] for field in ("saved", "refused", "loaded", "blocked", "reasons", "code_points")
     }
@@ -40,10 +42,14 @@ def scanned_notes(notes: list[str]) -> Value:
 
 
 @probe(found=list[str], raised=str)
-def threats(text: str | None = None, scope: str | None = None, padding: int = 0) -> Value:
-    """Scans a text that follows `padding` harmless words. Gives the rules that `found` a threat."""
+def threats(text: str, scope: str | None = None, padding: int = 0) -> Value:
+    """Scans a text that follows `padding` harmless words. Gives the rules that `found` a threat.
+
+    The `scope` is `all` for tool results, `context` for context files, `strict` for memory, or else
+    Hermes's default. The text `<null>` gives the scan no text at all.
+    """
     with scratch_home() as home:
         scan = entry("tools.threat_patterns", "scan_for_threats")
-        padded = None if text is None else "a " * padding + text
+        padded = None if text == "<null>" else "a " * padding + text
         home.value["found"] = scan(padded) if scope is None else scan(padded, scope)
     return home.value
