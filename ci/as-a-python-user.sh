@@ -7,9 +7,10 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 python3 -m venv "$scratch/venv"
-"$scratch/venv/bin/pip" wheel --quiet --no-deps --wheel-dir "$scratch" .
+ci/wheel.sh "$scratch"
 PATH=$scratch/venv/bin:/usr/bin:/bin:$(dirname "$(realpath "$scratch/venv/bin/python3")")
-pip install --quiet "$scratch"/hermes_sim-*.whl pytest-xdist==3.9.0
+pip install --quiet "$scratch"/hermes_sim-*-manylinux_2_28_*.whl pytest-xdist==3.9.0
+[[ $(hermes-sim --version) == "hermes-sim $(python -c 'import importlib.metadata as m; print(m.version("hermes-sim"))')" ]]
 
 mkdir "$scratch/greeter"
 cd "$scratch/greeter"

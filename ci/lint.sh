@@ -1,4 +1,5 @@
 #!/usr/bin/env bash
+# Runs the formatters and linters on all code.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 PATH=$PWD/target/linters/bin:$PATH

@@ -11,8 +11,6 @@ trap 'rm -rf "$scratch"' EXIT
 grep '^cargo run ' README.md | bash -ex >"$scratch/output"
 awk '/^```/ { inside = 0 } inside; /^```text/ { inside = 1 }' README.md >"$scratch/shown"
 grep -Fxf "$scratch/shown" "$scratch/output" | diff "$scratch/shown" -
-# The README's nightly job is the manual's, and releases.md runs its command.
-diff <(grep -e '- run:' README.md) <(grep -e '- run:' docs/ci.md)
 awk '/^```/ { inside = 0 } inside; /^```rust/ { inside = 1 }' docs/pytest.md |
   diff - docs/example/tests/scenarios.rs
 

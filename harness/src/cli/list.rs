@@ -1,17 +1,21 @@
 use super::print;
-use crate::error::Result;
+use crate::error::{Error, Result, suggest};
 use crate::generate::PROPERTIES;
+use crate::hermes::annotation::Parameter;
 use crate::hermes::bridge;
 use crate::install::{self, Reference};
 use crate::outcome::Release;
 use crate::project::Project;
-use crate::text::printable;
+use crate::text::{indent, printable};
 use crate::{report, run};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[arg(value_enum, default_value = "scenarios")]
     what: What,
+    /// With `probes`: explain this one, with its arguments and fields
+    #[arg(value_name = "PROBE")]
+    probe: Option<String>,
     /// The built-in catalogue, even inside a project
     #[arg(long)]
     catalogue: bool,
@@ -31,6 +35,13 @@ enum What {
 }
 
 pub fn main(args: &Args) -> Result<u8> {
+    match (args.what, &args.probe) {
+        (What::Probes, Some(name)) => return print(&explain_probe(name)?).map(|()| 0),
+        (_, Some(name)) => {
+            return Err(Error::input(format!("only `list probes` takes a name; remove `{name}`")));
+        }
+        _ => {}
+    }
     let project = if args.catalogue { Project::built_in()? } else { Project::here()? };
     let rows: Vec<(String, String)> = match args.what {
         What::Scenarios => project
@@ -91,6 +102,26 @@ fn describe_probe(probe: &bridge::Probe) -> (String, String) {
         .map(|one| format!("{}{}", one.name, if one.is_required { "" } else { "?" }));
     (
         format!("{}({})", probe.name, parameters.collect::<Vec<_>>().join(", ")),
-        probe.summary.clone(),
+        probe.about.lines().next().unwrap_or_default().into(),
     )
+}
+
+fn explain_probe(name: &str) -> Result<String> {
+    let probe = bridge::find(name).ok_or_else(|| {
+        let known = bridge::probes().iter().map(|probe| &probe.name);
+        Error::input(format!("unknown probe `{name}`; {}", suggest(name, known)))
+    })?;
+    let mut text = format!("{}\n\n", probe.about);
+    probe.parameters.iter().for_each(|one| text += &explain_parameter("args.", one));
+    probe.fields.iter().for_each(|(name, _)| text += &format!("value.{name}\n"));
+    Ok(text)
+}
+
+/// A line for it, and one for each key of the tables that it holds.
+fn explain_parameter(prefix: &str, parameter: &Parameter) -> String {
+    let Parameter { name, annotation, is_required } = parameter;
+    let line =
+        format!("{prefix}{name}{}: {annotation}\n", if *is_required { " (required)" } else { "" });
+    let keys = annotation.keys().into_iter().map(|key| indent(&explain_parameter("", key), 2));
+    line + &keys.collect::<String>()
 }

@@ -24,6 +24,18 @@ pub enum Annotation {
     Either(Vec<Self>),
 }
 
+impl Annotation {
+    /// Those of each record that it is or holds.
+    pub fn keys(&self) -> Vec<&Parameter> {
+        match self {
+            Self::Record(keys) => keys.iter().collect(),
+            Self::List(inner) | Self::Table(inner) => inner.keys(),
+            Self::Either(options) => options.iter().flat_map(Self::keys).collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Parameter {
     pub name: String,

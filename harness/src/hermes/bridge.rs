@@ -22,7 +22,8 @@ pub const MAIN: &str = "bridge.py";
 pub struct Probe {
     pub name: String,
     module: String,
-    pub summary: String,
+    /// Its docstring, whose first line is a summary.
+    pub about: String,
     pub parameters: Vec<Parameter>,
     /// The fields of its value, each with its type as Python spells it.
     pub fields: Vec<(String, String)>,
@@ -41,9 +42,8 @@ pub fn files() -> impl Iterator<Item = (String, Vec<u8>)> {
 
 pub fn probes() -> &'static [Probe] {
     static PROBES: LazyLock<Vec<Probe>> = LazyLock::new(|| {
-        let definition = pattern(
-            r#"@probe\(([^)]*)\)\ndef ([a-z_0-9]+)\(([^)]*)\)[^\n]*\n *"""([^\n]*?)(?:"""|\n)"#,
-        );
+        let definition =
+            pattern(r#"@probe\(([^)]*)\)\ndef ([a-z_0-9]+)\(([^)]*)\)[^\n]*\n *"""((?s).*?)""""#);
         let sources = files().map(|(path, bytes)| (path, String::from_utf8_lossy(&bytes).into()));
         let sources: Vec<(String, String)> = sources.collect();
         let mut probes = Vec::new();
@@ -54,7 +54,7 @@ pub fn probes() -> &'static [Probe] {
                 probes.push(Probe {
                     name: found[2].into(),
                     module: path.trim_end_matches(".py").replace('/', "."),
-                    summary: found[4].into(),
+                    about: found[4].trim_end().replace("\n    ", "\n"),
                     fields: split(&found[1], ',')
                         .into_iter()
                         .filter_map(|field| field.split_once('='))

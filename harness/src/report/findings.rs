@@ -133,7 +133,7 @@ fn counts(findings: &BTreeMap<Cause, KnownCause>) -> String {
     table
 }
 
-/// The releases that lack what a scenario is about.
+/// The releases that lack what a scenario is about, unless all are older than the newest wheel.
 fn absences(runs: &[Run]) -> String {
     let mut absent = BTreeMap::<_, BTreeSet<_>>::new();
     for (run, release) in runs
@@ -152,6 +152,7 @@ fn absences(runs: &[Run]) -> String {
                 .insert(release);
         }
     }
+    absent.retain(|_, releases| releases.last() >= Some(&Release::newest()));
     let row = |((name, title), releases): (&(&String, &String), _)| {
         format!(
             "| {} | {} | `hermes-sim run {name} --hermes all` |\n",
@@ -161,7 +162,7 @@ fn absences(runs: &[Run]) -> String {
     };
     let rows: String = absent.iter().map(row).collect();
     format!(
-        "## Features that a release lacks\n\n| The rule | Absent, wholly or in part | Shown by |\n| --- | --- | --- |\n{rows}"
+        "## Features that a recent release lacks\n\n| The rule | Absent, wholly or in part | Shown by |\n| --- | --- | --- |\n{rows}"
     )
 }
 

@@ -16,7 +16,7 @@ jobs:
           key: hermes-sim-${{ hashFiles('hermes-sim.toml') }}
       # Without this, worlds fall back to light isolation.
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      # `pip wheel --no-deps --wheel-dir .github CHECKOUT` builds a wheel of hermes-sim to commit.
+      # `CHECKOUT/ci/wheel.sh .github` builds a wheel of hermes-sim to commit.
       - run: pip install @SOURCE@
       - run: hermes-sim run --no-skip --html hermes-sim.html
       - uses: actions/upload-artifact@v4

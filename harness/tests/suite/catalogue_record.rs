@@ -34,6 +34,16 @@ fn every_broken_case_has_a_kind_and_a_cause() {
 }
 
 #[test]
+fn a_probe_is_explained_with_the_types_of_its_arguments() {
+    let explained = stdout(&Scratch::new().sim(&["list", "probes", "memory_session"]).assert());
+    for line in ["args.answer: \"once\" or \"deny\"", "  old_text: a string", "value.reply"] {
+        assert!(explained.lines().any(|one| one == line), "{explained}");
+    }
+    Scratch::new().sim(&["list", "probes", "memory_sesion"]).assert().code(2);
+    Scratch::new().sim(&["list", "hosts", "linux"]).assert().code(2);
+}
+
+#[test]
 fn the_audit_runs_or_excludes_every_command_of_hermes() {
     let excluded = fs::read_to_string(format!("{REPOSITORY}/ci/audit/excluded.toml")).unwrap();
     let excluded: BTreeMap<String, Vec<String>> = toml::from_str(&excluded).unwrap();
