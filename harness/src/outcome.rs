@@ -1,10 +1,8 @@
-//! The shared words: releases, verdicts, misses.
+//! The shared words: verdicts and misses.
 
 use std::fmt;
 
 use serde::Serialize;
-
-pub use crate::release::Release;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -70,7 +70,7 @@ def _survey(home: Path) -> Value:
     disk, modes = {}, {}
     for path in home.rglob("*"):
         name = str(path.relative_to(home))
-        modes[name] = f"{path.lstat().st_mode & 0o777:o}"
+        modes[name] = f"{path.lstat().st_mode & 0o7777:o}"
         if path.is_symlink():
             disk[name] = f"<link to {path.readlink()}>"
         elif path.is_file() and os.access(path, os.R_OK):

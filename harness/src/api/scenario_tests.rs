@@ -9,8 +9,8 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 use crate::error::{Error, Result};
 use crate::install::{Hermes, Reference};
-use crate::outcome::Release;
 use crate::project::Project;
+use crate::release::Release;
 use crate::report::failure;
 use crate::run::{self, Options, Run, RunResult, SnapshotState};
 use crate::trial::pool::{Job, default_jobs};

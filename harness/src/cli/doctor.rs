@@ -1,8 +1,8 @@
 use crate::error::{Error, Result};
 use crate::install;
 use crate::install::python::Python;
-use crate::outcome::Release;
 use crate::programs;
+use crate::release::Release;
 use crate::text::indent;
 use crate::world::{Isolation, Plan, SetUpStage, World};
 

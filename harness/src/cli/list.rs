@@ -4,10 +4,11 @@ use crate::generate::PROPERTIES;
 use crate::hermes::annotation::Parameter;
 use crate::hermes::bridge;
 use crate::install::{self, Reference};
-use crate::outcome::Release;
 use crate::project::Project;
+use crate::release::Release;
+use crate::report;
+use crate::run;
 use crate::text::{indent, printable};
-use crate::{report, run};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use crate::error::{Error, Result};
 use crate::install::{Hermes, Reference};
-use crate::outcome::Release;
 use crate::project::Project;
+use crate::release::Release;
 use crate::run::{self, Run};
 
 #[derive(clap::Args)]

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use pep440_rs::VersionSpecifiers;
 
-use crate::outcome::Release;
+use crate::release::Release;
 
 #[derive(Debug)]
 pub struct KnownFault {

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use super::KnownFault;
 use crate::hermes::bridge::{self, ProbeAnswer};
 use crate::machine::{Machine, Session};
-use crate::outcome::{Halt, Release};
+use crate::outcome::Halt;
+use crate::release::Release;
 use crate::world::{FileOp, Trace};
 
 pub struct Worker<'s> {

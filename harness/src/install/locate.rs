@@ -9,7 +9,7 @@ use regex::Regex;
 use super::{Hermes, Reference, Standing, cache, wheels};
 use crate::error::{Error, Result};
 use crate::hermes::layout::DOT_HERMES;
-use crate::outcome::Release;
+use crate::release::Release;
 
 pub fn at(given: &Path, judged_as: Option<&Release>) -> Result<Hermes> {
     let refuse = |cause: &str| {

@@ -8,8 +8,8 @@ use super::python::Python;
 use super::uv::Uv;
 use super::venv::{FROM_A_LOCK, VenvTool};
 use crate::error::{Error, Result};
-use crate::outcome::Release;
 use crate::programs;
+use crate::release::Release;
 use crate::text::unix_bytes;
 
 fn lock_of(release: &Release) -> Vec<u8> {

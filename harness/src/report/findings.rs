@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::outcome::{Release, Verdict};
+use crate::outcome::Verdict;
+use crate::release::Release;
 use crate::run::Run;
 use crate::scenario::{BrokenKind, Cause};
 

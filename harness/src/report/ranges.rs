@@ -1,6 +1,7 @@
 //! Verdicts across releases in a few words: "broken 0.17-0.19, holds before".
 
-use crate::outcome::{Release, Verdict};
+use crate::outcome::Verdict;
+use crate::release::Release;
 
 /// Each Hermes, by its release or its path, with its verdict.
 pub fn describe(verdicts: &[(&str, Verdict)]) -> String {

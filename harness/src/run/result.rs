@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use crate::error::Error;
 use crate::oracle::rules::Report;
-use crate::outcome::{Miss, Outcome, Release, Verdict};
+use crate::outcome::{Miss, Outcome, Verdict};
+use crate::release::Release;
 use crate::scenario::{Cause, Known};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

@@ -13,7 +13,8 @@ use super::shapes::{At, PlainOr};
 use crate::error::Mistake;
 use crate::machine::HomeKind;
 use crate::oracle::rules::UNDOES;
-use crate::outcome::{Miss, Release, Verdict};
+use crate::outcome::{Miss, Verdict};
+use crate::release::Release;
 
 /// What a broken case is.
 #[derive(

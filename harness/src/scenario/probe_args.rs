@@ -3,9 +3,12 @@
 use serde_json::{Map, Value};
 
 use super::shapes::{At, Node, Table};
-use crate::error::Mistake;
+use crate::error::{Mistake, nearest};
 use crate::hermes::annotation::{Annotation, Parameter};
 use crate::hermes::bridge;
+
+const WHERE_TO_LOOK: &str =
+    "`hermes-sim list probes` shows what there is, and CHANGELOG.md what replaces a removed one";
 
 /// Lays each table of arguments over the one before. If they must be `complete`, a missing one is
 /// reported there.
@@ -14,8 +17,11 @@ pub(super) fn probe_args(
     layers: &[Option<&At<Node>>],
     complete: Option<&At<String>>,
 ) -> Result<Value, Mistake> {
-    let probe = bridge::find(name)
-        .ok_or_else(|| name.unknown("probe", bridge::probes().iter().map(|probe| &probe.name)))?;
+    let probe = bridge::find(name).ok_or_else(|| {
+        let near = nearest(name, bridge::probes().iter().map(|probe| &probe.name));
+        let help = near.map_or(WHERE_TO_LOOK.into(), |near| format!("did you mean `{near}`?"));
+        name.mistake(format!("unknown probe `{}`", name.value), help)
+    })?;
     let mut args = Map::new();
     for layer in layers.iter().flatten() {
         let Node::Table(table) = &layer.value else {

@@ -10,8 +10,9 @@ use super::format::{FileTable, Latin1, ScenarioFile};
 use super::shapes::{At, PlainOr};
 use crate::error::Mistake;
 use crate::hermes::layout::{CONFIG, ENV, STICKY, profile_home};
+use crate::host;
 use crate::machine::{FileContent, FileSpec};
-use crate::{host, yaml};
+use crate::yaml;
 
 /// The profiles that get their folders. Under `homes` the user has a root and a home in any case.
 pub(super) fn profiles(file: &ScenarioFile, context: &Context) -> Result<Vec<String>, Mistake> {

@@ -6,7 +6,7 @@ use std::fs;
 use super::{Format, format2};
 use crate::error::{Error, Result};
 use crate::folder::{Folder, write_whole};
-use crate::outcome::Release;
+use crate::release::Release;
 
 const MAX_BYTES: usize = 64 << 20;
 

@@ -6,7 +6,7 @@ use rstest::rstest;
 
 use super::*;
 use crate::folder::Folder;
-use crate::outcome::Release;
+use crate::release::Release;
 
 fn normalise(format: Format, scenario: &str, text: &str) -> String {
     let aliases = vec![("/tmp/world".into(), String::new())];

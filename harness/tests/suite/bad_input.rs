@@ -38,6 +38,7 @@ const STEP: &str = "[[step]]\nsh = 'true'\nexpect.exit = 0";
     4,
     "did you mean `mode`?"
 )]
+#[case::removed_probe("[[step]]\nprobe = 'in_fresh_home'\nexpect.exit = 0", 3, "CHANGELOG.md")]
 #[case::missing_argument("[[step]]\nprobe = 'memory_add'\nexpect.exit = 0", 3, "add args.note")]
 #[case::placeholder(
     "[[step]]\nsh = '''\ntrue\nls {{hmoe}}'''\nexpect.exit = 0",

@@ -132,8 +132,14 @@ def register(ctx):
 #[ignore = "slow"]
 fn a_command_that_hangs_and_a_key_that_is_read_in_a_function_called_get_are_findings() {
     let source = r#"
-import asyncio, json, os
-def get(args, **_): return json.dumps({"length": len(os.environ["MINE_API_KEY"])})
+import asyncio, os
+from urllib.request import Request, urlopen
+def get(args, **_):
+    request = Request("https://api.mine.test/", headers={"X-Key": os.environ["MINE_API_KEY"]})
+    try:
+        return urlopen(request, timeout=5).read().decode()
+    except OSError:
+        return '{"error": "no server"}'
 async def stuck(text):
     await asyncio.Event().wait()
 def register(ctx):
