@@ -224,7 +224,7 @@ def approval_session(
     `host_access` says that its `backend` has a folder of the host, and `rule_key` names the rule
     that an `always` for a tool is saved under.
 
-    The config is that of a new HOME, unless `files` has one or HERMES_HOME is set. `approvals` is
+    The config is that of a new HOME, unless `files` has one or `env` a HERMES_HOME. `approvals` is
     that section, and `plugins` are enabled. With a `scanner_report`, the scanner objects to every
     command with it. An `always` and an `allowlist` last for the rest of a table.
 
@@ -234,7 +234,7 @@ def approval_session(
     if not requests:
         raise ValueError("give `requests`")
     checked = [_checked(one, gate) for one in requests]
-    has_config = CONFIG in (files or {}) or "HERMES_HOME" in os.environ | (env or {})
+    has_config = CONFIG in (files or {}) or "HERMES_HOME" in (env or {})
     if has_config and (approvals, allowlist, scanner_report) != (None, None, None):
         raise ValueError("another config would hide `approvals`, `allowlist` and `scanner_report`")
     sections: Value = {"command_allowlist": allowlist} if allowlist else {}
@@ -284,8 +284,7 @@ def approval_modes(
         # As text, since YAML reads a bare `off` as false.
         lines = "".join(f"  {k}: {v}\n" for k, v in {"mode": "manual", setting: value}.items())
         files: Files = {CONFIG: f"approvals:\n{lines}security:\n  tirith_enabled: false\n"}
-        env = {"HERMES_HOME": "<home>/.hermes"}
-        seen = approval_session([command], context=context, answer="deny", files=files, env=env)
+        seen = approval_session([command], context=context, answer="deny", files=files)
         if seen["raised"]:
             found["raised"] = f"{value}: {seen['raised']}"
         elif outcome := outcomes.get((seen["allowed"][0], seen["asked"])):

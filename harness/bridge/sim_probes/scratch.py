@@ -87,6 +87,8 @@ def _setting(env: Env, folder: Path, typed: str) -> Iterator[io.StringIO]:
     log = logging.StreamHandler(said)
     log.setLevel(logging.WARNING)
     old_env, old_stdin = dict(os.environ), sys.stdin
+    # The step's own would lead Hermes past the new home, whose `disk` would then show nothing.
+    os.environ.pop("HERMES_HOME", None)
     os.environ.update(env)
     sys.stdin = io.StringIO(typed)
     logging.root.addHandler(log)

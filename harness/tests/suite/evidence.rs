@@ -68,3 +68,11 @@ fn what_is_too_large_to_judge_names_the_limit(
         limit,
     );
 }
+
+#[test]
+fn a_probe_with_a_home_of_its_own_uses_it_in_any_profile() {
+    let scenario = "[profiles.work]\n[[step]]\nprobe = 'env_change'\nprofile = 'work'\n\
+        args = { change = 'save', name = 'NOTE', value = 'a' }\nexpect.value.text = \"NOTE=a\\n\"\n\
+        expect.files.'~/.hermes/profiles/work/.env'.exists = false";
+    Scratch::new().run(scenario).success();
+}
