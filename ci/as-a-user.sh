@@ -11,15 +11,18 @@ trap 'rm -rf "$scratch"' EXIT
 cp Cargo.lock docs/example/
 (cd docs/example && cargo clippy --tests -- -D warnings && cargo test && cargo nextest run)
 
+rm -f "$CARGO_TARGET_DIR"/package/hermes-sim-*.crate
 cargo package --locked --allow-dirty --no-verify
 tar -xzf "$CARGO_TARGET_DIR"/package/hermes-sim-*.crate -C "$scratch"
 cargo install --locked --debug --root "$scratch/packaged" --path "$scratch"/hermes-sim-*/
 cargo install --locked --debug --root "$scratch/git" --git "file://$repository" hermes-sim
 
 mkdir "$scratch/empty"
+git archive HEAD docs/example | tar -x -C "$scratch/empty"
 cd "$scratch/empty"
 for install in packaged git; do
   # The hosts' marker files are dotfiles, which are easily left behind.
   "../$install/bin/hermes-sim" run hosts memory/loader
   "../$install/bin/hermes-sim" list findings | diff - "$repository/docs/findings.md"
+  "../$install/bin/hermes-sim" examine docs/example
 done
