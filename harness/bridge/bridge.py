@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from sim_probes import Absent
+from sim_probes import Absent, Misuse
 
 CHANNEL = 3
 
@@ -37,6 +37,8 @@ def call_probe(request: Message) -> Message:
         return {"value": getattr(module, request["probe"])(**request["args"])}
     except Absent as missing:
         return {"absent": str(missing)}
+    except Misuse as cause:
+        return {"misuse": str(cause)}
     except Exception:
         import traceback
 

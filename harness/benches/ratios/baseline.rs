@@ -1,4 +1,4 @@
-//! This build against earlier ones, each with its own install of Hermes, as a user has it.
+//! This build against the first release, each with its own install of Hermes, as a user has it.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -7,18 +7,19 @@ use std::time::Instant;
 use crate::measure::{BINARY, Fixture, REPOSITORY, compare, output, time};
 
 const COMMIT: &str = "2ffc23f";
-/// The last that had neither named hosts nor kept gateways.
-const SIMPLER: &str = "09f0b15";
+/// Its scenarios that use a probe which is gone. Neither build runs them.
+const LEFT_OUT: [&str; 4] =
+    ["config/stale-save", "hooks/command-forms", "hooks/consent", "hooks/failures"];
 /// The two builds take turns at this many shares of the scenarios.
 const SHARDS: usize = 8;
 pub const TURN: &str = "title = 't'\n[[step]]\nchat = 'hi'\nmodel = [{ say = 'hello' }]\n\
                         expect.stdout.contains = 'hello'";
 
 /// The commit's tree, built once and then kept.
-fn baseline(commit: &str) -> PathBuf {
-    let tree = Path::new(env!("CARGO_TARGET_TMPDIR")).join(commit);
+fn baseline() -> PathBuf {
+    let tree = Path::new(env!("CARGO_TARGET_TMPDIR")).join(COMMIT);
     if !tree.join("Cargo.toml").exists() {
-        let archive = Command::new("git").args(["-C", REPOSITORY, "archive", commit]).output();
+        let archive = Command::new("git").args(["-C", REPOSITORY, "archive", COMMIT]).output();
         tar::Archive::new(&archive.unwrap().stdout[..]).unpack(&tree).unwrap();
     }
     let build = ["build", "--release", "--locked", "--target-dir", "target"];
@@ -32,19 +33,11 @@ fn binary_in(tree: &Path) -> PathBuf {
 }
 
 pub fn one_turn(fixture: &Fixture) {
-    turn_against(fixture, COMMIT, "0.85x");
-}
-
-pub fn plain_turn(fixture: &Fixture) {
-    turn_against(fixture, SIMPLER, "1x");
-}
-
-fn turn_against(fixture: &Fixture, commit: &str, target: &str) {
     fixture.write("s.toml", TURN);
-    let old = binary_in(&baseline(commit));
+    let old = binary_in(&baseline());
     compare(
-        &format!("a chat turn / {commit}"),
-        target,
+        &format!("a chat turn / {COMMIT}"),
+        "0.85x",
         21,
         || time(&mut fixture.sim("run s.toml")),
         || time(Command::new(&old).args(["run", "s.toml"]).current_dir(&fixture.folder)),
@@ -52,7 +45,12 @@ fn turn_against(fixture: &Fixture, commit: &str, target: &str) {
 }
 
 pub fn its_scenarios(_: &Fixture) {
-    let (tree, mut totals) = (baseline(COMMIT), [0.0; 2]);
+    let (tree, mut totals) = (baseline(), [0.0; 2]);
+    for name in LEFT_OUT {
+        // An earlier benchmark may have removed them.
+        let _ = std::fs::remove_file(tree.join(format!("scenarios/{name}.toml")));
+        let _ = std::fs::remove_dir_all(tree.join("snapshots").join(name));
+    }
     for shard in 1..=SHARDS {
         for (total, binary) in totals.iter_mut().zip([BINARY.into(), binary_in(&tree)]) {
             let (mut run, started) = (Command::new(binary), Instant::now());

@@ -15,11 +15,10 @@ type Benchmark = fn(&Fixture);
 fn main() {
     let wanted: Vec<_> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let benchmarks: [(&str, Benchmark); 12] = [
+    let benchmarks: [(&str, Benchmark); 11] = [
         ("world", empty_world),
         ("step", one_step),
         ("turn", baseline::one_turn),
-        ("plain", baseline::plain_turn),
         ("kept", kept_gateway),
         ("scenarios", baseline::its_scenarios),
         ("branches", branches),

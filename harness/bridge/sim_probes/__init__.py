@@ -18,6 +18,10 @@ class Absent(Exception):
     """This Hermes lacks the entry point."""
 
 
+class Misuse(Exception):
+    """The arguments have the right types, and yet would try nothing, or not what they say."""
+
+
 def probe(**_fields: object) -> Callable[[Function], Function]:
     """Marks a probe, with the type of each field that it gives. The harness reads the source."""
     return lambda function: function

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from typing import Any, Literal, TypedDict
 
-from . import Value, call, entry, probe
+from . import Misuse, Value, call, entry, probe
 from .scratch import Env, File, Files, scratch_home
 
 SessionContext = Literal["terminal", "chat", "cron", "none"]
@@ -69,12 +69,12 @@ def _checked(written: str | ApprovalRequest, gate: ApprovalGate) -> ApprovalRequ
     request = ApprovalRequest(text=written) if isinstance(written, str) else written
     gate = request.get("gate", gate)
     if ("text" in request) == (gate == "bypass"):
-        raise ValueError(f"give `text` unless the gate is bypass: {request}")
+        raise Misuse(f"give `text` unless the gate is bypass: {request}")
     if "chat" not in request and request.keys() & {"reason", "answer_all"}:
-        raise ValueError(f"`reason` and `answer_all` need the request's own `chat`: {request}")
+        raise Misuse(f"`reason` and `answer_all` need the request's own `chat`: {request}")
     for key, gates in GATE_KEYS.items():
         if key in request and gate not in gates:
-            raise ValueError(f"the gate {gate} takes no `{key}`: {request}")
+            raise Misuse(f"the gate {gate} takes no `{key}`: {request}")
     return request | ApprovalRequest(gate=gate)
 
 
@@ -232,11 +232,11 @@ def approval_session(
     `settled_late` how many one more answer settles.
     """
     if not requests:
-        raise ValueError("give `requests`")
+        raise Misuse("give `requests`")
     checked = [_checked(one, gate) for one in requests]
     has_config = CONFIG in (files or {}) or "HERMES_HOME" in (env or {})
     if has_config and (approvals, allowlist, scanner_report) != (None, None, None):
-        raise ValueError("another config would hide `approvals`, `allowlist` and `scanner_report`")
+        raise Misuse("another config would hide `approvals`, `allowlist` and `scanner_report`")
     sections: Value = {"command_allowlist": allowlist} if allowlist else {}
     if plugins:
         sections["plugins"] = {"enabled": plugins}
@@ -276,7 +276,7 @@ def approval_modes(
     only the values under which nobody was asked. Any other outcome is told in `raised`.
     """
     if not values:
-        raise ValueError("give `values`")
+        raise Misuse("give `values`")
     outcomes = {(True, 0): "allowed", (False, 0): "refused", (False, 1): "asked_once"}
     found: Value = {outcome: [] for outcome in outcomes.values()} | {"raised": ""}
     context: SessionContext = "cron" if setting == "cron_mode" else "terminal"
@@ -308,7 +308,7 @@ def approval_prompt(
     spinner paused.
     """
     if not typed:
-        raise ValueError("give `typed`")
+        raise Misuse("give `typed`")
     options = {} if offer_always else {"allow_permanent": False}
     if reviewer_denied:
         options["smart_denied"] = True

@@ -5,7 +5,7 @@ import json
 import os
 from typing import Literal
 
-from . import Value, entry, probe
+from . import Misuse, Value, entry, probe
 
 # The variable by which Hermes tells who is there to answer.
 CONTEXTS = {"terminal": "HERMES_INTERACTIVE", "cron": "HERMES_CRON_SESSION", "none": None}
@@ -62,7 +62,7 @@ def approvals(commands: list[str], options: list[str] | None = None) -> Value:
     `refusal` have one text for each distinct command, as `approval` gives it.
     """
     if not commands or bool(options) != any(OPTION_MARK in command for command in commands):
-        raise ValueError(f"give commands, and `options` exactly if one has {OPTION_MARK} in it")
+        raise Misuse(f"give commands, and `options` exactly if one has {OPTION_MARK} in it")
     if options:
         commands = [command.replace(OPTION_MARK, one) for command in commands for one in options]
     verdicts = {command: approval(command) for command in commands}

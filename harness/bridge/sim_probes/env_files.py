@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Literal
 
-from . import Value, call, entry, probe
+from . import Misuse, Value, call, entry, probe
 from .scratch import Env, File, Files, scratch_home
 
 CONFIG, LOADER = "hermes_cli.config", "hermes_cli.env_loader"
@@ -21,6 +21,8 @@ EnvLogin = Literal["anthropic-key", "anthropic-token", "claude-code"]
 
 
 def _with_dotenv(text: str | File | None, files: Files | None = None) -> Files:
+    if text is not None and any(name.endswith(DOTENV) for name in files or {}):
+        raise Misuse(f"give either `text` or {DOTENV} in `files`")
     return {**({} if text is None else {DOTENV: text}), **(files or {})}
 
 
@@ -63,7 +65,7 @@ def env_read(
     and read once more. Two readings of one file that differ count as `raised`.
     """
     if texts == []:
-        raise ValueError("give at least one text, or leave `texts` out to read no file")
+        raise Misuse("give at least one text, or leave `texts` out to read no file")
     value: Value = {"variables": [], "raised": ""}
     for files in [_with_dotenv(text) for text in texts or []] or [{}]:
         with scratch_home(files, env) as home:
@@ -111,7 +113,7 @@ def env_load(
     `forget-secrets` drops the variables loaded so far, and the memory of what a vault gave.
     """
     if actions == [] or (project is not None and "start" not in (actions or ["start"])):
-        raise ValueError("`actions` cannot be empty, and need a `start` to read `project`")
+        raise Misuse("`actions` cannot be empty, and need a `start` to read `project`")
     with scratch_home(_with_dotenv(text, files), env) as home:
         keywords = {}
         if project is not None:
@@ -184,7 +186,7 @@ def env_change(
     with scratch_home(_with_dotenv(text, files), env) as home:
         reads = [_read()] if read else []
         home.value["result"] = _change(change, name, value)
-        home.value |= {"env": dict(os.environ), "reads": [*reads, _read()] if read else []}
+        home.value |= {"env": dict(os.environ), "reads": [*reads, _read()] if read else None}
     return _with_text_and_mode(home.value)
 
 
@@ -209,7 +211,7 @@ def env_round_trips(
     `refused` along with `garbled`. An error other than a ValueError is no refusal, but `raised`.
     """
     if not names or not values:
-        raise ValueError("give at least one name and one value")
+        raise Misuse("give at least one name and one value")
     found: Value = {"saved": [], "refused": [], "garbled": [], "texts": [], "raised": ""}
     for name, value in ((name, value) for name in names for value in values):
         with scratch_home() as home:

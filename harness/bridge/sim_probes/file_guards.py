@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal, TypedDict
 
-from . import Value, entry, probe
+from . import Misuse, Value, entry, probe
 from .scratch import Env, Files, ScratchHome, scratch_home
 
 
@@ -107,12 +107,12 @@ def file_tools(
     """
     tool_calls = [Value(one) for one in calls if not isinstance(one, str) and "touch" not in one]
     if not tool_calls:
-        raise ValueError("give `calls`, with at least one of a tool")
+        raise Misuse("give `calls`, with at least one of a tool")
     for one in tool_calls:
         if "tool" not in one or one.get("times", 1) < 1:
-            raise ValueError(f"a call needs a `tool`, and `times` of 1 or more: {one}")
+            raise Misuse(f"a call needs a `tool`, and `times` of 1 or more: {one}")
         if "paths" in one and (not one["paths"] or "path" in one):
-            raise ValueError(f"give either a `path` or some `paths`: {one}")
+            raise Misuse(f"give either a `path` or some `paths`: {one}")
     replies: list[Value] = []
     with scratch_home(files, env) as home:
         session = _Session(home)
@@ -188,9 +188,9 @@ def guarded_paths(
     homes = ["~/.hermes", f"~/.hermes/profiles/{profile}"] if profile else ["~/.hermes"]
     asked = (paths or []) + [f"{folder}/{name}" for name in in_homes or [] for folder in homes]
     if not asked:
-        raise ValueError("give `paths` or `in_homes`")
+        raise Misuse("give `paths` or `in_homes`")
     if container_home is not None and guard != "container":
-        raise ValueError("only the guard `container` takes `container_home`")
+        raise Misuse("only the guard `container` takes `container_home`")
     env = {"HERMES_HOME": homes[-1].replace("~", "<home>", 1)}
     if safe_root is not None:
         env["HERMES_WRITE_SAFE_ROOT"] = safe_root

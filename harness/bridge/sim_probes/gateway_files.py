@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
-from . import Value, call, probe
+from . import Misuse, Value, call, probe
 from .gateway_situations import (
     LOCK_FILE,
     PID_FILE,
@@ -151,7 +151,7 @@ def gateway_actions(
     id and start time of the probe, which acts as the gateway, and `<null>` is no answer.
     """
     if not actions:
-        raise ValueError("give at least one action")
+        raise Misuse("give at least one action")
 
     def act(home: Path, other: IdleProcess) -> list[Any]:
         folder = Path(os.environ.get("HERMES_HOME") or home / ".hermes")

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypedDict
 
-from . import Value, call
+from . import Misuse, Value, call
 from .idle_process import IdleProcess, IdleState, idle_process, start_time
 from .scratch import Env, File, scratch_home
 
@@ -68,14 +68,15 @@ def _file(written: str | GatewayFile, other: IdleProcess) -> File:
     keys: Value = {"text": written} if isinstance(written, str) else dict(written)
     changes = {key: keys[key] for key in keys.keys() & {"pid", "start_time", "gateway_state"}}
     if changes and keys.keys() & {"text", "dir"}:
-        raise ValueError(f"a file is a record, a text or a folder, but not two of them: {written}")
+        raise Misuse(f"a file is a record, a text or a folder, but not two of them: {written}")
+    if keys.get("dir"):
+        return File(dir=True)
     argv = ["hermes", "gateway", "run"]
     record = {"pid": pid, "start_time": start, "kind": "hermes-gateway", "argv": argv}
     text = keys.get("text", json.dumps(record | unmarked(changes, pid)))
     return File(
         text=text.replace("<pid>", str(pid)),
         encoding=keys.get("encoding", "utf-8"),
-        dir=keys.get("dir", False),
         locked=keys.get("locked", False),
     )
 
@@ -99,7 +100,7 @@ def try_one(situation: Situation, act: Act) -> Value:
 
 def try_each(given: Situation | None, situations: Situations | None, act: Act) -> dict[str, Value]:
     if situations == {}:
-        raise ValueError("give at least one of `situations`, or leave them out")
+        raise Misuse("give at least one of `situations`, or leave them out")
     named = situations or {"given": Situation()}
     return {name: try_one({**(given or {}), **one}, act) for name, one in sorted(named.items())}
 

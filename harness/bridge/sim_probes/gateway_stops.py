@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, TypedDict
 
-from . import Value, probe
+from . import Misuse, Value, probe
 from .gateway_situations import amend, raised_in, status, try_one, unmarked
 from .idle_process import IdleProcess
 
@@ -35,9 +35,9 @@ def stop_markers(
     first two give `obeyed`. To obey before there is a marker, or to write none, counts as `raised`.
     """
     if not markers:
-        raise ValueError("give at least one marker")
+        raise Misuse("give at least one marker")
     if (kind, then) == ("takeover", "watch"):
-        raise ValueError("only a planned stop is watched for")
+        raise Misuse("only a planned stop is watched for")
     path, stem = f".hermes/.gateway-{kind}.json", f"{kind.replace('-', '_')}_marker"
     question = {"consume": f"consume_{stem}_for_self", "watch": f"{stem}_targets_self"}.get(then)
 

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Literal, TypedDict, get_args
 
-from . import Value, probe
+from . import Misuse, Value, probe
 from .gateway_situations import (
     TOKEN_LOCK,
     Situation,
@@ -55,7 +55,7 @@ def token_actions(
     tables by name. `<pid>` is the id of the idle process, and `<self>` that of the taker.
     """
     if not actions:
-        raise ValueError("give at least one action")
+        raise Misuse("give at least one action")
 
     def act(home: Path, other: IdleProcess) -> Value:
         seen: Value = {"released": []}

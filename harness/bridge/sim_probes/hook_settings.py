@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, TypedDict
 
-from . import Value, call, probe
+from . import Misuse, Value, call, probe
 from .scratch import HOME_MARK, Env, File, Files, scratch_home
 
 ALLOWLIST = ".hermes/shell-hooks-allowlist.json"
@@ -46,7 +46,7 @@ def try_hooks(
     """
     named = dict(commands or {})
     if not (named or replies) or named.keys() & (replies or {}):
-        raise ValueError("give `replies` or `commands`, each with a name of its own")
+        raise Misuse("give `replies` or `commands`, each with a name of its own")
     for name, reply in (replies or {}).items():
         named[name] = shlex.join(["echo", reply if isinstance(reply, str) else json.dumps(reply)])
     with scratch_home(files) as home:
@@ -70,7 +70,7 @@ def hook_entries(configs: dict[str, str | dict[str, Any]]) -> Value:
     is registered or run.
     """
     if not configs:
-        raise ValueError("give `configs`")
+        raise Misuse("give `configs`")
     read = {}
     for name, config in sorted(configs.items()):
         parsed = json.loads(config) if isinstance(config, str) else config
@@ -152,7 +152,7 @@ def register_hook(
     that names none.
     """
     if not attempts or any(one.get("no_config") and len(one) > 1 for one in attempts):
-        raise ValueError("give `attempts`, and no other key beside `no_config`")
+        raise Misuse("give `attempts`, and no other key beside `no_config`")
     laid = dict(files or {})
     if script:
         laid["hook"] = File(text=script, mode="755")

@@ -2,7 +2,7 @@
 
 import re
 
-from . import Value, entry, probe
+from . import Misuse, Value, entry, probe
 from .scratch import scratch_home
 
 
@@ -21,7 +21,7 @@ def scanned_notes(notes: list[str]) -> Value:
     `reasons` are memory's refusals, and `code_points` the characters that they name, in hex.
     """
     if not notes:
-        raise ValueError("give `notes`")
+        raise Misuse("give `notes`")
     found: dict[str, list[str]] = {
         field: [] for field in ("saved", "refused", "loaded", "blocked", "reasons", "code_points")
     }

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, TypedDict, get_args
 
-from . import Value, call, probe
+from . import Misuse, Value, call, probe
 from .scratch import Env, Files, ScratchHome, scratch_home
 
 CONSTANTS = "hermes_constants"
@@ -85,10 +85,10 @@ def locate(
     a tool's environment starts with that TERMINAL_HOME_MODE and nothing else.
     """
     if not what or setups == []:
-        raise ValueError("`what` and `setups` cannot be empty")
+        raise Misuse("`what` and `setups` cannot be empty")
     for key, users in {"fallback": get_args(PackagedLocation), "home_mode": FOR_TOOLS}.items():
         if any(key in setup for setup in setups or []) and not set(what) <= set(users):
-            raise ValueError(f"`{key}` is only for {', '.join(users)}")
+            raise Misuse(f"`{key}` is only for {', '.join(users)}")
     value: Value = {"found": [], "raised": "", "said": ""}
     for setup in setups or [LocationSetup()]:
         disk, variables = (files or {}) | setup.get("files", {}), (env or {}) | setup.get("env", {})
@@ -150,7 +150,7 @@ def windows_paths(paths: list[str]) -> Value:
     Each field has one item for each of `paths`. Only `as_folder` depends on the host being WSL.
     """
     if not paths:
-        raise ValueError("give at least one path")
+        raise Misuse("give at least one path")
     return {
         "as_drive": [call(CONSTANTS, "windows_path_to_wsl", path) or "none" for path in paths],
         "as_share": [call(CONSTANTS, "wsl_unc_path_to_posix", path) or "none" for path in paths],

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
-from . import Value, call, entry, probe
+from . import Misuse, Value, call, entry, probe
 from .scratch import Env, Files, scratch_home
 
 MODULE = "tools.memory_tool"
@@ -114,7 +114,7 @@ def memory_session(
     says, or as `config` says, or there is `none`.
     """
     if limits and store != "limits":
-        raise ValueError(f'`limits` have no effect with store = "{store}"')
+        raise Misuse(f'`limits` have no effect with store = "{store}"')
     files = {**(files or {}), **({".hermes/config.yaml": config} if config else {})}
     env: Env = {"HERMES_INTERACTIVE": "1"} if answer else {}
     replies: list[Value] = []
@@ -161,7 +161,7 @@ def refused_memory_calls(
     with that one.
     """
     if not calls:
-        raise ValueError("give at least one call")
+        raise Misuse("give at least one call")
     value: Value = {"accepted": [], "changed": [], "replies": [], "raised": ""}
     for one in calls:
         request: Any = {"operations": [batch_after, one]} if batch_after else one

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, TypedDict, get_args
 
-from . import Value, call, probe
+from . import Misuse, Value, call, probe
 from .idle_process import IdleProcess, idle_process
 from .scratch import Env, File, Files, ScratchHome, scratch_home
 
@@ -96,15 +96,15 @@ def _folder(profile: str) -> Any:
 def _check(requests: list[ProfileRequest]) -> None:
     """Comes first, since an error in the scratch home would pass for a refusal by Hermes."""
     if not requests:
-        raise ValueError("give at least one request")
+        raise Misuse("give at least one request")
     for request in requests:
         operation = next((key for key in request if key in OPERATIONS), None)
         if operation is None or request.get("backfill_envs") is False:
-            raise ValueError(f"this request does not say what to do: {request}")
+            raise Misuse(f"this request does not say what to do: {request}")
         if extra := request.keys() - {operation, *OPERATIONS[operation]}:
-            raise ValueError(f"`{operation}` does not take {', '.join(sorted(extra))}")
+            raise Misuse(f"`{operation}` does not take {', '.join(sorted(extra))}")
         if operation in ("rename", "export") and "to" not in request:
-            raise ValueError(f"`{operation}` needs `to`")
+            raise Misuse(f"`{operation}` needs `to`")
 
 
 def _perform(request: ProfileRequest) -> Any:
@@ -234,7 +234,7 @@ def profile_copy(
     `paths` are relative to the folder of `profile`. `profiles` are those that exist beforehand.
     """
     if not paths:
-        raise ValueError("give at least one path")
+        raise Misuse("give at least one path")
     with scratch_home(_disk(profiles, None, None)) as home:
         home.lay({str(_folder(profile) / path): "" for path in paths})
         if by == "export":
@@ -298,7 +298,7 @@ def profile_lookup(
     `after` are requests to carry out first. They and the set-up are as for `manage_profiles`.
     """
     if bool(about) != (ask in get_args(AboutEachName)):
-        raise ValueError(f"`{ask}` {'takes no' if about else 'needs'} `about`")
+        raise Misuse(f"`{ask}` {'takes no' if about else 'needs'} `about`")
     if after:
         _check(after)
     with scratch_home(_disk(profiles, launchers, files), env) as home:

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from . import Value, call, probe
+from . import Misuse, Value, call, probe
 from .scratch import scratch_home
 
 MODULE = "hermes_constants"
@@ -37,9 +37,9 @@ def reasoning_efforts(
     one at a time, and only they give `unmatched`. `<null>` is null, which TOML lacks.
     """
     if not (words or configs or overrides) or not all((overrides or {}).values()):
-        raise ValueError("give `words`, `configs`, or `overrides` with a spelling for each model")
+        raise Misuse("give `words`, `configs`, or `overrides` with a spelling for each model")
     if session_model and not configs:
-        raise ValueError("`session_model` needs `configs`")
+        raise Misuse("`session_model` needs `configs`")
     model = [session_model] if session_model else []
     with scratch_home() as home:
         settings = [call(MODULE, "parse_reasoning_effort", one) for one in _with_nulls(words or [])]

@@ -17,9 +17,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypedDict
 
-from . import Absent, Value
+from . import Absent, Misuse, Value
 
 HOME_MARK = "<home>"
+WORLD_HOME = os.environ.get("HOME", "~")
 
 
 class File(TypedDict, total=False):
@@ -41,22 +42,36 @@ class ScratchHome:
     locks: contextlib.ExitStack
     value: Value = field(default_factory=dict)
 
-    def expand(self, text: str) -> str:
+    def fill(self, text: str) -> str:
         return text.replace(HOME_MARK, str(self.path))
+
+    def expand(self, argument: str) -> str:
+        """For what Hermes is asked about, which must not be in the home that it has just left."""
+        if f"{WORLD_HOME}/" in argument:
+            raise Misuse(f"this probe has a home of its own; write {HOME_MARK} in {argument!r}")
+        return self.fill(argument)
+
+    def place(self, name: str) -> Path:
+        path = Path(os.path.normpath(self.path / self.fill(name.removeprefix("~/"))))
+        if self.path not in path.parents:
+            raise Misuse(f"the file {name!r} is not in the probe's own home; begin it with ~/")
+        return path
 
     def lay(self, files: Files) -> None:
         laid = {
-            self.path / name: File(text=file) if isinstance(file, str) else file
+            self.place(name): File(text=file) if isinstance(file, str) else file
             for name, file in files.items()
         }
         for path, file in laid.items():
             path.parent.mkdir(parents=True, exist_ok=True)
+            if sum(bool(file.get(kind)) for kind in ("text", "link", "dir")) > 1:
+                raise Misuse(f"give {path.name} only one of `text`, `link` and `dir`")
             if "link" in file:
-                path.symlink_to(self.expand(file["link"]))
+                path.symlink_to(self.fill(file["link"]))
             elif file.get("dir"):
                 path.mkdir(exist_ok=True)
             else:
-                text = self.expand(file.get("text", ""))
+                text = self.fill(file.get("text", ""))
                 path.write_bytes(text.encode(file.get("encoding", "utf-8")))
             if file.get("locked"):
                 fcntl.flock(self.locks.enter_context(path.open()), fcntl.LOCK_EX)
@@ -116,10 +131,10 @@ def scratch_home(
         home.lay(files or {})
         wanted = {"HOME": HOME_MARK, **(env or {})}
         raised = ""
-        with _setting({k: home.expand(v) for k, v in wanted.items()}, home.path, typed) as said:
+        with _setting({k: home.fill(v) for k, v in wanted.items()}, home.path, typed) as said:
             try:
                 yield home
-            except Absent:
+            except (Absent, Misuse):
                 raise
             except Exception as error:
                 raised = f"{type(error).__name__}: {error}"

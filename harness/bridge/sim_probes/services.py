@@ -4,7 +4,7 @@ import os
 import plistlib
 import shlex
 
-from . import Value, entry, probe
+from . import Misuse, Value, entry, probe
 
 
 @probe(home=str | None, real_home=str | None)
@@ -33,7 +33,7 @@ def service_env(kind: str) -> Value:
                     name, _, value = word.partition("=")
                     env[name] = value
     else:
-        raise ValueError(f'kind must be "user", "system" or "launchd", not {kind!r}')
+        raise Misuse(f'kind must be "user", "system" or "launchd", not {kind!r}')
     return {"home": env.get("HOME"), "hermes_home": env.get("HERMES_HOME")}
 
 

@@ -114,7 +114,7 @@ fn explain_probe(name: &str) -> Result<String> {
     })?;
     let mut text = format!("{}\n\n", probe.about);
     probe.parameters.iter().for_each(|one| text += &explain_parameter("args.", one));
-    probe.fields.iter().for_each(|(name, _)| text += &format!("value.{name}\n"));
+    probe.fields.iter().for_each(|(name, kind)| text += &format!("value.{name}: {kind}\n"));
     Ok(text)
 }
 

@@ -129,7 +129,9 @@ impl fmt::Display for Annotation {
             Self::Record(keys) => {
                 write!(f, "a table of {}", keys.iter().map(|key| &key.name).join(", "))
             }
-            Self::Either(options) => write!(f, "{}", options.iter().join(" or ")),
+            Self::Either(options) => {
+                write!(f, "{}", options.iter().map(Self::to_string).unique().join(" or "))
+            }
         }
     }
 }

@@ -91,6 +91,7 @@ pub fn script(code: &str) -> Value {
 pub enum ProbeAnswer {
     Value(Value),
     Absent(String),
+    Misuse(String),
     Crash(String),
 }
 
@@ -108,6 +109,9 @@ impl ProbeAnswer {
         match self {
             Self::Value(value) => Ok(value),
             Self::Absent(entry) => Err(Halt::Absent(format!("this Hermes has no {entry}"))),
+            Self::Misuse(cause) => {
+                Err(Halt::Error(format!("the probe's `args` are wrong: {cause}")))
+            }
             Self::Crash(trace) => Err(Halt::Error(format!("the probe crashed:\n{trace}"))),
         }
     }

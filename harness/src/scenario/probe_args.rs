@@ -2,10 +2,12 @@
 
 use serde_json::{Map, Value};
 
+use super::context::Context;
 use super::shapes::{At, Node, Table};
 use crate::error::{Mistake, nearest};
 use crate::hermes::annotation::{Annotation, Parameter};
 use crate::hermes::bridge;
+use crate::oracle::{Check, Checks, Leaf, Segment, Test};
 
 const WHERE_TO_LOOK: &str =
     "`hermes-sim list probes` shows what there is, and CHANGELOG.md what replaces a removed one";
@@ -19,7 +21,8 @@ pub(super) fn probe_args(
 ) -> Result<Value, Mistake> {
     let probe = bridge::find(name).ok_or_else(|| {
         let near = nearest(name, bridge::probes().iter().map(|probe| &probe.name));
-        let help = near.map_or(WHERE_TO_LOOK.into(), |near| format!("did you mean `{near}`?"));
+        let guess = near.map(|near| format!("did you mean `{near}`? ")).unwrap_or_default();
+        let help = guess + WHERE_TO_LOOK;
         name.mistake(format!("unknown probe `{}`", name.value), help)
     })?;
     let mut args = Map::new();
@@ -44,10 +47,18 @@ pub(super) fn probe_args(
 fn check_keys(table: &Table<At<Node>>, parameters: &[Parameter]) -> Result<(), Mistake> {
     table.0.iter().try_for_each(|(key, value)| {
         match parameters.iter().find(|one| one.name == key.value) {
+            Some(parameter) if parameter.is_required && is_empty_list(value) => {
+                Err(value
+                    .mistake("with an empty list, the probe would try nothing", "give an item"))
+            }
             Some(parameter) => check(value, &parameter.annotation),
             None => Err(key.unknown("argument", parameters.iter().map(|one| &one.name))),
         }
     })
+}
+
+fn is_empty_list(node: &Node) -> bool {
+    matches!(node, Node::List(items) if items.is_empty())
 }
 
 fn check(node: &At<Node>, wanted: &Annotation) -> Result<(), Mistake> {
@@ -56,7 +67,11 @@ fn check(node: &At<Node>, wanted: &Annotation) -> Result<(), Mistake> {
         one => std::slice::from_ref(one),
     };
     let outcomes = options.iter().filter_map(|option| check_one(node, option));
-    outcomes.reduce(Result::or).unwrap_or_else(|| {
+    // Of several kinds of table, the one that fitted longest is the one that was meant.
+    let progress = |outcome: &Result<(), Mistake>| {
+        outcome.as_ref().map_or_else(|mistake| mistake.span.start, |()| usize::MAX)
+    };
+    outcomes.rev().max_by_key(progress).unwrap_or_else(|| {
         Err(node.mistake("the probe does not take this value", format!("write {wanted}")))
     })
 }
@@ -79,4 +94,21 @@ fn check_one(node: &At<Node>, wanted: &Annotation) -> Option<Result<(), Mistake>
         (Annotation::Record(keys), Node::Table(table)) => check_keys(table, keys),
         _ => return None,
     })
+}
+
+/// An exception is no answer, so a probe that hands one over must raise none unless a check asks.
+pub(super) fn require_no_exception(checks: &mut Checks, probe: &At<String>, context: &Context) {
+    let [value, raised] = ["value", "raised"];
+    let can_raise = bridge::find(probe)
+        .is_some_and(|probe| probe.fields.iter().any(|(name, _)| name == raised));
+    let is_asked =
+        Leaf::all(checks.all()).iter().find_map(|leaf| leaf.below(value)?.below(raised)).is_some();
+    if can_raise && !is_asked {
+        checks.require.push(Check {
+            name: format!("{value}.{raised}"),
+            line: context.line(&probe.span),
+            path: [value, raised].map(|key| Segment::Key(key.into())).into(),
+            test: Test::Is("".into()),
+        });
+    }
 }

@@ -11,7 +11,7 @@ use super::dialogue::{self, DialogueTurn};
 use super::interference::{read_fault, read_race, read_watch};
 use super::known::Known;
 use super::overlay::check_names;
-use super::probe_args::probe_args;
+use super::probe_args::{probe_args, require_no_exception};
 use super::running::{running, started};
 use super::shapes::{self, At};
 use super::step_table::{RowTable, WrittenStep};
@@ -78,7 +78,11 @@ impl Step {
             step.name.as_ref().map_or((earlier.len() + 1).to_string(), |name| name.value.clone());
         let gateway = kept::read(step, &mut action, timeout, &label, earlier)?;
         let fields = observer(step, &action, earlier, context)?.record();
-        let checks = read_checks([&step.absent_if, &step.require, &step.expect], &fields, context)?;
+        let mut checks =
+            read_checks([&step.absent_if, &step.require, &step.expect], &fields, context)?;
+        if let (Some(probe), None) = (&step.probe, &step.row) {
+            require_no_exception(&mut checks, probe, context);
+        }
         match (&mut action, &step.row, &step.terminal) {
             (Action::Table(_, rows), Some(written), _) => {
                 check_names(written.iter().map(|row| &row.name))?;
@@ -371,12 +375,14 @@ fn read_row(
     context: &Context,
 ) -> Result<Row, Mistake> {
     let probe = step.probe.as_ref().unwrap_or(&step.action);
+    let mut checks =
+        read_checks([&row.absent_if, &row.require, &row.expect], fields, context)?.over(checks);
+    require_no_exception(&mut checks, probe, context);
     Ok(Row {
         name: row.name.value.clone(),
         sources: case::sources(row.source.as_ref())?,
         args: probe_args(probe, &[step.args.as_ref(), row.args.as_ref()], Some(&row.name))?,
-        checks: read_checks([&row.absent_if, &row.require, &row.expect], fields, context)?
-            .over(checks),
+        checks,
         known: Known::read(row.known.as_ref(), context.home_kind)?.over(known),
     })
 }

@@ -57,7 +57,7 @@ pub struct StepTable {
     pub keep: Option<At<bool>>,
     /// The number of the Telegram user who sends the message. The default is 7.
     pub sender: Option<At<std::num::NonZeroU64>>,
-    /// The model's replies, in order. With none, the model must not be asked.
+    /// The model's replies, in order. With `[]`, the model must not be asked.
     pub model: Option<At<Vec<At<Reply>>>>,
     /// The model's replies to each subagent.
     pub subagent: Option<At<Vec<At<Reply>>>>,

@@ -39,6 +39,12 @@ const STEP: &str = "[[step]]\nsh = 'true'\nexpect.exit = 0";
     "did you mean `mode`?"
 )]
 #[case::removed_probe("[[step]]\nprobe = 'in_fresh_home'\nexpect.exit = 0", 3, "CHANGELOG.md")]
+#[case::empty_list("[[step]]\nprobe = 'safe_urls'\nargs.urls = []", 4, "give an item")]
+#[case::one_of_two_tables(
+    "[[step]]\nprobe = 'file_tools'\nargs.calls = [{ tool = 'patch', pth = 'a' }]",
+    4,
+    "did you mean `path`?"
+)]
 #[case::missing_argument("[[step]]\nprobe = 'memory_add'\nexpect.exit = 0", 3, "add args.note")]
 #[case::placeholder(
     "[[step]]\nsh = '''\ntrue\nls {{hmoe}}'''\nexpect.exit = 0",

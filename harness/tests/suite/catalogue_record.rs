@@ -36,7 +36,7 @@ fn every_broken_case_has_a_kind_and_a_cause() {
 #[test]
 fn a_probe_is_explained_with_the_types_of_its_arguments() {
     let explained = stdout(&Scratch::new().sim(&["list", "probes", "memory_session"]).assert());
-    for line in ["args.answer: \"once\" or \"deny\"", "  old_text: a string", "value.reply"] {
+    for line in ["args.answer: \"once\" or \"deny\"", "  old_text: a string", "value.raised: str"] {
         assert!(explained.lines().any(|one| one == line), "{explained}");
     }
     Scratch::new().sim(&["list", "probes", "memory_sesion"]).assert().code(2);

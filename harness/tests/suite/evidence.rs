@@ -76,3 +76,35 @@ fn a_probe_with_a_home_of_its_own_uses_it_in_any_profile() {
         expect.files.'~/.hermes/profiles/work/.env'.exists = false";
     Scratch::new().run(scenario).success();
 }
+
+#[rstest]
+#[case::tilde("args.files.'~/.hermes/.env' = 'A=1'", "broken", "A")]
+#[case::mark("args.files.'<home>/.hermes/.env' = 'A=1'", "broken", "A")]
+#[case::outside("args.files.'{{home}}/.hermes/.env' = 'A=1'", "error", "begin it with ~/")]
+#[case::twice("args = { text = '', files.'.hermes/.env' = '' }", "error", "either `text`")]
+fn a_probes_file_is_where_hermes_looks_or_is_refused(
+    #[case] args: &str,
+    #[case] verdict: &str,
+    #[case] words: &str,
+) {
+    let step = format!("[[step]]\nprobe = 'env_load'\n{args}\nexpect.value.env.A.exists = false");
+    assert_verdict(&step, verdict, words);
+}
+
+#[rstest]
+#[case::step("")]
+#[case::row("[[step.row]]\nname = 'r'")]
+fn an_exception_that_a_probe_hands_over_cannot_pass_unasked(#[case] row: &str) {
+    let step = "[[step]]\nprobe = 'env_change'\nargs = { name = 'BAD NAME', text = 'B=1' }\n\
+        expect.value.text = 'B=1'";
+    assert_verdict(&format!("{step}\n{row}"), "error", "ValueError");
+    let asked = format!("{step}\n{row}\nexpect.value.raised.contains = 'ValueError'");
+    Scratch::new().run(&asked).success();
+}
+
+#[test]
+fn a_path_in_the_worlds_home_is_refused_by_a_probe_with_its_own() {
+    let step = "[[step]]\nprobe = 'guarded_paths'\nexpect.value.allowed = []\n\
+        args = { guard = 'write', paths = ['{{hermes_home}}/.env'] }";
+    assert_verdict(step, "error", "write <home>");
+}
