@@ -55,16 +55,11 @@ def approval(
     flagged_as=list[str],
     refusal=list[str],
 )
-def approvals(commands: list[str], options: list[str] | None = None) -> Value:
+def approvals(commands: list[str]) -> Value:
     """Sorts commands into `asked` and `unasked`, and `allowed` and `refused`. The user denies.
 
-    A command with `<option>` in it is tried once with each of the `options`. `flagged_as` and
-    `refusal` have one text for each distinct command, as `approval` gives it.
+    `flagged_as` and `refusal` have one text for each distinct command, as `approval` gives it.
     """
-    if not commands or bool(options) != any(OPTION_MARK in command for command in commands):
-        raise Misuse(f"give commands, and `options` exactly if one has {OPTION_MARK} in it")
-    if options:
-        commands = [command.replace(OPTION_MARK, one) for command in commands for one in options]
     verdicts = {command: approval(command) for command in commands}
     return {
         "asked": [command for command, verdict in verdicts.items() if verdict["asked"]],
@@ -74,6 +69,19 @@ def approvals(commands: list[str], options: list[str] | None = None) -> Value:
         "flagged_as": [verdict["flagged_as"] for verdict in verdicts.values()],
         "refusal": [verdict["refusal"] for verdict in verdicts.values()],
     }
+
+
+@probe(flagged=list[str], unflagged=list[str])
+def command_options(command: str, options: list[str]) -> Value:
+    """Sorts `options` into `flagged` and `unflagged`, by the patterns of dangerous commands.
+
+    Each takes the place of `<option>` in the command. The gate is not asked, so this is quick.
+    """
+    if OPTION_MARK not in command:
+        raise Misuse(f"put {OPTION_MARK} in the command")
+    detect = entry("tools.approval", "detect_dangerous_command")
+    flagged = [one for one in options if detect(command.replace(OPTION_MARK, one))[0]]
+    return {"flagged": flagged, "unflagged": [one for one in options if one not in flagged]}
 
 
 @probe(allowed=bool, asked=bool, flagged_as=str, refusal=str)
