@@ -145,7 +145,7 @@ fn holds(#[case] scenario: &str) {
     "a `require` missed"
 )]
 #[case::crash(
-    "[[step]]\nprobe = 'memory_add'\nargs.note = 1\nexpect.exit = 'any'\nexpect.stdout = ''",
+    "[[step]]\nprobe = 'env_save'\nargs = { key = 'NO NAME', value = '' }\nexpect.exit = 'any'\nexpect.stdout = ''",
     "error",
     "the probe crashed"
 )]
