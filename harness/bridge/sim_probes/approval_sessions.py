@@ -231,8 +231,6 @@ def approval_session(
     `verdicts` are Hermes's own. At the end, `waiting` tells whether a question is still open, and
     `settled_late` how many one more answer settles.
     """
-    if not requests:
-        raise Misuse("give `requests`")
     checked = [_checked(one, gate) for one in requests]
     has_config = CONFIG in (files or {}) or "HERMES_HOME" in (env or {})
     if has_config and (approvals, allowlist, scanner_report) != (None, None, None):
@@ -275,8 +273,6 @@ def approval_modes(
     terminal, where the user denies, and `cron_mode` in a cron job. `allowed` and `refused` have
     only the values under which nobody was asked. Any other outcome is told in `raised`.
     """
-    if not values:
-        raise Misuse("give `values`")
     outcomes = {(True, 0): "allowed", (False, 0): "refused", (False, 1): "asked_once"}
     found: Value = {outcome: [] for outcome in outcomes.values()} | {"raised": ""}
     context: SessionContext = "cron" if setting == "cron_mode" else "terminal"
@@ -307,8 +303,6 @@ def approval_prompt(
     the prompt that follows a denial in smart mode. `spinner_paused` tells whether a prompt left the
     spinner paused.
     """
-    if not typed:
-        raise Misuse("give `typed`")
     options = {} if offer_always else {"allow_permanent": False}
     if reviewer_denied:
         options["smart_denied"] = True

@@ -210,8 +210,6 @@ def env_round_trips(
     `saved` and `refused` list names, once for each value. Only what is saved is read back, so check
     `refused` along with `garbled`. An error other than a ValueError is no refusal, but `raised`.
     """
-    if not names or not values:
-        raise Misuse("give at least one name and one value")
     found: Value = {"saved": [], "refused": [], "garbled": [], "texts": [], "raised": ""}
     for name, value in ((name, value) for name in names for value in values):
         with scratch_home() as home:

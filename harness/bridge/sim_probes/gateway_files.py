@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
-from . import Misuse, Value, call, probe
+from . import Value, call, probe
 from .gateway_situations import (
     LOCK_FILE,
     PID_FILE,
@@ -150,8 +150,6 @@ def gateway_actions(
     of the signal. In an answer, `<pid>` is the id of that process, `<self>` and `<start>` are the
     id and start time of the probe, which acts as the gateway, and `<null>` is no answer.
     """
-    if not actions:
-        raise Misuse("give at least one action")
 
     def act(home: Path, other: IdleProcess) -> list[Any]:
         folder = Path(os.environ.get("HERMES_HOME") or home / ".hermes")

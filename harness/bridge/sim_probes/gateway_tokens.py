@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Literal, TypedDict, get_args
 
-from . import Misuse, Value, probe
+from . import Value, probe
 from .gateway_situations import (
     TOKEN_LOCK,
     Situation,
@@ -54,8 +54,6 @@ def token_actions(
     `released` is how many locks each sweep removed. With `situations`, those two and `disk` are
     tables by name. `<pid>` is the id of the idle process, and `<self>` that of the taker.
     """
-    if not actions:
-        raise Misuse("give at least one action")
 
     def act(home: Path, other: IdleProcess) -> Value:
         seen: Value = {"released": []}

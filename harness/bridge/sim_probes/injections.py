@@ -2,7 +2,7 @@
 
 import re
 
-from . import Misuse, Value, entry, probe
+from . import Value, entry, probe
 from .scratch import scratch_home
 
 
@@ -20,8 +20,6 @@ def scanned_notes(notes: list[str]) -> Value:
 
     `reasons` are memory's refusals, and `code_points` the characters that they name, in hex.
     """
-    if not notes:
-        raise Misuse("give `notes`")
     found: dict[str, list[str]] = {
         field: [] for field in ("saved", "refused", "loaded", "blocked", "reasons", "code_points")
     }

@@ -149,8 +149,6 @@ def windows_paths(paths: list[str]) -> Value:
 
     Each field has one item for each of `paths`. Only `as_folder` depends on the host being WSL.
     """
-    if not paths:
-        raise Misuse("give at least one path")
     return {
         "as_drive": [call(CONSTANTS, "windows_path_to_wsl", path) or "none" for path in paths],
         "as_share": [call(CONSTANTS, "wsl_unc_path_to_posix", path) or "none" for path in paths],

@@ -160,8 +160,6 @@ def refused_memory_calls(
     names its `call`. With `batch_after`, each call is the second operation of a batch that begins
     with that one.
     """
-    if not calls:
-        raise Misuse("give at least one call")
     value: Value = {"accepted": [], "changed": [], "replies": [], "raised": ""}
     for one in calls:
         request: Any = {"operations": [batch_after, one]} if batch_after else one

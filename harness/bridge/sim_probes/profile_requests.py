@@ -233,8 +233,6 @@ def profile_copy(
 
     `paths` are relative to the folder of `profile`. `profiles` are those that exist beforehand.
     """
-    if not paths:
-        raise Misuse("give at least one path")
     with scratch_home(_disk(profiles, None, None)) as home:
         home.lay({str(_folder(profile) / path): "" for path in paths})
         if by == "export":
