@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from . import Value, entry, probe
+from . import Misuse, Value, entry, probe
 
 
 def loaded_store() -> Any:
@@ -14,6 +14,8 @@ def loaded_store() -> Any:
 @probe(saved=int, error=str)
 def memory_add(note: str, target: str = "memory", count: int = 1) -> Value:
     """Adds a note, or `count` numbered ones. Gives how many were `saved`, and the last `error`."""
+    if count < 1:
+        raise Misuse("give a `count` of 1 or more")
     store = loaded_store()
     notes = [note] if count == 1 else [f"{note} {number}" for number in range(1, count + 1)]
     replies = [store.add(target, text) for text in notes]

@@ -4,12 +4,14 @@ import re
 import tempfile
 from pathlib import Path
 
-from . import Value, entry, probe
+from . import Misuse, Value, entry, probe
 
 
 @probe(approved=list[bool], asked=list[str])
 def tirith_guard(command: str, times: int = 1) -> Value:
     """Judges a command, unrun, for a user who says no. Lists `approved` and what was `asked`."""
+    if times < 1:
+        raise Misuse("give `times` of 1 or more")
     entry("tools.tirith_security", "check_command_security")
     check = entry("tools.approval", "check_all_command_guards")
     asked: list[str] = []

@@ -108,3 +108,10 @@ fn a_path_in_the_worlds_home_is_refused_by_a_probe_with_its_own() {
         args = { guard = 'write', paths = ['{{hermes_home}}/.env'] }";
     assert_verdict(step, "error", "write <home>");
 }
+
+#[rstest]
+#[case("probe = 'memory_add'\nargs = { note = 'a', count = 0 }\nexpect.value.error = ''")]
+#[case("probe = 'tirith_guard'\nargs = { command = 'ls', times = 0 }\nexpect.value.asked = []")]
+fn a_probe_that_is_to_try_nothing_does_not_pass(#[case] step: &str) {
+    assert_verdict(&format!("[[step]]\n{step}"), "error", "of 1 or more");
+}
